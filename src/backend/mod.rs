@@ -1,0 +1,1 @@
+//! The device trait, with ROCm and the simulator behind it.

@@ -1,0 +1,12 @@
+//! The `hipskip` command, which is also the core shared library (see `integration/loader/build.rs`).
+//!
+//! Its code lives in `hipskip::command`: code compiled here would assume an executable's thread-local storage.
+
+/// The linker gives a shared library no interpreter, and the kernel needs one to run it.
+#[used]
+#[unsafe(link_section = ".interp")]
+static INTERPRETER: [u8; 28] = *b"/lib64/ld-linux-x86-64.so.2\0";
+
+fn main() -> std::process::ExitCode {
+    hipskip::command::main()
+}

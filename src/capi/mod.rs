@@ -1,0 +1,8 @@
+//! The C interface to the launcher.
+
+use std::ffi::{CStr, c_void};
+
+/// The function behind the export `name`.
+pub fn entry(_name: &CStr) -> Option<*const c_void> {
+    None
+}

@@ -1,0 +1,1 @@
+//! Bytes to kernels and their declared attributes.

@@ -1,0 +1,1 @@
+//! The types and numbers of HIP's C interface.

@@ -1,0 +1,1 @@
+//! Machine code to one instruction form shared by all targets.

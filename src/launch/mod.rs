@@ -1,0 +1,1 @@
+//! Contexts, modules, mirrored buffers and launches.

@@ -1,0 +1,1 @@
+//! The address-space check before atomics that need it.

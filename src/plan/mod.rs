@@ -1,0 +1,1 @@
+//! Range states and effects to copies and waits.

@@ -1,0 +1,1 @@
+//! Counters, reasons and the trace.

@@ -1,0 +1,1 @@
+//! Device memory and the execution of one dispatch.

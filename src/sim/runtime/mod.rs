@@ -1,0 +1,1 @@
+//! Devices, allocations, streams and events over the machine.
