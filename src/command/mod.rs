@@ -1,26 +1,49 @@
 //! The `hipskip` command.
 
 mod bind;
+mod child;
 mod inspect;
+mod install;
+mod libraries;
+mod preload;
+mod run;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
-/// The exit status of a subcommand, or the error that `main` prints.
-type Outcome = Result<ExitCode, Box<dyn std::error::Error + Send + Sync>>;
+/// An error that `main` prints.
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+type Outcome = Result<ExitCode, Failure>;
+
+const EXAMPLES: &str = "Examples:
+  hipskip inspect ./solver       what each kernel does to its arguments
+  hipskip run -- ./solver        run it, skipping copies that change nothing
+  hipskip run --sim -- ./solver  the same with no GPU
+  hipskip doctor                 check this machine
+
+The exit status is 0 on success, 1 on failure and 2 for a wrong command line.";
 
 #[derive(Debug, Parser)]
-#[command(name = "hipskip", version, about)]
+#[command(name = "hipskip", version, about, after_help = EXAMPLES)]
 enum Command {
     /// Show what each kernel in a file does to its arguments
     Inspect(inspect::Options),
+    /// Run an unmodified HIP program, skipping copies that change nothing
+    Run(run::Options),
+    /// Put the libraries, headers and package files under a prefix
+    Install(install::Options),
 }
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
+    // Rust ignores the signal, which turns a reader that has seen enough into a panic at the next print.
+    // SAFETY: restoring a signal's default action has no preconditions.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
     let outcome = match Command::parse() {
         Command::Inspect(options) => inspect::run(&options),
+        Command::Run(options) => run::run(&options),
+        Command::Install(options) => install::run(&options),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("hipskip: {error}");
