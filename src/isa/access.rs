@@ -1,0 +1,104 @@
+//! The one form of a memory instruction.
+
+use super::{Operand, Type};
+
+/// A load, store or atomic. A vector one is done by each active lane, and a scalar one once.
+///
+/// [`Space`] says how the address is made. Absent terms are zero, and register offsets are unsigned 32-bit values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Memory {
+    /// How the address is made and where it leads.
+    pub space: Space,
+    /// What is done there.
+    pub access: Access,
+    /// Whether the scalar unit does it, whatever the execution mask. It rounds the address down to a multiple of 4, or
+    /// of `bytes` if that is less.
+    pub scalar: bool,
+    /// The type in memory: an 8- or 16-bit integer, `U32` for one or more dwords, or the type that an atomic computes
+    /// in. A narrow load is extended by this type's signedness, and then written to `dst` like any result.
+    pub ty: Type,
+    /// The bytes that one lane accesses at one address.
+    pub bytes: u8,
+    /// Where a load puts its value, and an atomic the old one. It is absent if nothing is returned.
+    pub dst: Operand,
+    /// What a store writes, or an atomic's operand.
+    pub data: Operand,
+    /// The value that a compare-and-swap expects, the second operand of `MaskOr`, or the data for `second_offset`.
+    pub data2: Operand,
+    /// A 64-bit address in scalar or vector registers, or the four scalar registers of a buffer descriptor.
+    pub base: Operand,
+    /// A vector register.
+    pub lane_offset: Operand,
+    /// A scalar register or a constant.
+    pub scalar_offset: Operand,
+    /// A vector register that holds a buffer's record number.
+    pub index: Operand,
+    /// The immediate offset, in bytes.
+    pub offset: i32,
+    /// An LDS instruction with two addresses makes a second access, with this in place of `offset`. That one stores
+    /// `data2`, and loads into the second half of `dst`.
+    pub second_offset: Option<i32>,
+}
+
+/// How a [`Memory`] instruction's address is made, and where it leads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Space {
+    /// `base + lane_offset + scalar_offset + offset`, in global memory.
+    Global,
+    /// `base + offset`. If `base` lies in the shared or private aperture, the low dword is an LDS or private address.
+    Flat,
+    /// `lane_offset + offset`, mod 2³², in the workgroup's LDS.
+    Local,
+    /// `lane_offset + scalar_offset + offset`, mod 2³², in the lane's own private memory.
+    Private,
+    /// Through the descriptor in `base`: its address, plus `scalar_offset`, plus the place of byte `lane_offset +
+    /// offset` of record `index`, swizzled and range-checked as the descriptor says. gfx9 and gfx10 reach private memory
+    /// this way, and `scalar_offset` then counts the bytes of a whole wave.
+    Buffer,
+}
+
+/// What a [`Memory`] instruction does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Access {
+    /// Reads into `dst`.
+    Load,
+    /// Writes `data`.
+    Store,
+    /// Reads, computes and writes as one step.
+    Atomic(Atomic),
+}
+
+/// The value that an atomic leaves in memory, given the `old` one. [`Memory::ty`] gives sign, width and floatness.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Atomic {
+    /// `data`.
+    Swap,
+    /// `data` if `old == data2`, else `old`.
+    CompareSwap,
+    /// `old + data`.
+    Add,
+    /// `old - data`.
+    Sub,
+    /// `data - old`.
+    ReverseSub,
+    /// `old - data` if `old >= data`, else 0.
+    SubClamp,
+    /// `old - data` if `old >= data`, else `old`.
+    SubIfEnough,
+    /// The smaller. If one is NaN, the other.
+    Min,
+    /// The larger. If one is NaN, the other.
+    Max,
+    /// `old & data`.
+    And,
+    /// `old | data`.
+    Or,
+    /// `old ^ data`.
+    Xor,
+    /// `old & !data | data2`.
+    MaskOr,
+    /// 0 if `old >= data`, else `old + 1`.
+    Increment,
+    /// `data` if `old == 0` or `old > data`, else `old - 1`.
+    Decrement,
+}
