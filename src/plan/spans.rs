@@ -1,0 +1,210 @@
+//! Byte ranges with a value each.
+
+use std::ops::Range;
+
+use rangemap::RangeMap;
+use smallvec::SmallVec;
+
+/// Above this many spans a tree beats shifting a vector.
+const MOST_IN_VECTOR: usize = 32;
+
+type Vector<V> = SmallVec<[(Range<u64>, V); 2]>;
+
+/// The bytes that two ranges share; empty if there are none.
+pub fn intersection(a: &Range<u64>, b: &Range<u64>) -> Range<u64> {
+    a.start.max(b.start)..a.end.min(b.end)
+}
+
+/// Whether two ranges share a byte.
+pub fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
+    !intersection(a, b).is_empty()
+}
+
+/// A map from disjoint ranges to values. Neighbours with equal values are one span. Two spans need no allocation, and
+/// any number costs logarithmic time.
+#[derive(Debug, Clone)]
+pub struct Spans<V>(Storage<V>);
+
+/// A set of bytes.
+pub type RangeSet = Spans<()>;
+
+#[derive(Debug, Clone)]
+enum Storage<V> {
+    /// Sorted, and none is empty.
+    Few(Vector<V>),
+    Many(RangeMap<u64, V>),
+}
+
+impl<V> Default for Spans<V> {
+    fn default() -> Self {
+        Self(Storage::Few(Vector::new()))
+    }
+}
+
+impl<V: Clone + Eq> Spans<V> {
+    /// No spans.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether there are no spans.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The number of spans.
+    pub fn len(&self) -> usize {
+        match &self.0 {
+            Storage::Few(spans) => spans.len(),
+            Storage::Many(spans) => spans.len(),
+        }
+    }
+
+    /// Removes every span.
+    pub fn clear(&mut self) {
+        *self = Self::default();
+    }
+
+    /// Gives every byte of `range` this value.
+    pub fn insert(&mut self, range: Range<u64>, value: V) {
+        self.assign(range, Some(value));
+    }
+
+    /// Leaves the bytes of `range` without a value.
+    pub fn remove(&mut self, range: Range<u64>) {
+        self.assign(range, None);
+    }
+
+    fn assign(&mut self, range: Range<u64>, value: Option<V>) {
+        if range.is_empty() {
+            return;
+        }
+        match &mut self.0 {
+            Storage::Few(spans) => {
+                assign_in_vector(spans, range, value);
+                if spans.len() > MOST_IN_VECTOR {
+                    self.0 = Storage::Many(spans.drain(..).collect());
+                }
+            }
+            Storage::Many(spans) => {
+                match value {
+                    Some(value) => spans.insert(range, value),
+                    None => spans.remove(range),
+                }
+                if spans.len() <= 2 {
+                    self.0 = Storage::Few(spans.iter().map(|(range, value)| (range.clone(), value.clone())).collect());
+                }
+            }
+        }
+    }
+
+    /// Every span, in order.
+    pub fn iter(&self) -> impl Iterator<Item = (Range<u64>, &V)> {
+        self.within(0..u64::MAX)
+    }
+
+    /// The spans that overlap `range`, in order and cut to it.
+    pub fn within(&self, range: Range<u64>) -> impl Iterator<Item = (Range<u64>, &V)> {
+        let (mut few, mut many) = match &self.0 {
+            _ if range.is_empty() => ([].iter(), None),
+            Storage::Few(spans) => (spans[spans.partition_point(|(span, _)| span.end <= range.start)..].iter(), None),
+            Storage::Many(spans) => ([].iter(), Some(spans.overlapping(range.clone()))),
+        };
+        std::iter::from_fn(move || {
+            let (span, value) = match &mut many {
+                Some(many) => many.next()?,
+                None => few.next().map(|(span, value)| (span, value))?,
+            };
+            (span.start < range.end).then(|| (intersection(span, &range), value))
+        })
+    }
+
+    /// All of `range` in order, as its spans and the gaps between them.
+    pub fn pieces(&self, range: Range<u64>) -> impl Iterator<Item = (Range<u64>, Option<&V>)> {
+        let mut spans = self.within(range.clone()).peekable();
+        let mut at = range.start;
+        std::iter::from_fn(move || {
+            let piece = match spans.next_if(|(span, _)| span.start == at) {
+                Some((span, value)) => (span, Some(value)),
+                None => (at..spans.peek().map_or(range.end, |(span, _)| span.start), None),
+            };
+            at = piece.0.end;
+            (!piece.0.is_empty()).then_some(piece)
+        })
+    }
+
+    /// The parts of `range` that have no value.
+    pub fn gaps(&self, range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+        self.pieces(range).filter_map(|(piece, value)| value.is_none().then_some(piece))
+    }
+
+    /// Whether some byte of `range` has a value.
+    pub fn overlaps(&self, range: Range<u64>) -> bool {
+        self.within(range).next().is_some()
+    }
+
+    /// Whether every byte of `range` has a value.
+    pub fn covers(&self, range: Range<u64>) -> bool {
+        self.gaps(range).next().is_none()
+    }
+
+    /// The number of bytes that have a value.
+    pub fn bytes(&self) -> u64 {
+        self.iter().map(|(span, _)| span.end - span.start).sum()
+    }
+}
+
+impl RangeSet {
+    /// Adds the bytes of `range`.
+    pub fn add(&mut self, range: Range<u64>) {
+        self.insert(range, ());
+    }
+
+    /// The ranges of the set, in order.
+    pub fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
+        self.iter().map(|(range, ())| range)
+    }
+}
+
+impl FromIterator<Range<u64>> for RangeSet {
+    fn from_iter<I: IntoIterator<Item = Range<u64>>>(ranges: I) -> Self {
+        let mut set = Self::new();
+        ranges.into_iter().for_each(|range| set.add(range));
+        set
+    }
+}
+
+fn assign_in_vector<V: Clone + Eq>(spans: &mut Vector<V>, mut range: Range<u64>, value: Option<V>) {
+    // Spans that only touch the range are taken too, since they may merge with it.
+    let first = spans.partition_point(|(span, _)| span.end < range.start);
+    let end = first + spans[first..].partition_point(|(span, _)| span.start <= range.end);
+    let (mut before, mut after) = (None, None);
+    if let Some((span, old)) = spans[first..end].first().filter(|(span, _)| span.start < range.start) {
+        if value.as_ref() == Some(old) {
+            range.start = span.start;
+        } else {
+            before = Some((span.start..range.start, old.clone()));
+        }
+    }
+    if let Some((span, old)) = spans[first..end].last().filter(|(span, _)| span.end > range.end) {
+        if value.as_ref() == Some(old) {
+            range.end = span.end;
+        } else {
+            after = Some((range.end..span.end, old.clone()));
+        }
+    }
+    let mut at = first;
+    let mut end = end;
+    for span in [before, value.map(|value| (range, value)), after].into_iter().flatten() {
+        if at < end {
+            spans[at] = span;
+        } else {
+            spans.insert(at, span);
+            end += 1;
+        }
+        at += 1;
+    }
+    if at < end {
+        spans.drain(at..end);
+    }
+}
