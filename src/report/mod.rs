@@ -1,1 +1,160 @@
 //! Counters, reasons and the trace.
+//!
+//! Each process of a run leaves its files in one folder, and [`collect`] sums them:
+//!
+//! | File | Written by | Holds |
+//! |---|---|---|
+//! | `shim-ID.json` | the shim, at exit | that process's [`Report`] |
+//! | `shim-ID.live` | the shim, after every copy | its [`Totals`], which outlast `_exit`, `exec` and signals |
+//! | `trace-ID.json` | the shim, if asked | one trace event a line |
+//! | `device-ID.json` | the simulator | the bytes that crossed its link, and the violations that it saw |
+
+mod folder;
+mod site;
+mod summary;
+#[cfg(feature = "command")]
+mod symbols;
+mod trace;
+
+use std::io;
+use std::ops::AddAssign;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::folder::{ProcessFiles, Totals, collect};
+pub use self::site::{Direction, Frame, Kept, Overwritten, Reason, Site};
+pub use self::summary::{Size, Summary};
+pub use self::trace::{TraceEvent, merge_traces};
+
+/// Bytes over the link, in each direction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+#[serde(default)]
+pub struct Traffic {
+    /// From host to device.
+    pub h2d_bytes: u64,
+    /// From device to host.
+    pub d2h_bytes: u64,
+}
+
+impl Traffic {
+    /// Both directions together.
+    pub fn total(self) -> u64 {
+        self.h2d_bytes + self.d2h_bytes
+    }
+
+    /// Counts `bytes` in one direction.
+    pub fn add(&mut self, direction: Direction, bytes: u64) {
+        match direction {
+            Direction::Upload => self.h2d_bytes += bytes,
+            Direction::Download => self.d2h_bytes += bytes,
+        }
+    }
+}
+
+impl AddAssign for Traffic {
+    fn add_assign(&mut self, other: Self) {
+        self.h2d_bytes += other.h2d_bytes;
+        self.d2h_bytes += other.d2h_bytes;
+    }
+}
+
+/// What the shim was asked to do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    /// Nothing: it was not loaded, or no process used HIP.
+    #[default]
+    Plain,
+    /// Forward every call.
+    Off,
+    /// Count what it would skip, and skip nothing.
+    Observe,
+    /// Skip.
+    Skip,
+}
+
+/// What happened in one process, or in all those of a run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Report {
+    /// What the shim was asked to do.
+    pub mode: Mode,
+    /// What the program asked to copy.
+    pub requested: Traffic,
+    /// What the shim passed on to the runtime.
+    pub moved: Traffic,
+    /// What the shim skipped or, in [`Mode::Observe`], would have.
+    pub skipped: Traffic,
+    /// What the simulator counted on its side of the link. Zero on ROCm.
+    pub device: Traffic,
+    /// Why skipping turned off, if it did in any process.
+    pub pass_through: Option<String>,
+    /// Skips and accesses that verification found wrong.
+    pub violations: u64,
+    /// What went to standard error, each once: dropped atomics, violations and the like.
+    pub warnings: Vec<String>,
+    /// The calls that copy, most bytes first.
+    pub sites: Vec<Site>,
+    /// The processes that used HIP under the shim.
+    pub processes: Vec<Process>,
+}
+
+/// One process's share of a [`Report`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Process {
+    /// Its process ID.
+    pub pid: u32,
+    /// Its executable.
+    pub program: String,
+    /// How the shim saw its calls: `dispatch table` or `exported symbols`.
+    pub attached: String,
+    /// What it asked to copy.
+    pub requested: Traffic,
+    /// What was skipped of that.
+    pub skipped: Traffic,
+    /// Why skipping turned off, if it did.
+    pub pass_through: Option<String>,
+    /// The most memory that its shadow copies took.
+    pub peak_shadow_bytes: u64,
+    /// Allocations that were served from the pool of freed blocks.
+    pub pooled_allocations: u64,
+}
+
+impl Report {
+    /// Adds the reports of other processes, summing the call sites that they share.
+    pub fn merge(&mut self, others: impl IntoIterator<Item = Self>) {
+        for other in others {
+            self.mode = self.mode.max(other.mode);
+            self.requested += other.requested;
+            self.moved += other.moved;
+            self.skipped += other.skipped;
+            self.device += other.device;
+            self.pass_through = self.pass_through.take().or(other.pass_through);
+            self.violations += other.violations;
+            for warning in other.warnings {
+                if !self.warnings.contains(&warning) {
+                    self.warnings.push(warning);
+                }
+            }
+            self.sites.extend(other.sites);
+            self.processes.extend(other.processes);
+        }
+        site::sum_equal(&mut self.sites);
+        self.processes.sort_by_key(|process| process.pid);
+    }
+
+    /// Writes the report as JSON.
+    pub fn write(&self, path: &Path) -> io::Result<()> {
+        let mut text = serde_json::to_vec_pretty(self)?;
+        text.push(b'\n');
+        std::fs::write(path, text)
+    }
+
+    /// A few lines for standard error, each ending in a newline.
+    pub fn summary(&self) -> Summary<'_> {
+        Summary(self)
+    }
+}

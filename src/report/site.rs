@@ -1,0 +1,205 @@
+//! One call site's bytes, and why those that moved had to.
+
+use std::cmp::Reverse;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::code::Plain;
+
+/// Which way a copy goes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Direction {
+    /// From host to device.
+    #[default]
+    #[serde(rename = "h2d")]
+    Upload,
+    /// From device to host.
+    #[serde(rename = "d2h")]
+    Download,
+}
+
+/// A place in the program that copies in one direction.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Site {
+    /// The HIP function that it calls.
+    pub call: String,
+    /// Which way it copies.
+    pub direction: Direction,
+    /// The executable or library that holds it.
+    pub object: String,
+    /// The address of the call in that file, as `addr2line` takes it.
+    pub address: u64,
+    /// Where the call stands in the source.
+    #[serde(flatten)]
+    pub frame: Frame,
+    /// The functions that it was inlined into, innermost first.
+    pub inlined_into: Vec<Frame>,
+    /// How often it ran.
+    pub calls: u64,
+    /// What it asked to copy.
+    pub requested_bytes: u64,
+    /// What was passed on to the runtime.
+    pub moved_bytes: u64,
+    /// What was skipped.
+    pub skipped_bytes: u64,
+    /// Why the rest was not, most bytes first.
+    pub kept: Vec<Kept>,
+    /// Uploaded bytes that a kernel overwrote before anything read them.
+    pub overwritten: Vec<Overwritten>,
+}
+
+/// A place in the source, as far as the program's symbols and debug information tell.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Frame {
+    /// The demangled function.
+    pub function: Option<String>,
+    /// The source file.
+    pub file: Option<String>,
+    /// The line in it.
+    pub line: Option<u32>,
+}
+
+/// Why bytes were copied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    /// No earlier copy of the range was seen to carry the same bytes.
+    NoRepeatSeen,
+    /// The range had just been seen to repeat, and this copy filled its shadow.
+    FillsShadow,
+    /// The host's bytes differ from the device's.
+    HostChanged,
+    /// A kernel wrote the bytes.
+    KernelWrote,
+    /// A kernel may have written the bytes, through an argument whose extent is not proved.
+    KernelMayWrite,
+    /// A kernel writes through a pointer of unknown origin.
+    UnknownWrite,
+    /// A kernel takes the memory as a volatile argument.
+    Volatile,
+    /// Another HIP call wrote the bytes.
+    CallWrote,
+    /// A HIP call whose effects are not modelled came in between.
+    UnmodelledCall,
+    /// Unfinished work may still change either side.
+    UnfinishedWork,
+    /// Comparing this range had cost more than it saved.
+    NotWorthComparing,
+    /// Shadow memory was at its cap.
+    ShadowCap,
+    /// The memory, or this form of copy, is not one that the shim skips.
+    NotTracked,
+    /// The memory is shared with another process or API.
+    Exported,
+    /// A stream was being captured.
+    Capture,
+    /// Skipping was off.
+    Off,
+}
+
+/// Bytes of a [`Site`] that were copied for one reason.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Kept {
+    /// The kind of reason.
+    pub reason: Reason,
+    /// How many bytes.
+    pub bytes: u64,
+    /// The demangled kernel behind it, if one is.
+    pub kernel: Option<String>,
+    /// The index of that kernel's argument, from 0.
+    pub argument: Option<usize>,
+    /// The reason in words.
+    pub why: String,
+    /// What would let the copy go, if anything would.
+    pub fix: Option<String>,
+}
+
+/// Bytes that a [`Site`] uploaded in vain.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Overwritten {
+    /// How many bytes.
+    pub bytes: u64,
+    /// The demangled kernel that overwrote them.
+    pub kernel: String,
+    /// The index of the argument that it wrote through, from 0.
+    pub argument: Option<usize>,
+}
+
+impl Site {
+    fn identity(&self) -> (&str, u64, Direction, &str) {
+        (&self.object, self.address, self.direction, &self.call)
+    }
+}
+
+/// Folds the entries of one place into one, and puts everything in order of bytes.
+pub(super) fn sum_equal(sites: &mut Vec<Site>) {
+    sites.sort_by(|a, b| a.identity().cmp(&b.identity()));
+    sites.dedup_by(|site, sum| {
+        let same = site.identity() == sum.identity();
+        if same {
+            sum.calls += site.calls;
+            sum.requested_bytes += site.requested_bytes;
+            sum.moved_bytes += site.moved_bytes;
+            sum.skipped_bytes += site.skipped_bytes;
+            sum.kept.append(&mut site.kept);
+            sum.overwritten.append(&mut site.overwritten);
+        }
+        same
+    });
+    for site in sites.iter_mut() {
+        sum_bytes(&mut site.kept, |kept| (kept.reason, kept.why.clone()), |kept| &mut kept.bytes);
+        sum_bytes(&mut site.overwritten, |dead| (dead.kernel.clone(), dead.argument), |dead| &mut dead.bytes);
+        site.kept.sort_by_key(|kept| Reverse(kept.bytes));
+        site.overwritten.sort_by_key(|dead| Reverse(dead.bytes));
+    }
+    sites.sort_by_key(|site| Reverse(site.requested_bytes));
+}
+
+fn sum_bytes<T, K: Ord>(items: &mut Vec<T>, key: fn(&T) -> K, bytes: fn(&mut T) -> &mut u64) {
+    items.sort_by_cached_key(key);
+    items.dedup_by(|item, sum| {
+        let same = key(item) == key(sum);
+        if same {
+            *bytes(sum) += *bytes(item);
+        }
+        same
+    });
+}
+
+fn file_name(path: &str) -> Plain<'_> {
+    Plain(path.rsplit('/').next().unwrap_or(path))
+}
+
+/// The shortest text that finds the place: `file:line`, else the function, else the address.
+impl fmt::Display for Site {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut lines = [&self.frame]
+            .into_iter()
+            .chain(&self.inlined_into)
+            .filter_map(|frame| Some((file_name(frame.file.as_ref()?), frame.line?)));
+        if let Some((file, line)) = lines.next() {
+            write!(f, "{file}:{line}")?;
+            return lines.next().map_or(Ok(()), |(file, line)| write!(f, " from {file}:{line}"));
+        }
+        if let Some(function) = &self.frame.function {
+            write!(f, "{} in ", Plain(without_parameters(function)))?;
+        }
+        write!(f, "{}+{:#x}", file_name(&self.object), self.address)
+    }
+}
+
+/// A demangled name up to its parameter list.
+pub(super) fn without_parameters(name: &str) -> &str {
+    let name = name.trim_end_matches(" const");
+    let mut depth = 0;
+    for (at, character) in name.char_indices().rev() {
+        depth += i32::from(character == ')') - i32::from(character == '(');
+        if depth == 0 {
+            return if character == '(' && at > 0 { &name[..at] } else { name };
+        }
+    }
+    name
+}
