@@ -1,1 +1,14 @@
-//! Kernels to effects.
+//! Kernels to effects: what is read, may be written and is surely written.
+//!
+//! There are two stages. [`Effects::of`] reads a kernel once and says which arguments it accesses.
+//! [`Effects::footprint`] adds one launch's arguments and shape, and says which bytes.
+
+mod cache;
+mod effects;
+mod footprint;
+mod region;
+
+pub use self::cache::FootprintCache;
+pub use self::effects::{ArgEffect, Cause, Disagreement, Effects, Metadata, PointerEffect, Reason};
+pub use self::footprint::{AtomicTarget, DeviceMemory, Footprint, Launch, STRAY_DISTANCE, Touch, Via};
+pub use self::region::Region;

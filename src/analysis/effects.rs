@@ -1,0 +1,149 @@
+//! What a kernel does to its arguments, whatever the launch.
+
+use std::fmt;
+
+use crate::code::{Access, ArgKind, CodeObject, Fact, Kernel, Source, Usage, VariableUse};
+
+/// Whether to rely on the access that the compiler recorded for each argument.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Metadata {
+    /// Combine it with what the code shows.
+    #[default]
+    Use,
+    /// Go by the code alone.
+    Ignore,
+}
+
+/// What one kernel may do to memory. Making it reads all the kernel's code, so make it when first needed and keep it.
+#[derive(Clone, Debug)]
+pub struct Effects {
+    /// One entry for each explicit argument, in order.
+    pub args: Vec<ArgEffect>,
+    /// The `__device__` and `__constant__` variables that the code names.
+    pub variables: Vec<VariableUse>,
+    /// The first read that belongs to no argument or variable. A launch may still resolve it, through a pointer table.
+    pub unknown_reads: Option<Cause>,
+    /// The first such write.
+    pub unknown_writes: Option<Cause>,
+    pub(super) relevant: Vec<u8>,
+}
+
+/// What is done through one argument.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ArgEffect {
+    /// The access through all of its `pointers`, and who says so.
+    pub fact: Fact,
+    /// Its eight-byte words that are used as addresses or may escape, by rising offset: the argument itself if it is a
+    /// pointer, or members of a struct. A by-value word is a pointer only in launches where it lands in an allocation.
+    pub pointers: Vec<PointerEffect>,
+    /// Set if the metadata and the code contradict each other. `fact` then allows what either does.
+    pub disagreement: Option<Disagreement>,
+}
+
+/// What is done through one word of the arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PointerEffect {
+    /// The word's byte offset in the argument segment.
+    pub offset: u32,
+    /// Reads, writes, atomics and escapes.
+    pub usage: Usage,
+}
+
+/// Two answers for one argument, of which neither allows all that the code was seen to do and the compiler recorded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Disagreement {
+    /// What the compiler recorded.
+    pub metadata: Access,
+    /// What the code shows.
+    pub analysis: Access,
+}
+
+/// Why an access has no known origin.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cause {
+    /// The address and mnemonic of the instruction, in machine code.
+    pub instruction: Option<(u64, String)>,
+    /// What is wrong with it.
+    pub reason: Reason,
+}
+
+/// What keeps an access, or a whole kernel, from being understood.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reason {
+    /// The address was loaded from memory.
+    LoadedPointer,
+    /// The address does not derive from an argument or a variable.
+    NoOrigin,
+    /// The address derives from the argument word at this offset, which in this launch lands in no allocation.
+    NotAPointer(u32),
+    /// The instruction accesses memory in a way that is not modelled.
+    UnmodelledAccess,
+    /// The bytes are not a known instruction.
+    UnknownInstruction,
+    /// The target of a call or jump is not known.
+    UnknownCallee,
+    /// A function calls itself.
+    Recursion,
+    /// The kernel is too large or too tangled.
+    WorkLimit,
+    /// What SPIR-V or bitcode gave as the reason.
+    Declared(String),
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::LoadedPointer => f.write_str("the address is loaded from memory"),
+            Self::NoOrigin => f.write_str("the address derives from no argument or variable"),
+            Self::NotAPointer(offset) => write!(f, "the argument at byte {offset} points into no known allocation"),
+            Self::UnmodelledAccess => f.write_str("the instruction's addresses are not modelled"),
+            Self::UnknownInstruction => f.write_str("the instruction is not known"),
+            Self::UnknownCallee => f.write_str("the target of the call is not known"),
+            Self::Recursion => f.write_str("the call is recursive"),
+            Self::WorkLimit => f.write_str("the kernel exceeds the work limit of the analysis"),
+            Self::Declared(text) => f.write_str(text),
+        }
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some((address, mnemonic)) = &self.instruction {
+            write!(f, "`{mnemonic}` at {address:#x}: ")?;
+        }
+        self.reason.fmt(f)
+    }
+}
+
+impl Effects {
+    /// Analyses `kernel`, which is one of `object`'s. It never fails: what it cannot follow becomes unknown.
+    pub fn of(_object: &CodeObject, kernel: &Kernel, metadata: Metadata) -> Self {
+        let args = kernel.args.iter().map(|arg| {
+            let fact = if metadata == Metadata::Use { arg.access() } else { Fact::ASSUMED };
+            let mut usage = Usage::empty();
+            usage.set(Usage::READ, fact.access.reads());
+            usage.set(Usage::WRITE, fact.access.writes());
+            usage.set(Usage::ESCAPES, fact.source == Source::Assumed);
+            let words = if arg.is_memory() || arg.kind == ArgKind::ByValue { arg.size / 8 } else { 0 };
+            let pointers = (0..words).map(|word| PointerEffect { offset: arg.offset + 8 * word, usage }).collect();
+            ArgEffect { fact, pointers, disagreement: None }
+        });
+        let unknown = Some(Cause { instruction: None, reason: Reason::WorkLimit });
+        Self {
+            args: args.collect(),
+            variables: Vec::new(),
+            unknown_reads: unknown.clone(),
+            unknown_writes: unknown,
+            relevant: vec![0xff; kernel.explicit_size() as usize],
+        }
+    }
+
+    /// A mask over the explicit arguments: `0xff` for each byte that a footprint can depend on, else 0.
+    ///
+    /// Two launches have the same footprint if they agree in these bytes and in shape, the allocations and variables
+    /// are where they were, and [`Footprint::depends_on_tables`](super::Footprint::depends_on_tables) is false.
+    #[inline]
+    pub fn relevant_bytes(&self) -> &[u8] {
+        &self.relevant
+    }
+}

@@ -1,0 +1,135 @@
+//! The bytes that one launch touches, in absolute addresses.
+
+use std::ops::Range;
+
+use super::{Cause, Effects, Region};
+use crate::code::Usage;
+
+/// How far from an allocation a pointer may lie and still be meant for it.
+///
+/// An unbounded access through `p` covers each allocation `start..end` with `start - STRAY_DISTANCE <= p` and
+/// `p < end + STRAY_DISTANCE`. With this many unused bytes after each allocation, a pointer to the start of one covers
+/// only that one. With twice as many, so does a pointer to any of its bytes.
+pub const STRAY_DISTANCE: u64 = 256;
+
+/// The arguments and shape of one launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Launch<'a> {
+    /// The explicit arguments, laid out as in the argument segment. Missing bytes count as zero.
+    pub args: &'a [u8],
+    /// Workgroups in x, y and z, a partial last one included.
+    pub grid: [u32; 3],
+    /// Work-items in each workgroup.
+    pub block: [u32; 3],
+    /// Work-items in the last workgroup of each dimension if it is partial, else 0. Only launches that count their
+    /// grid in work-items can have any.
+    pub partial: [u32; 3],
+}
+
+impl<'a> Launch<'a> {
+    /// A launch of whole workgroups.
+    #[inline]
+    pub fn new(args: &'a [u8], grid: [u32; 3], block: [u32; 3]) -> Self {
+        Self { args, grid, block, partial: [0; 3] }
+    }
+}
+
+/// What the caller knows about device memory.
+pub trait DeviceMemory {
+    /// Calls `visit` with each allocation that overlaps `range`, without its padding.
+    fn allocations(&self, range: Range<u64>, visit: &mut dyn FnMut(Range<u64>));
+
+    /// Where the variable with this mangled name, of the kernel's own code object, lies. Accesses to a variable
+    /// without an answer are left out of the footprint.
+    fn variable(&self, _name: &str) -> Option<Range<u64>> {
+        None
+    }
+
+    /// Fills `bytes` with what the kernel will find at `address`, and says whether it did. It must refuse unless it
+    /// knows those bytes and no unfinished work can write them. The range lies in one allocation or variable.
+    fn read_table(&self, _address: u64, _bytes: &mut [u8]) -> bool {
+        false
+    }
+}
+
+/// What leads a kernel to some bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Via {
+    /// The pointer at this byte offset of the arguments. [`Kernel::arg_at`](crate::code::Kernel::arg_at) names it.
+    Argument(u32),
+    /// A pointer in a table that the pointer at this offset leads to.
+    Table(u32),
+    /// A variable, or a pointer held in one.
+    Variable,
+    /// An address computed from numbers alone.
+    Address,
+}
+
+/// Some bytes, and how the kernel comes to them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Touch {
+    /// The bytes. A bounded region may span several allocations, and bytes outside any.
+    pub region: Region,
+    /// What leads to them.
+    pub via: Via,
+    /// False if the code sets no useful bound, so that the region is what the pointer's allocation allows.
+    pub bounded: bool,
+}
+
+/// Where one atomic instruction may land.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AtomicTarget {
+    /// The address of the instruction.
+    pub instruction: u64,
+    /// The bytes, or `None` if they are unknown.
+    pub range: Option<Range<u64>>,
+    /// What leads to them.
+    pub via: Via,
+}
+
+/// What one launch does to memory. Entries of one list may overlap, also when they come through different arguments.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Footprint {
+    /// Bytes that may be read. Each region is contiguous.
+    pub reads: Vec<Touch>,
+    /// Bytes that may be written, `sure_writes` included. A region's hull is a safe stand-in for it.
+    pub writes: Vec<Touch>,
+    /// Bytes that have been written once the kernel ends without a fault. Any part of them is a safe stand-in.
+    pub sure_writes: Vec<Touch>,
+    /// Set if the kernel may also read any memory whose address has escaped, in this launch or before.
+    pub unknown_reads: Option<Cause>,
+    /// Set if it may also write such memory.
+    pub unknown_writes: Option<Cause>,
+    /// Whole allocations whose address the kernel may store, or may use for its unknown accesses.
+    pub escapes: Vec<Touch>,
+    /// Whole allocations that it treats as volatile, which never lose a copy. They are in `reads` and `writes` too.
+    pub volatile: Vec<Touch>,
+    /// Where its atomics on global memory land. They are in `reads` and `writes` too.
+    pub atomics: Vec<AtomicTarget>,
+    /// Whether [`DeviceMemory::read_table`] was asked, so that the same launch may have another footprint next time.
+    pub depends_on_tables: bool,
+}
+
+impl Effects {
+    /// Replaces `footprint` with that of one launch, reusing its memory.
+    pub fn footprint(&self, launch: &Launch<'_>, memory: &dyn DeviceMemory, footprint: &mut Footprint) {
+        *footprint = Footprint::default();
+        footprint.unknown_reads.clone_from(&self.unknown_reads);
+        footprint.unknown_writes.clone_from(&self.unknown_writes);
+        for pointer in self.args.iter().flat_map(|arg| &arg.pointers) {
+            let word = launch.args.get(pointer.offset as usize..).and_then(|rest| rest.first_chunk());
+            let address = word.map_or(0, |word| u64::from_le_bytes(*word));
+            let near = address.saturating_sub(STRAY_DISTANCE)..address.saturating_add(STRAY_DISTANCE + 1);
+            memory.allocations(near, &mut |allocation| {
+                let touch = Touch {
+                    region: Region::contiguous(allocation),
+                    via: Via::Argument(pointer.offset),
+                    bounded: false,
+                };
+                footprint.reads.extend(pointer.usage.contains(Usage::READ).then_some(touch));
+                footprint.writes.extend(pointer.usage.contains(Usage::WRITE).then_some(touch));
+                footprint.escapes.extend(pointer.usage.contains(Usage::ESCAPES).then_some(touch));
+            });
+        }
+    }
+}
