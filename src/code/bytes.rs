@@ -41,6 +41,11 @@ impl Bytes {
         Ok(bytes.into())
     }
 
+    /// All but the first `count` bytes.
+    pub(super) fn skip(&self, count: usize) -> Self {
+        Self { start: self.start.saturating_add(count).min(self.end), ..self.clone() }
+    }
+
     /// The `size` bytes at `offset`, or an error saying that the data ends inside `what`.
     pub(super) fn slice(&self, offset: u64, size: u64, what: impl fmt::Display) -> Result<Self> {
         match offset.checked_add(size) {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::error::{Result, malformed};
+use super::error::{Result, malformed, unsupported};
 use super::{Bytes, Target};
 
 /// The segments, symbols and relocations of a code object with machine code.
@@ -11,6 +11,7 @@ use super::{Bytes, Target};
 pub struct Image {
     pub(super) target: Target,
     pub(super) version: u8,
+    pub(super) linked: bool,
     pub(super) segments: Vec<Segment>,
     /// The part of the writable segments that only relocation writes, such as the GOT and vtables.
     pub(super) relro: Range<u64>,
@@ -96,6 +97,16 @@ pub enum RelocationKind {
     High,
 }
 
+impl RelocationKind {
+    pub(super) fn part(self, address: &[u8; 8]) -> &[u8] {
+        match self {
+            Self::Full => address,
+            Self::Low => &address[..4],
+            Self::High => &address[4..],
+        }
+    }
+}
+
 impl Relocation {
     /// The addresses that it writes.
     pub fn range(&self) -> Range<u64> {
@@ -112,6 +123,11 @@ impl Image {
     /// The code object version: 3 or more.
     pub fn version(&self) -> u8 {
         self.version
+    }
+
+    /// Whether a runtime can load it. The output of `clang -c` can only be inspected, at addresses that we choose.
+    pub fn is_linked(&self) -> bool {
+        self.linked
     }
 
     /// The loadable segments, by rising address. They do not overlap.
@@ -201,8 +217,11 @@ impl Image {
     /// each segment, and then of each relocation. All other bytes up to [`size`](Self::size) are to be zero.
     ///
     /// # Errors
-    /// A relocation needs a symbol that the object does not define.
+    /// The object is not linked, or a relocation needs a symbol that the object does not define.
     pub fn load(&self, base: u64, write: &mut dyn FnMut(u64, &[u8])) -> Result<()> {
+        if !self.linked {
+            return Err(unsupported("loading a code object that has not been linked"));
+        }
         for segment in &self.segments {
             write(segment.address, &segment.bytes);
         }
@@ -210,12 +229,7 @@ impl Image {
             let target = relocation.target.as_ref();
             let target = target.map_err(|name| malformed(format_args!("code object: `{name}` is not defined")))?;
             let bytes = base.wrapping_add(*target).to_le_bytes();
-            let part = match relocation.kind {
-                RelocationKind::Full => &bytes[..],
-                RelocationKind::Low => &bytes[..4],
-                RelocationKind::High => &bytes[4..],
-            };
-            write(relocation.address, part);
+            write(relocation.address, relocation.kind.part(&bytes));
         }
         Ok(())
     }

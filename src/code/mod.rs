@@ -24,7 +24,9 @@
 mod bytes;
 mod container;
 mod descriptor;
+mod elf;
 mod error;
+mod hsaco;
 mod image;
 mod kernel;
 pub mod limits;

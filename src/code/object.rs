@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use super::error::{Result, unsupported};
-use super::{Bytes, Image, Kernel, Target};
+use super::error::{Result, foreign, unsupported};
+use super::{Bytes, Image, Kernel, Target, elf, hsaco};
 
 /// The form of device code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
@@ -16,6 +16,18 @@ pub enum Format {
     Spirv,
     /// LLVM bitcode, which has yet to be linked.
     Bitcode,
+}
+
+impl Format {
+    /// The format whose magic number `bytes` starts with.
+    pub(super) fn of(bytes: &[u8]) -> Option<Self> {
+        match bytes.get(..4)? {
+            elf::MAGIC => Some(Self::Hsaco),
+            b"\x03\x02\x23\x07" | b"\x07\x23\x02\x03" => Some(Self::Spirv),
+            b"BC\xc0\xde" | b"\xde\xc0\x17\x0b" => Some(Self::Bitcode),
+            _ => None,
+        }
+    }
 }
 
 /// The kernels of one translation unit for one target. Clones share everything.
@@ -43,8 +55,18 @@ impl CodeObject {
     /// Reads a bare code object, SPIR-V module or bitcode module. `file` names it in errors. For bundles and
     /// executables, go through [`Container`](super::Container).
     pub fn parse(bytes: impl Into<Bytes>, file: &str) -> Result<Self> {
-        let _ = (bytes.into(), file);
-        Err(unsupported("reading code objects"))
+        Self::read(bytes.into(), file.into())
+    }
+
+    pub(super) fn read(bytes: Bytes, file: Arc<str>) -> Result<Self> {
+        let format = Format::of(&bytes).ok_or_else(|| foreign("this is not a code object, SPIR-V or bitcode"));
+        let format = format.map_err(|error| error.in_file(&file))?;
+        let contents = match format {
+            Format::Hsaco => hsaco::read(&bytes),
+            Format::Spirv | Format::Bitcode => Err(unsupported("code other than machine code")),
+        };
+        let contents = contents.map_err(|error| error.in_file(&file))?;
+        Ok(Self(Arc::new(Inner { file, bytes, format, contents, by_name: OnceLock::new() })))
     }
 
     /// The name of the file or image that it came from.
