@@ -14,6 +14,8 @@ pub struct Memory {
     /// Whether the scalar unit does it, whatever the execution mask. It rounds the address down to a multiple of 4, or
     /// of `bytes` if that is less.
     pub scalar: bool,
+    /// Whether a load looks past the nearest cache, as a volatile or atomic one does. It says nothing of other accesses.
+    pub coherent: bool,
     /// The type in memory: an 8- or 16-bit integer, `U32` for one or more dwords, or the type that an atomic computes
     /// in. A narrow load is extended by this type's signedness, and then written to `dst` like any result.
     pub ty: Type,

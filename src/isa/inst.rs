@@ -53,6 +53,12 @@ pub enum Kind {
         /// The wave waits until every wave that has not ended has arrived.
         wait: bool,
     },
+    /// The barrier across workgroups that cooperative launches use before gfx11: the wave waits until `others` more
+    /// waves have arrived.
+    GridBarrier {
+        /// A vector register, of which the first active lane counts.
+        others: Operand,
+    },
     /// Sends a message, which changes no register or memory. 1 interrupts the host, which is how a host call rings.
     Message(u8),
     /// Reads a field of a hardware register into the low bits of a scalar register.
@@ -121,6 +127,25 @@ pub struct Alu {
     pub flag_dst: Operand,
     /// The sources `a` to `d` of `op`.
     pub src: [Operand; 4],
+}
+
+impl Alu {
+    /// A computation in the type of its destination, with no flag or modifier.
+    pub(super) const fn plain(op: Op, vector: bool, dst: Operand, [a, b, c]: [Operand; 3]) -> Alu {
+        let (ty, none) = (dst.ty(), Operand::NONE);
+        Alu {
+            op,
+            ty,
+            vector,
+            clamp: false,
+            scale: 0,
+            flag: Flag::None,
+            dpp: None,
+            dst,
+            flag_dst: none,
+            src: [a, b, c, none],
+        }
+    }
 }
 
 /// Two computations that both read their sources before either writes.
@@ -283,6 +308,7 @@ impl Inst {
             }
             Kind::Branch { condition: Condition::Zero(src) | Condition::NonZero(src), .. }
             | Kind::Jump(src)
+            | Kind::GridBarrier { others: src }
             | Kind::SetRegister { src, .. } => each(Use::Read, &[*src]),
             Kind::Call { target, link } => {
                 if let Callee::Register(src) = target {

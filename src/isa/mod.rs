@@ -9,13 +9,16 @@ mod decode;
 mod hazard;
 mod inst;
 mod lanes;
+mod meaning;
 mod op;
 mod operand;
+mod table;
 
 pub use self::access::{Access, Atomic, Memory, Space};
-pub use self::decode::{Decoder, Mnemonic};
+pub use self::decode::Decoder;
 pub use self::hazard::{Backing, drops_atomic};
 pub use self::inst::{Alu, Callee, Condition, HardwareField, HardwareRegister, Inst, Kind, Opaque, Pair, Use};
 pub use self::lanes::{Dpp, swizzle_source};
 pub use self::op::{Binary, Flag, Indexed, Lanes, Op, Relation, Rounding, Unary};
 pub use self::operand::{Fill, Operand, Place, Reg, Regs, Special, Type};
+pub use self::table::Mnemonic;

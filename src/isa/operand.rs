@@ -185,7 +185,7 @@ pub enum Place {
     /// [`Operand::dwords`] registers, from this one on.
     Reg(Reg),
     /// The bits of a constant of the operand's type, with zeros above that type's width. A `Mask` constant has all
-    /// its lanes' bits. The `null` register reads as the constant 0.
+    /// its lanes' bits, and a packed source of `Dot` all its elements. The `null` register reads as the constant 0.
     Const(u64),
     /// A value that the hardware supplies.
     Special(Special),
@@ -370,7 +370,7 @@ impl Operand {
     pub(super) const fn part(mut self, byte: u32, ty: Type) -> Operand {
         self.ty = ty;
         match self.tag {
-            Tag::LowDword => self.payload = (self.payload >> (byte * 8)) & (u32::MAX >> (32 - ty.bits())),
+            Tag::LowDword if ty.bits() < 32 => self.payload = (self.payload >> (byte * 8)) & ((1 << ty.bits()) - 1),
             _ => self.modifiers = self.modifiers & !BYTE | byte as u8,
         }
         self

@@ -1,31 +1,51 @@
-//! Bytes to instructions.
+//! Bytes to instructions: where each encoding keeps its opcode and its operands.
+
+mod image;
+mod lower;
+mod memory;
+mod opaque;
+mod operands;
+mod packed;
+mod scalar;
+mod vector;
 
 use std::fmt;
 
-use super::{Inst, Kind};
+use super::meaning::Meaning;
+use super::table::{Encoding, Family, Row, Table};
+use super::{Inst, Kind, Mnemonic};
 use crate::code::Processor;
 
-/// An instruction's name as LLVM spells it, without a suffix for the encoding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Mnemonic([u16; 2]);
-
-impl fmt::Display for Mnemonic {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("(unknown)")
-    }
-}
+/// The longest instruction, in dwords: an image instruction with 13 address registers.
+const LONGEST: usize = 5;
 
 /// Decodes the machine code of one processor at one wave size.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Decoder {
     processor: Processor,
+    family: Family,
     wave_size: u8,
+    table: &'static Table,
+    scalars: &'static operands::ScalarCodes,
+}
+
+/// One instruction being decoded. Each encoding sets `len` before anything that can fail.
+struct Reader<'a> {
+    decoder: &'a Decoder,
+    family: Family,
+    /// The code from the instruction on, and zeros past its end.
+    words: [u32; LONGEST],
+    address: u64,
+    len: u8,
+    mnemonic: Mnemonic,
 }
 
 impl Decoder {
-    /// A decoder for waves of `wave_size` lanes, if the processor is one from gfx900 to gfx1201.
+    /// A decoder for waves of `wave_size` lanes, if the processor is one from gfx900 to gfx1201 and has such waves.
     pub fn new(processor: Processor, wave_size: u8) -> Option<Self> {
-        Some(Self { processor, wave_size })
+        let family =
+            Family::of(processor).filter(|family| wave_size == 64 || (wave_size == 32 && !family.is_gfx9()))?;
+        Some(Self { processor, family, wave_size, table: Table::of(family), scalars: operands::scalar_codes(family) })
     }
 
     /// The processor.
@@ -41,8 +61,19 @@ impl Decoder {
     /// The instruction at the start of `code`, which lies at `address`. Bytes that are no instruction, or too few for
     /// one, give [`Kind::Unknown`].
     pub fn decode(&self, code: &[u8], address: u64) -> Inst {
-        let _ = (code, address);
-        Inst { kind: Kind::Unknown, mnemonic: Mnemonic([0; 2]), len: 4 }
+        let bytes = code.first_chunk::<{ LONGEST * 4 }>().copied().unwrap_or_else(|| {
+            let mut padded = [0; LONGEST * 4];
+            padded[..code.len()].copy_from_slice(code);
+            padded
+        });
+        let words = bytemuck::cast::<_, [u32; LONGEST]>(bytes).map(u32::from_le);
+        let mut reader =
+            Reader { decoder: self, family: self.family, words, address, len: 4, mnemonic: Mnemonic::NONE };
+        let kind = reader.kind().unwrap_or(Kind::Unknown);
+        if usize::from(reader.len) > code.len() {
+            return Inst { kind: Kind::Unknown, mnemonic: Mnemonic::NONE, len: 4 };
+        }
+        Inst { kind, mnemonic: reader.mnemonic, len: reader.len }
     }
 
     /// Each instruction of `code` in turn, with its address.
@@ -56,5 +87,78 @@ impl Decoder {
             address = address.wrapping_add(u64::from(inst.len));
             Some((start, inst))
         })
+    }
+}
+
+impl fmt::Debug for Decoder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Decoder").field("processor", &self.processor).field("wave_size", &self.wave_size).finish()
+    }
+}
+
+/// `width` bits of `word`, from bit `low` on.
+#[inline(always)]
+const fn bits(word: u32, low: u32, width: u32) -> u32 {
+    word >> low & ((1 << width) - 1)
+}
+
+#[inline(always)]
+const fn bit(word: u32, index: u32) -> bool {
+    word >> index & 1 != 0
+}
+
+/// The low `width` bits of `word`, as a signed number.
+#[inline(always)]
+const fn signed(word: u32, width: u32) -> i32 {
+    (word << (32 - width)) as i32 >> (32 - width)
+}
+
+impl Reader<'_> {
+    #[inline]
+    fn kind(&mut self) -> Option<Kind> {
+        let word = self.words[0];
+        let (gfx9, gfx12) = (self.family.is_gfx9(), self.family == Family::Gfx12);
+        match word >> 26 {
+            0..=0x1f => self.short_vector(),
+            0x20..=0x2f => self.scalar(),
+            0x30 if gfx9 => self.scalar_memory(),
+            0x3d if !gfx9 => self.scalar_memory(),
+            0x34 if gfx9 && word >> 23 == 0x1a7 => self.packed(),
+            0x34 if gfx9 => self.long_vector(),
+            0x35 if !gfx9 => self.long_vector(),
+            0x33 if !gfx9 && word >> 24 == 0xcc => self.packed(),
+            0x32 if self.family >= Family::Gfx11 => self.dual(),
+            0x36 => self.local(),
+            0x37 if !gfx12 => self.flat(),
+            0x3b if gfx12 => self.flat(),
+            0x38 | 0x3a if !gfx12 => self.buffer(),
+            0x31 if gfx12 => self.buffer(),
+            0x3c if !gfx12 => self.image(),
+            0x34 | 0x39 if gfx12 => self.image(),
+            _ => None,
+        }
+    }
+
+    /// Looks the instruction up, and notes its name.
+    #[inline]
+    fn row(&mut self, encoding: Encoding, opcode: u32) -> Option<&'static Row> {
+        let row = self.decoder.table.row(encoding, opcode)?;
+        self.mnemonic = Mnemonic([row.line, 0]);
+        Some(row)
+    }
+
+    /// Takes the next dword into the instruction.
+    #[inline]
+    fn take_dword(&mut self) -> u32 {
+        self.len += 4;
+        self.words[usize::from(self.len / 4 - 1).min(LONGEST - 1)]
+    }
+}
+
+impl Meaning {
+    /// Whether a literal follows whatever the source fields say.
+    #[inline]
+    fn has_literal(&self) -> bool {
+        matches!(self, Meaning::Alu(compute) if compute.has_literal)
     }
 }

@@ -1,0 +1,118 @@
+//! VOP3P: packed arithmetic, mixed precision, dot products and matrices.
+
+use super::lower::{Fields, pair};
+use super::opaque::Registers;
+use super::operands::{ACCUMULATOR, VECTOR};
+use super::{Reader, bit, bits};
+use crate::isa::meaning::{Compute, Exotic, Meaning, Quirk, View};
+use crate::isa::table::{Encoding, Family, Row};
+use crate::isa::{Fill, Kind, Op, Type};
+
+/// The table lists a scaled matrix instruction this far after the plain one.
+const SCALED: u32 = 128;
+
+impl Reader<'_> {
+    pub(super) fn packed(&mut self) -> Option<Kind> {
+        let [word, second, ..] = self.words;
+        let mut low = self.long_fields()?;
+        let row = self.row(Encoding::Vop3p, bits(word, 16, 7))?;
+        low.high = bits(word, 11, 3) as u8;
+        let high = Fields {
+            high: (bits(second, 27, 2) | bits(word, 14, 1) << 2) as u8,
+            neg: bits(word, 8, 3) as u8,
+            fill: Fill::Keep,
+            ..low
+        };
+        match row.meaning() {
+            Meaning::Packed(compute) => self.halves(compute, low, high),
+            Meaning::Alu(compute) if compute.quirk == Quirk::Mixed => self.mixed(*compute, low, &high),
+            Meaning::Alu(compute) if compute.op == Op::Dot => self.dot(*compute, low, &high),
+            Meaning::Alu(compute) => self.alu(compute, &Fields::new(low.dst, low.sources)).map(Kind::Alu),
+            Meaning::Exotic(Exotic::MatrixScales) => self.scaled_matrix(&low),
+            Meaning::Exotic(Exotic::Matrix { .. }) => Some(self.matrix(row, word, second)?.kind()),
+            Meaning::Exotic(exotic) => self.exotic(row, *exotic, &low),
+            _ => None,
+        }
+    }
+
+    fn halves(&self, compute: &Compute, mut low: Fields, mut high: Fields) -> Option<Kind> {
+        if compute.ty.bits() == 16 {
+            high.high |= 8;
+            return Some(pair(&self.alu(compute, &low)?, &self.alu(compute, &high)?));
+        }
+        if compute.op == Op::Mov {
+            // Each half of the result has a source of its own.
+            (high.sources[0], high.high) = (low.sources[1], low.high >> 1);
+        }
+        for fields in [&mut low, &mut high] {
+            for (index, code) in fields.sources.iter_mut().enumerate() {
+                let is_register = *code < 124 || matches!(*code, 126 | VECTOR..511);
+                *code += u32::from(is_register && fields.high >> index & 1 != 0);
+            }
+        }
+        high.dst = Some(high.dst + 1).filter(|&dst| dst < 256)?;
+        Some(pair(&self.alu(compute, &low)?, &self.alu(compute, &high)?))
+    }
+
+    fn mixed(&self, mut compute: Compute, low: Fields, high: &Fields) -> Option<Kind> {
+        for (index, input) in compute.inputs[..3].iter_mut().enumerate() {
+            input.whole = if high.high >> index & 1 != 0 { Type::F16 } else { Type::F32 };
+        }
+        self.alu(&compute, &Fields { abs: high.neg, fill: Fill::Keep, ..low }).map(Kind::Alu)
+    }
+
+    fn dot(&self, mut compute: Compute, mut low: Fields, high: &Fields) -> Option<Kind> {
+        let View::Elements(element) = compute.inputs[0].view else { return None };
+        if compute.quirk == Quirk::SignedElements {
+            let signed = View::Elements(if element == Type::U8 { Type::I8 } else { Type::I4 });
+            for (index, input) in compute.inputs[..2].iter_mut().enumerate() {
+                input.view = if low.neg >> index & 1 != 0 { signed } else { input.view };
+            }
+            low.neg = 0;
+        } else if element.is_float() && element.bits() == 8 {
+            low.abs = high.neg & 4;
+        }
+        let alu = self.alu(&compute, &low)?;
+        let shuffled =
+            element.bits() == 16 && (low.high & 3 != 0 || high.high & 3 != 3 || (low.neg ^ high.neg) & 3 != 0);
+        Some(if shuffled { Registers::of(&[alu]) } else { Kind::Alu(alu) })
+    }
+
+    fn matrix(&self, row: &Row, word: u32, second: u32) -> Option<Registers> {
+        let Meaning::Exotic(Exotic::Matrix { sparse, mixed_formats }) = *row.meaning() else { return None };
+        let [written, mut read @ ..] = row.shape(64);
+        if mixed_formats {
+            let dwords = |format| [8, 8, 6, 6, 4].get(format as usize).copied();
+            (read[0], read[1]) = (dwords(bits(word, 8, 3))?, dwords(bits(second, 29, 3))?);
+        }
+        let accumulates = bit(word, 15) || self.family == Family::Gfx908;
+        let dst =
+            self.vectors(bits(word, 0, 8) + if accumulates { ACCUMULATOR } else { VECTOR }, written, Type::U32)?;
+        let mut registers = Registers::new();
+        registers.write(dst);
+        for (index, in_accumulators) in
+            [bit(second, 27), bit(second, 28), accumulates && !sparse].into_iter().enumerate()
+        {
+            let code = bits(second, 9 * index as u32, 9);
+            let code = if in_accumulators && code >= VECTOR { code - VECTOR + ACCUMULATOR } else { code };
+            registers.read(self.block(code, read[index])?);
+        }
+        if sparse {
+            registers.read(dst);
+        }
+        Some(registers)
+    }
+
+    /// gfx950's prefix with two scales, and the matrix instruction that it belongs to.
+    fn scaled_matrix(&mut self, prefix: &Fields) -> Option<Kind> {
+        let [_, _, word, second, _] = self.words;
+        let mut registers = Registers::new();
+        if let Some(row) =
+            (word >> 23 == 0x1a7).then(|| self.row(Encoding::Vop3p, SCALED + bits(word, 16, 7))).flatten()
+        {
+            self.len = 16;
+            registers = self.matrix(row, word, second)?;
+        }
+        Some(registers.read(self.block(prefix.sources[0], 1)?).read(self.block(prefix.sources[1], 1)?).kind())
+    }
+}
