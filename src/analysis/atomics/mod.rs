@@ -1,0 +1,143 @@
+//! The memories that each atomic instruction can reach, and the cheapest path that is right for it.
+//!
+//! Only a flat address is in doubt. It is private only if the wave has scratch that flat accesses can reach, and some
+//! instruction joins a scratch offset to the private aperture: no other kernel's private address means anything here.
+
+mod dropped;
+mod site;
+
+use std::ops::Range;
+
+pub use self::dropped::{DroppedAtomic, dropped_atomic};
+pub use self::site::{AtomicPath, AtomicReason, AtomicSite};
+use crate::code::{Descriptor, Image, Processor, Spaces, SymbolKind};
+use crate::isa::{Access, Backing, Decoder, Inst, Kind, Space, drops_atomic};
+
+/// An atomic instruction that a kernel reaches, and what following its address showed in all calling contexts.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Found {
+    pub address: u64,
+    pub inst: Inst,
+    /// Where the address can lead: everywhere, if its origin is unknown.
+    pub spaces: Spaces,
+    /// Whether the execution mask or the branches taken keep private addresses away.
+    pub guarded: bool,
+    /// Whether the address, if it is global, derives from an argument or a variable rather than from a load.
+    pub known_target: bool,
+}
+
+/// How much of a kernel's code was followed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Coverage {
+    /// All of it. The flag says whether it uses the private aperture for more than comparisons.
+    Complete { makes_private_address: bool },
+    /// All of the kernel's own body, but it calls code that is not known.
+    UnknownCallee,
+    /// Not all of the body, so nothing that was found can be relied on.
+    Abandoned,
+}
+
+/// Whether a flat address can lead to this kernel's scratch at all.
+pub fn has_flat_scratch(descriptor: &Descriptor, processor: Processor) -> bool {
+    descriptor.private_segment && (processor.has_architected_scratch() || descriptor.sgprs.flat_scratch_init.is_some())
+}
+
+/// The sites of the kernel with this descriptor, by rising address. `found` has one entry for each instruction.
+pub(super) fn classify(
+    image: &Image,
+    descriptor: &Descriptor,
+    mut found: Vec<Found>,
+    coverage: Coverage,
+) -> Vec<AtomicSite> {
+    let processor = image.target().processor;
+    let own = image.symbol_at(descriptor.entry).map_or(0..0, |symbol| symbol.range());
+    if !matches!(coverage, Coverage::Complete { .. }) {
+        // Unknown code may call any function with any arguments.
+        found.retain(|site| coverage == Coverage::UnknownCallee && own.contains(&site.address));
+        found.extend(sweep(image, descriptor, coverage == Coverage::Abandoned));
+    }
+    found.sort_by_key(|site| site.address);
+    found.dedup_by_key(|site| site.address);
+    let private = match coverage {
+        _ if !has_flat_scratch(descriptor, processor) => AtomicReason::NoScratch,
+        Coverage::Complete { makes_private_address: false } => AtomicReason::NoPrivateAddress,
+        Coverage::Complete { makes_private_address: true } => AtomicReason::PrivateAddress,
+        Coverage::UnknownCallee | Coverage::Abandoned => AtomicReason::UnknownCode,
+    };
+    found.iter().filter_map(|found| site(found, processor, private)).collect()
+}
+
+/// `private` is what the kernel as a whole says about private addresses.
+fn site(found: &Found, processor: Processor, private: AtomicReason) -> Option<AtomicSite> {
+    let Kind::Memory(memory) = found.inst.kind else { return None };
+    let Access::Atomic(operation) = memory.access else { return None };
+    let without_private = found.spaces - Spaces::PRIVATE;
+    let (spaces, reason) = match memory.space {
+        Space::Local => (Spaces::LOCAL, AtomicReason::Instruction),
+        Space::Private => (Spaces::PRIVATE, AtomicReason::Instruction),
+        Space::Global | Space::Buffer => (Spaces::GLOBAL, AtomicReason::Instruction),
+        Space::Flat if found.guarded && !without_private.is_empty() => (without_private, AtomicReason::Guard),
+        Space::Flat if !found.spaces.contains(Spaces::PRIVATE) => (found.spaces, AtomicReason::Origin),
+        Space::Flat if matches!(private, AtomicReason::NoScratch | AtomicReason::NoPrivateAddress) => {
+            (without_private, private)
+        }
+        Space::Flat => (found.spaces, private),
+    };
+    let path = if spaces.contains(Spaces::PRIVATE) && drops_atomic(processor, operation, memory.ty, Backing::Private) {
+        AtomicPath::Checked
+    } else if reason == AtomicReason::Guard {
+        AtomicPath::Guarded
+    } else if spaces.contains(Spaces::GLOBAL) && !found.known_target {
+        AtomicPath::Host
+    } else {
+        AtomicPath::Fast
+    };
+    Some(AtomicSite {
+        address: found.address,
+        mnemonic: found.inst.mnemonic,
+        operation,
+        ty: memory.ty,
+        spaces,
+        path,
+        reason,
+    })
+}
+
+/// Every atomic in code that unknown code could call, and in the kernel's own body if `with_own`.
+fn sweep(image: &Image, descriptor: &Descriptor, with_own: bool) -> Vec<Found> {
+    let Some(decoder) = Decoder::new(image.target().processor, descriptor.wave_size) else { return Vec::new() };
+    let mut found = Vec::new();
+    for range in callable_code(image, with_own.then_some(descriptor.entry)) {
+        let code = image.code_at(range.start).unwrap_or_default();
+        let code = code.get(..(range.end - range.start) as usize).unwrap_or(code);
+        let atomics = decoder.instructions(code, range.start).filter(
+            |(_, inst)| matches!(inst.kind, Kind::Memory(memory) if matches!(memory.access, Access::Atomic(_))),
+        );
+        found.extend(atomics.map(|(address, inst)| Found {
+            address,
+            inst,
+            spaces: Spaces::all(),
+            guarded: false,
+            known_target: false,
+        }));
+    }
+    found
+}
+
+/// All code but the kernels, cut at each symbol, and the kernel at `entry`. A stripped object names only its kernels.
+fn callable_code(image: &Image, entry: Option<u64>) -> Vec<Range<u64>> {
+    let mut ranges = Vec::new();
+    for segment in image.segments().iter().filter(|segment| segment.executable) {
+        let (mut start, end) = (segment.address, segment.address + segment.bytes.len() as u64);
+        let functions = image.symbols().iter().filter(|symbol| symbol.kind == SymbolKind::Function);
+        for symbol in functions.filter(|symbol| (segment.address..end).contains(&symbol.address)) {
+            ranges.push(start..symbol.address);
+            let is_kernel = symbol.exported && image.symbol(&format!("{}.kd", symbol.name())).is_some();
+            start =
+                start.max(if is_kernel && entry != Some(symbol.address) { symbol.range().end } else { symbol.address });
+        }
+        ranges.push(start..end);
+    }
+    ranges.retain(|range| !range.is_empty());
+    ranges
+}
