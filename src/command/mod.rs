@@ -12,6 +12,9 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+use crate::code::Target;
+use crate::sim::machine::{ARCHITECTURES, LoadError};
+
 /// An error that `main` prints.
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 type Outcome = Result<ExitCode, Failure>;
@@ -33,6 +36,15 @@ enum Command {
     Run(run::Options),
     /// Put the libraries, headers and package files under a prefix
     Install(install::Options),
+}
+
+/// Checks the value of `--sim`.
+fn simulated_target(text: &str) -> Result<String, Failure> {
+    let processor = text.parse::<Target>()?.processor.to_string();
+    if !ARCHITECTURES.contains(&processor.as_str()) {
+        return Err(LoadError::Architecture(processor).into());
+    }
+    Ok(text.into())
 }
 
 /// Runs the command line of this process.

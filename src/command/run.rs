@@ -1,11 +1,14 @@
 //! `hipskip run`: an unmodified program under the shim, on ROCm or on the simulator.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-use super::{Outcome, child, libraries, preload};
+use super::libraries::{cannot_write, private_cache};
+use super::{Failure, Outcome, child, preload, simulated_target};
+use crate::report;
 
 const EXAMPLES: &str = "Examples:
   hipskip run -- ./solver input.dat                      skip redundant copies
@@ -20,6 +23,7 @@ The exit status is the program's; 126 or 127 if it cannot be started; 1 if --ver
 pub struct Options {
     /// Run on the simulator instead of ROCm [default target: gfx942]
     #[arg(long, value_name = "ARCH", num_args = 0..=1, require_equals = true, default_missing_value = "gfx942")]
+    #[arg(value_parser = simulated_target)]
     sim: Option<String>,
     /// Run without the shim
     #[arg(long, conflicts_with = "observe")]
@@ -42,37 +46,63 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Outcome {
+    // A bad path should not come to light after a long run.
+    for path in options.report.iter().chain(&options.trace) {
+        File::options().create(true).append(true).open(path).map_err(|error| cannot_write(path, &error))?;
+    }
     // Not in the temporary folder, so that ranks on other nodes reach it through a shared home.
-    let results = tempfile::Builder::new().prefix("run-").tempdir_in(libraries::private_cache()?)?;
-    let mut command = Command::new(&options.program[0]);
-    command.args(&options.program[1..]).env("HIPSKIP_RUN_DIR", results.path());
-    preload::attach(&mut command, options.sim.as_deref(), !options.plain)?;
-    if options.plain || options.observe {
-        command.env("HIPSKIP_MODE", if options.plain { "off" } else { "observe" });
-    }
-    if options.verify {
-        command.env("HIPSKIP_VERIFY", "1");
-    }
-
-    let status = match child::wait_for(&mut command) {
+    let results = tempfile::Builder::new().prefix("run-").tempdir_in(private_cache()?)?;
+    let status = match child::wait_for(&mut options.command(results.path())?) {
         Ok(status) => status,
         Err(error) => {
             eprintln!("hipskip: cannot run {}: {error}", options.program[0].display());
             return Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }));
         }
     };
-    if let Some(path) = &options.report {
-        let mut sums = [0, 0];
-        for entry in std::fs::read_dir(results.path())? {
-            let entry = entry?;
-            if entry.file_name().to_string_lossy().starts_with("device-") {
-                let device: serde_json::Value = serde_json::from_slice(&std::fs::read(entry.path())?)?;
-                sums[0] += device["h2d_bytes"].as_u64().unwrap_or(0);
-                sums[1] += device["d2h_bytes"].as_u64().unwrap_or(0);
-            }
-        }
-        std::fs::write(path, serde_json::json!({"device": {"h2d_bytes": sums[0], "d2h_bytes": sums[1]}}).to_string())?;
-    }
+
+    let violations = options.publish(results.path());
     drop(results);
+    if status.success() && violations.as_ref().is_ok_and(|&count| options.verify && count > 0) {
+        return Ok(ExitCode::FAILURE);
+    }
+    match violations {
+        Err(error) if status.success() => return Err(error),
+        Err(error) => eprintln!("hipskip: {error}"),
+        Ok(_) => {}
+    }
     Ok(child::exit_like(status))
+}
+
+impl Options {
+    fn command(&self, results: &Path) -> Result<Command, Failure> {
+        let mut command = Command::new(&self.program[0]);
+        command.args(&self.program[1..]).env("HIPSKIP_RUN_DIR", results);
+        preload::attach(&mut command, self.sim.as_deref(), !self.plain)?;
+        if self.plain || self.observe {
+            command.env("HIPSKIP_MODE", if self.plain { "off" } else { "observe" });
+        }
+        if self.verify {
+            command.env("HIPSKIP_VERIFY", "1");
+        }
+        for (variable, path) in [("HIPSKIP_REPORT", &self.report), ("HIPSKIP_TRACE", &self.trace)] {
+            match path {
+                Some(path) => command.env(variable, path),
+                None => command.env_remove(variable),
+            };
+        }
+        Ok(command)
+    }
+
+    /// Prints the summary, writes the files that were asked for, and returns the number of violations.
+    fn publish(&self, results: &Path) -> Result<u64, Failure> {
+        let report = report::collect(results)?;
+        eprint!("{}", report.summary());
+        if let Some(path) = &self.report {
+            report.write(path).map_err(|error| cannot_write(path, &error))?;
+        }
+        if let Some(path) = &self.trace {
+            report::merge_traces(results, path).map_err(|error| cannot_write(path, &error))?;
+        }
+        Ok(report.violations)
+    }
 }
