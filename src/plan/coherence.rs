@@ -79,17 +79,15 @@ impl Coherence {
     }
 
     /// Records that the copy or fill `action` was queued for `range`.
-    pub fn apply(&mut self, mut range: Range<u64>, action: Action) {
-        while let Some((piece, old)) = { self.within(range.clone()).next() } {
-            range.start = piece.end;
-            let new = match (action, old) {
+    pub fn apply(&mut self, range: Range<u64>, action: Action) {
+        self.0.update(range, |old| {
+            old.map(|old| match (action, *old) {
                 (Action::Upload | Action::Download, _) => Newest::Both,
                 (Action::FillDevice, Newest::Zero { host, .. }) => Newest::Zero { host, device: true },
                 (Action::FillHost, Newest::Zero { device, .. }) => Newest::Zero { host: true, device },
-                _ => old,
-            };
-            self.set(piece, new);
-        }
+                (_, old) => old,
+            })
+        });
     }
 
     /// Records that work with this demand was queued, after the steps that [`Self::plan_for_device`] asked for.

@@ -30,14 +30,17 @@ impl Use {
 pub struct Demand(Spans<Use>);
 
 impl Demand {
+    /// One access.
+    pub fn of(range: Range<u64>, usage: Use) -> Self {
+        let mut demand = Self::default();
+        demand.add(range, usage);
+        demand
+    }
+
     /// Merges in one access.
     pub fn add(&mut self, range: Range<u64>, usage: Use) {
-        let mut rest = range;
-        while !usage.is_empty()
-            && let Some((piece, old)) = { self.0.pieces(rest.clone()).next().map(|(piece, old)| (piece, old.copied())) }
-        {
-            rest.start = piece.end;
-            self.0.insert(piece, old.unwrap_or_default() | usage);
+        if !usage.is_empty() {
+            self.0.update(range, |old| Some(old.map_or(usage, |old| *old | usage)));
         }
     }
 
@@ -57,6 +60,26 @@ impl Demand {
     /// Whether nothing is touched.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// The number of separate ranges.
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// From the first byte touched to the last.
+    pub fn hull(&self) -> Range<u64> {
+        self.0.hull()
+    }
+
+    /// Whether some byte may change.
+    pub fn writes(&self) -> bool {
+        self.iter().any(|(_, usage)| usage.writes())
+    }
+
+    /// The number of bytes to which any of `uses` is done.
+    pub fn bytes(&self, uses: Use) -> u64 {
+        self.iter().filter(|(_, usage)| usage.intersects(uses)).map(|(range, _)| range.end - range.start).sum()
     }
 
     /// Everything that is done to some byte of `range`.

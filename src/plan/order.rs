@@ -83,7 +83,7 @@ struct Track {
 
 impl Unfinished {
     /// Records that `work` accesses `range`. Records may come in any order.
-    pub fn add(&mut self, mut range: Range<u64>, work: Stamp) {
+    pub fn add(&mut self, range: Range<u64>, work: Stamp) {
         let index = self.0.iter().position(|track| track.last.stream == work.stream).unwrap_or_else(|| {
             self.0.push(Track { last: work, positions: Spans::new() });
             self.0.len() - 1
@@ -91,13 +91,9 @@ impl Unfinished {
         let Track { last, positions } = &mut self.0[index];
         if last.position <= work.position {
             *last = work;
-            return positions.insert(range, work.position);
-        }
-        while let Some((piece, old)) =
-            { positions.pieces(range.clone()).next().map(|(piece, old)| (piece, old.copied())) }
-        {
-            range.start = piece.end;
-            positions.insert(piece, old.unwrap_or(0).max(work.position));
+            positions.insert(range, work.position);
+        } else {
+            positions.update(range, |old| Some(old.map_or(work.position, |old| work.position.max(*old))));
         }
     }
 

@@ -70,6 +70,7 @@ reasons! {
         MayBePartlyWritten: "the kernel may write these bytes but is not proved to write them all; discard them if their values do not matter",
         UnknownAccess: "the kernel has an access of unknown origin, which may reach any buffer whose address was given out",
         OtherWork: "a library or HIP call needs bytes that only the host has",
+        GivenBack: "adopted memory goes back to its owner",
         EagerUpload: "work that hipskip cannot see may read these bytes",
     }
     Download {

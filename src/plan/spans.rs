@@ -75,6 +75,18 @@ impl<V: Clone + Eq> Spans<V> {
         self.assign(range, None);
     }
 
+    /// Replaces the value of each byte of `range`, or its lack of one, with what `change` makes of it.
+    pub fn update(&mut self, mut range: Range<u64>, mut change: impl FnMut(Option<&V>) -> Option<V>) {
+        while !range.is_empty() {
+            let (end, value) = match self.within(range.clone()).next() {
+                Some((span, value)) if span.start == range.start => (span.end, change(Some(value))),
+                next => (next.map_or(range.end, |(span, _)| span.start), change(None)),
+            };
+            self.assign(range.start..end, value);
+            range.start = end;
+        }
+    }
+
     fn assign(&mut self, range: Range<u64>, value: Option<V>) {
         if range.is_empty() {
             return;
@@ -146,6 +158,15 @@ impl<V: Clone + Eq> Spans<V> {
     /// Whether every byte of `range` has a value.
     pub fn covers(&self, range: Range<u64>) -> bool {
         self.gaps(range).next().is_none()
+    }
+
+    /// From the first byte that has a value to the last.
+    pub fn hull(&self) -> Range<u64> {
+        let ends = match &self.0 {
+            Storage::Few(spans) => spans.first().zip(spans.last()).map(|(first, last)| (&first.0, &last.0)),
+            Storage::Many(spans) => spans.first_range_value().zip(spans.last_range_value()).map(|(a, b)| (a.0, b.0)),
+        };
+        ends.map_or(0..0, |(first, last)| first.start..last.end)
     }
 
     /// The number of bytes that have a value.

@@ -1,0 +1,160 @@
+//! What the launcher needs from a device.
+
+use std::ffi::CStr;
+use std::fmt::Debug;
+use std::ops::Range;
+use std::ptr::NonNull;
+
+use super::Result;
+use crate::code::{CodeObject, Target};
+use crate::hip::{Event, Function, Module, Stream};
+use crate::isa::Backing;
+use crate::sim::machine::Prediction;
+
+/// Bytes that crossed the link, as the device counted them.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Traffic {
+    /// Host to device.
+    pub h2d_bytes: u64,
+    /// Device to host.
+    pub d2h_bytes: u64,
+}
+
+/// Equal runs of bytes at equal distances, laid out alike on both sides of a copy.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Rows {
+    /// Bytes in each run.
+    pub width: u64,
+    /// Bytes from the start of one run to the start of the next.
+    pub pitch: u64,
+    /// The number of runs.
+    pub count: u64,
+}
+
+impl Rows {
+    /// One run.
+    pub fn one(width: u64) -> Self {
+        Self { width, pitch: width, count: 1 }
+    }
+
+    /// The bytes in all runs.
+    pub fn bytes(self) -> u64 {
+        self.width * self.count
+    }
+}
+
+/// An allocation that the runtime knows.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Located {
+    /// Its addresses.
+    pub range: Range<u64>,
+    /// Its kind of memory, as this device sees it.
+    pub backing: Backing,
+}
+
+/// One launch.
+#[derive(Debug, Clone, Copy)]
+pub struct Dispatch<'a> {
+    /// The kernel.
+    pub function: Function,
+    /// The stream to queue it on.
+    pub stream: Stream,
+    /// Workgroups in each dimension.
+    pub blocks: [u32; 3],
+    /// Work-items in a workgroup.
+    pub block: [u32; 3],
+    /// Bytes of LDS beyond the kernel's own.
+    pub shared_bytes: u32,
+    /// The explicit arguments, laid out as the metadata says.
+    pub arguments: &'a [u8],
+    /// What the planner took the launch to touch, if [`Device::checks_predictions`].
+    pub prediction: Option<&'a Prediction>,
+}
+
+/// One GPU. A call that fails has had no effect, unless its error is [`Error::Lost`](super::Error::Lost).
+///
+/// # Safety
+/// An implementation gives out host memory that is initialised, aligned to 256 bytes and the caller's alone. It
+/// touches that memory only in the copies that it is given, and a wait succeeds only once the work before it is over.
+///
+/// A caller of an `unsafe` method passes only handles and memory that came from this device and were not released. It
+/// keeps what queued work uses alive, and leaves the host side of a copy alone, until it has waited for that work.
+#[allow(clippy::missing_safety_doc, reason = "one contract, stated on the trait, covers every method")]
+pub unsafe trait Device: Debug + Send + Sync {
+    /// The back end and the GPU, for people to read.
+    fn name(&self) -> &str;
+
+    /// The code that it runs.
+    fn target(&self) -> Target;
+
+    /// The bytes copied so far.
+    fn traffic(&self) -> Traffic;
+
+    /// Whether it compares each launch with [`Dispatch::prediction`].
+    fn checks_predictions(&self) -> bool {
+        false
+    }
+
+    /// Allocates coarse-grained device memory.
+    fn allocate(&self, size: u64) -> Result<u64>;
+
+    /// Frees device memory.
+    unsafe fn free(&self, address: u64) -> Result<()>;
+
+    /// Allocates pinned host memory.
+    fn allocate_host(&self, size: u64) -> Result<NonNull<u8>>;
+
+    /// Frees pinned host memory.
+    unsafe fn free_host(&self, memory: NonNull<u8>) -> Result<()>;
+
+    /// The allocation that holds `address`, whoever made it.
+    fn locate(&self, address: u64) -> Option<Located>;
+
+    /// Queues a copy to the device.
+    unsafe fn upload(&self, stream: Stream, to: u64, from: *const u8, rows: Rows) -> Result<()>;
+
+    /// Queues a copy from the device.
+    unsafe fn download(&self, stream: Stream, to: *mut u8, from: u64, rows: Rows) -> Result<()>;
+
+    /// Queues the zeroing of device memory.
+    unsafe fn fill_zero(&self, stream: Stream, address: u64, size: u64) -> Result<()>;
+
+    /// Creates a stream that is ordered after no other.
+    fn create_stream(&self) -> Result<Stream>;
+
+    /// Destroys a stream.
+    unsafe fn destroy_stream(&self, stream: Stream) -> Result<()>;
+
+    /// Creates an event.
+    fn create_event(&self) -> Result<Event>;
+
+    /// Destroys an event.
+    unsafe fn destroy_event(&self, event: Event) -> Result<()>;
+
+    /// Makes `event` stand for all the work queued on `stream` so far.
+    unsafe fn record(&self, event: Event, stream: Stream) -> Result<()>;
+
+    /// Makes later work on `stream` wait for what `event` stands for now.
+    unsafe fn follow(&self, stream: Stream, event: Event) -> Result<()>;
+
+    /// Waits on the host for what `event` stands for.
+    unsafe fn wait(&self, event: Event) -> Result<()>;
+
+    /// Waits on the host for all the work of the device.
+    fn wait_all(&self) -> Result<()>;
+
+    /// Loads code, which the caller keeps until it has unloaded it. The caller vouches for what its kernels do.
+    unsafe fn load(&self, object: &CodeObject) -> Result<Module>;
+
+    /// Unloads code.
+    unsafe fn unload(&self, module: Module) -> Result<()>;
+
+    /// The kernel with this mangled name.
+    unsafe fn function(&self, module: Module, name: &CStr) -> Result<Function>;
+
+    /// The addresses of the variable with this mangled name.
+    unsafe fn variable(&self, module: Module, name: &CStr) -> Result<Range<u64>>;
+
+    /// Queues a launch. The arguments are copied before it returns.
+    unsafe fn launch(&self, dispatch: &Dispatch<'_>) -> Result<()>;
+}

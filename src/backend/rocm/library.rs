@@ -1,0 +1,127 @@
+//! Finding `libamdhip64`, and the functions that the back end takes from it.
+
+use std::ffi::c_void;
+
+use crate::backend::{Error, Result};
+use crate::hip::{Call, signature};
+
+macro_rules! functions {
+    ($($name:ident,)*) => {
+        /// The functions that the back end calls. Every version from 5 to 7 has them all.
+        #[allow(non_snake_case, reason = "each is named after its function")]
+        #[derive(Debug, Clone, Copy)]
+        pub(super) struct Functions {
+            $(pub $name: signature::$name,)*
+        }
+
+        impl Functions {
+            /// # Safety
+            /// `find` gives HIP's own function for each call, and the functions are never unloaded.
+            pub unsafe fn bind(library: &str, find: &dyn Fn(Call) -> Option<*const c_void>) -> Result<Self> {
+                let require = |call: Call| {
+                    find(call).filter(|function| !function.is_null()).ok_or_else(|| Error::BadLibrary {
+                        library: library.to_owned(),
+                        problem: format!("it has no {}", call.name()),
+                    })
+                };
+                // SAFETY: the caller vouches that each address is that of the function with this signature.
+                unsafe { Ok(Self { $($name: std::mem::transmute::<*const c_void, signature::$name>(require(Call::$name)?),)* }) }
+            }
+        }
+
+        /// The library that the program was linked with. `hip-sys` finds it for the linker. Its declarations are not
+        /// used: they make HIP's codes Rust enums, in which a code from a newer runtime is undefined behaviour.
+        #[cfg(feature = "link-hip")]
+        pub(super) fn open() -> Result<(String, Functions)> {
+            use hip_sys as _;
+            #[allow(clashing_extern_declarations, reason = "only the addresses are taken")]
+            unsafe extern "C" {
+                $(fn $name();)*
+            }
+            let find = |call| match call {
+                $(Call::$name => Some($name as *const c_void),)*
+                _ => None,
+            };
+            // SAFETY: the linker bound each name to HIP's function.
+            Ok(("libamdhip64".to_owned(), unsafe { Functions::bind("libamdhip64", &find) }?))
+        }
+    };
+}
+
+functions! {
+    hipDeviceSynchronize,
+    hipEventCreateWithFlags,
+    hipEventDestroy,
+    hipEventRecord,
+    hipEventSynchronize,
+    hipFree,
+    hipGetDevice,
+    hipGetDeviceCount,
+    hipGetDeviceProperties,
+    hipGetLastError,
+    hipHostFree,
+    hipHostMalloc,
+    hipMalloc,
+    hipMemGetAddressRange,
+    hipMemRangeGetAttribute,
+    hipMemcpy2DAsync,
+    hipMemcpyAsync,
+    hipMemsetAsync,
+    hipModuleGetFunction,
+    hipModuleGetGlobal,
+    hipModuleLaunchKernel,
+    hipModuleLoadData,
+    hipModuleUnload,
+    hipPointerGetAttributes,
+    hipRuntimeGetVersion,
+    hipSetDevice,
+    hipStreamCreateWithFlags,
+    hipStreamDestroy,
+    hipStreamWaitEvent,
+}
+
+/// The library's name and functions. One that the process has already comes first, since two runtimes cannot share a
+/// GPU's pointers or streams.
+#[cfg(not(feature = "link-hip"))]
+pub(super) fn open() -> Result<(String, Functions)> {
+    use std::path::PathBuf;
+
+    use libloading::os::unix::{Library, RTLD_LAZY};
+
+    const NAMES: [&str; 4] = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so"];
+    let in_folder = |folder: PathBuf| NAMES.map(|name| (folder.join(name), RTLD_LAZY));
+    let in_prefix =
+        |prefix: PathBuf| ["lib", "lib64"].map(|folder| in_folder(prefix.join(folder))).into_iter().flatten();
+    // `hipskip run --sim` puts the stand-in on the loader's path, and an installed ROCm must not displace it.
+    let variables = if std::env::var_os("HIPSKIP_SIM").is_some() { &[][..] } else { &["ROCM_PATH", "HIP_PATH"] };
+    let prefixes = variables.iter().filter_map(std::env::var_os).filter(|prefix| !prefix.is_empty());
+    let prefixes: Vec<PathBuf> = prefixes.map(PathBuf::from).collect();
+    let candidates = (NAMES.map(|name| (PathBuf::from(name), RTLD_LAZY | libc::RTLD_NOLOAD)).into_iter())
+        .chain(prefixes.iter().cloned().flat_map(in_prefix))
+        .chain(in_folder(PathBuf::new()))
+        .chain(in_prefix("/opt/rocm".into()));
+
+    let mut tried: Vec<String> = prefixes.iter().map(|prefix| prefix.display().to_string()).collect();
+    tried.extend(["the loader's path", "/opt/rocm"].map(String::from));
+    for (path, flags) in candidates {
+        // SAFETY: the initialisers of ROCm's runtime are sound, and it is never unloaded.
+        match unsafe { Library::open(Some(&path), flags) } {
+            Ok(library) => {
+                let (name, library) = (path.display().to_string(), std::mem::ManuallyDrop::new(library));
+                // SAFETY: the symbol is taken as a bare address.
+                let find = |call: Call| unsafe { library.get::<*const c_void>(call.symbol()) }.ok().map(|found| *found);
+                // SAFETY: these are the exports of a library that stays loaded.
+                return unsafe { Functions::bind(&name, &find) }.map(|functions| (name, functions));
+            }
+            Err(_) if flags != RTLD_LAZY => {}
+            Err(error) => {
+                // A library that is there and fails to load, for want of another perhaps, is worth naming.
+                let said = std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string);
+                if !said.starts_with(&format!("{}: cannot open", path.display())) {
+                    tried.push(format!("{}, which failed to load: {said}", path.display()));
+                }
+            }
+        }
+    }
+    Err(Error::NoLibrary { tried })
+}
