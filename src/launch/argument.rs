@@ -1,0 +1,101 @@
+//! What a kernel can be given.
+
+use std::any::TypeId;
+
+use bytemuck::{NoUninit, Pod, Zeroable};
+
+use super::{Buffer, Plain};
+
+/// An address on the device. It is plain data, so it can be an argument, a member of a struct or an element of a
+/// table, and a launch finds the buffer behind it by address. It does not keep that buffer alive.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct DevicePtr(u64);
+
+impl DevicePtr {
+    /// The null pointer.
+    pub const NULL: Self = Self(0);
+
+    /// An address from elsewhere, such as `hipMalloc`.
+    pub const fn from_address(address: u64) -> Self {
+        Self(address)
+    }
+
+    /// The address as a number.
+    pub const fn address(self) -> u64 {
+        self.0
+    }
+
+    /// The address as a pointer for HIP or a library. The host must not dereference it.
+    pub const fn as_ptr<T>(self) -> *mut T {
+        self.0 as *mut T
+    }
+}
+
+/// What a kernel can be given: a [`Buffer`], a [`Plain`] or a [`DevicePtr`] for a pointer, and for anything else a
+/// number or a `#[repr(C)]` struct that is [`Pod`].
+pub trait Arg: sealed::Pack {}
+
+impl<T: sealed::Pack> Arg for T {}
+
+pub(super) mod sealed {
+    /// What an argument is.
+    #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+    pub enum Given {
+        Value { size: usize, type_name: &'static str },
+        Pointer,
+        Memory { context: usize },
+    }
+
+    pub trait Pack {
+        /// Fills `place`, and says whether it was the right one. `context` is that of a pointer, and 0 for a value.
+        fn pack(&self, place: &mut [u8], context: usize) -> bool;
+
+        fn given(&self) -> Given;
+    }
+}
+
+use sealed::{Given, Pack};
+
+#[inline]
+fn copy(place: &mut [u8], bytes: &[u8], suits: bool) -> bool {
+    let fits = suits && place.len() == bytes.len();
+    if fits {
+        place.copy_from_slice(bytes);
+    }
+    fits
+}
+
+fn is_pointer<T: 'static>() -> bool {
+    TypeId::of::<T>() == TypeId::of::<DevicePtr>()
+}
+
+impl<T: NoUninit> Pack for T {
+    fn pack(&self, place: &mut [u8], context: usize) -> bool {
+        copy(place, bytemuck::bytes_of(self), context == 0 || is_pointer::<T>())
+    }
+
+    fn given(&self) -> Given {
+        if is_pointer::<T>() {
+            Given::Pointer
+        } else {
+            Given::Value { size: size_of::<T>(), type_name: std::any::type_name::<T>() }
+        }
+    }
+}
+
+macro_rules! memory {
+    ($($type:ty),*) => {$(
+        impl<T: Pod> Pack for $type {
+            fn pack(&self, place: &mut [u8], context: usize) -> bool {
+                copy(place, &self.address.to_le_bytes(), context == self.context().id())
+            }
+
+            fn given(&self) -> Given {
+                Given::Memory { context: self.context().id() }
+            }
+        }
+    )*};
+}
+
+memory!(Buffer<T>, &Buffer<T>, Plain<T>, &Plain<T>);

@@ -1,0 +1,251 @@
+//! Arrays that live on both the host and the device.
+
+use std::any::Any;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Bound, Range, RangeBounds};
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::engine::{Intent, Slot};
+use super::{Context, DevicePtr, Error, Loan, ReadGuard, Result, Stream, WriteGuard};
+use crate::backend::Located;
+use crate::isa::Backing;
+use crate::plan::{Newest, Use};
+
+/// The alignment of every buffer, on both sides.
+const ALIGNMENT: usize = 256;
+const ZERO: Newest = Newest::Zero { host: false, device: false };
+
+/// An array on both the host and the device, or a [`view`](Self::view) of part of one.
+///
+/// Which side has the newest value is tracked byte by byte. Guards and launches borrow bytes, not the buffer, and are
+/// checked when they are made: one that conflicts with an open guard is an [`Error::Conflict`]. The memory is released,
+/// after a wait for the work on it, when the last view, guard and loan have gone.
+pub struct Buffer<T> {
+    pub(super) address: u64,
+    len: usize,
+    allocation: Arc<Allocation>,
+    element: PhantomData<T>,
+}
+
+/// What all views of a buffer share.
+pub(super) struct Allocation {
+    pub context: Context,
+    pub slot: Slot,
+    pub base: u64,
+    pub owner: Owner,
+}
+
+pub(super) enum Owner {
+    Context,
+    /// The program, from which it was adopted.
+    Program,
+    /// The loaded code whose variable it is.
+    Module(#[expect(dead_code, reason = "it is only kept alive")] Arc<dyn Any + Send + Sync>),
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        let engine = self.context.engine();
+        match self.owner {
+            Owner::Module(_) => return,
+            Owner::Program => engine.defer(engine.write_back(self.slot)),
+            Owner::Context => {}
+        }
+        engine.destroy(self.slot);
+    }
+}
+
+/// The bytes in `len` elements.
+pub(super) fn bytes_in<T>(len: usize) -> Result<u64> {
+    const { assert!(align_of::<T>() <= ALIGNMENT, "buffers are aligned to 256 bytes") };
+    let too_large = || Error::Buffer(format!("{len} elements of {} bytes are more than any memory", size_of::<T>()));
+    size_of::<T>()
+        .checked_mul(len)
+        .filter(|&size| size <= isize::MAX as usize)
+        .map(|size| size as u64)
+        .ok_or_else(too_large)
+}
+
+/// The elements that `range` means, of `len`.
+pub(super) fn elements(range: impl RangeBounds<usize>, len: usize) -> Result<Range<usize>> {
+    let start = match range.start_bound() {
+        Bound::Included(&start) => Some(start),
+        Bound::Excluded(start) => start.checked_add(1),
+        Bound::Unbounded => Some(0),
+    };
+    let end = match range.end_bound() {
+        Bound::Included(end) => end.checked_add(1),
+        Bound::Excluded(&end) => Some(end),
+        Bound::Unbounded => Some(len),
+    };
+    match start.zip(end) {
+        Some((start, end)) if start <= end && end <= len => Ok(start..end),
+        _ => Err(Error::OutOfRange { range: start.unwrap_or(usize::MAX)..end.unwrap_or(usize::MAX), len }),
+    }
+}
+
+impl Context {
+    /// A buffer with a copy of `values`. Nothing is uploaded until a kernel needs it.
+    pub fn buffer_from<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
+        let buffer = self.buffer(values.len())?;
+        buffer.copy_from(values)?;
+        Ok(buffer)
+    }
+
+    /// A buffer of zeros. Each side fills in the zeros that it needs, so they never cross the link.
+    pub fn zeroed<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        self.create(len, ZERO)
+    }
+
+    /// A buffer whose values are unspecified until they are written, as after [`Buffer::discard`].
+    pub fn buffer<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        self.create(len, Newest::Nobody)
+    }
+
+    fn create<T: Pod>(&self, len: usize, newest: Newest) -> Result<Buffer<T>> {
+        let (slot, base) = self.engine().create(bytes_in::<T>(len)?.max(1), newest)?;
+        Ok(Buffer::whole(Allocation { context: self.clone(), slot, base, owner: Owner::Context }, len))
+    }
+
+    /// Mirrors `len` elements of memory that the program has allocated, and which holds their newest values. When the
+    /// buffer goes, the memory is brought up to date and is not freed.
+    ///
+    /// # Safety
+    /// No work that uses the memory is unfinished. Until the buffer goes, the memory stays allocated, and is used only
+    /// through this context.
+    pub unsafe fn adopt<T: Pod>(&self, pointer: DevicePtr, len: usize) -> Result<Buffer<T>> {
+        let (base, size) = (pointer.address(), bytes_in::<T>(len)?);
+        let whole = self.device().locate(base).filter(|whole| size > 0 && size <= whole.range.end - base);
+        let whole = whole.ok_or_else(|| {
+            Error::Buffer(format!("{size} bytes at {base:#x} cannot be adopted: they are not part of one allocation"))
+        })?;
+        let slot = self.engine().adopt(base..base + size, whole)?;
+        Ok(Buffer::whole(Allocation { context: self.clone(), slot, base, owner: Owner::Program }, len))
+    }
+
+    /// Mirrors a variable of loaded code.
+    pub(super) fn adopt_variable(&self, name: &str, addresses: Range<u64>) -> Result<Slot> {
+        let slot = self.engine().adopt(addresses.clone(), Located { range: addresses, backing: Backing::Coarse })?;
+        self.engine().label(slot, name);
+        Ok(slot)
+    }
+}
+
+impl<T: Pod> Buffer<T> {
+    pub(super) fn whole(allocation: Allocation, len: usize) -> Self {
+        Self { address: allocation.base, len, allocation: Arc::new(allocation), element: PhantomData }
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The context that it belongs to.
+    #[inline]
+    pub fn context(&self) -> &Context {
+        &self.allocation.context
+    }
+
+    /// Gives the whole buffer a name for errors and [`Context::decisions`].
+    #[must_use]
+    pub fn named(self, name: &str) -> Self {
+        self.context().engine().label(self.allocation.slot, name);
+        self
+    }
+
+    /// Some of its elements, which stay shared with it. A kernel that is given a view gets the address of its first
+    /// element, and may use the rest of the buffer too.
+    pub fn view(&self, range: impl RangeBounds<usize>) -> Result<Self> {
+        let range = elements(range, self.len)?;
+        let address = self.address + (range.start * size_of::<T>()) as u64;
+        Ok(Self { address, len: range.len(), allocation: self.allocation.clone(), element: PhantomData })
+    }
+
+    /// A view of the same bytes as elements of another type, as for carving up an arena.
+    pub fn cast<U: Pod>(&self) -> Result<Buffer<U>> {
+        let Range { start, end } = self.bytes();
+        let (size, alignment) = (bytes_in::<U>(1)?, align_of::<U>() as u64);
+        if size == 0 || !start.is_multiple_of(alignment) || !(end - start).is_multiple_of(size) {
+            let name = std::any::type_name::<U>();
+            return Err(Error::Buffer(format!("bytes {start}..{end} are not a whole number of aligned {name}")));
+        }
+        let len = ((end - start) / size) as usize;
+        Ok(Buffer { address: self.address, len, allocation: self.allocation.clone(), element: PhantomData })
+    }
+
+    /// Its bytes, as offsets in the whole buffer.
+    fn bytes(&self) -> Range<u64> {
+        let start = self.address - self.allocation.base;
+        start..start + (self.len * size_of::<T>()) as u64
+    }
+
+    /// Reads it on the host. This fetches the bytes that a kernel may have written, and waits for nothing else.
+    pub fn read(&self) -> Result<ReadGuard<T>> {
+        ReadGuard::open(&self.allocation, self.bytes(), self.len)
+    }
+
+    /// Reads and writes it on the host. All of it counts as changed, so take a [`view`](Self::view) to change a part.
+    pub fn write(&self) -> Result<WriteGuard<T>> {
+        WriteGuard::open(&self.allocation, self.bytes(), self.len, Intent::Write)
+    }
+
+    /// Like [`write`](Self::write), but fetches nothing: elements that are not written have unspecified values.
+    pub fn overwrite(&self) -> Result<WriteGuard<T>> {
+        WriteGuard::open(&self.allocation, self.bytes(), self.len, Intent::Overwrite)
+    }
+
+    /// Replaces its elements with as many `values`.
+    pub fn copy_from(&self, values: &[T]) -> Result<()> {
+        if values.len() != self.len {
+            return Err(Error::Buffer(format!("{} values do not fill a buffer of {}", values.len(), self.len)));
+        }
+        let mut guard = self.overwrite()?;
+        guard.copy_from_slice(values);
+        guard.close()
+    }
+
+    /// A copy of its elements.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        Ok(self.read()?.to_vec())
+    }
+
+    /// Sets it to zero, with no copy.
+    pub fn zero(&self) -> Result<()> {
+        self.context().engine().reset(self.allocation.slot, self.bytes(), ZERO)
+    }
+
+    /// Says that its values no longer matter, so that they are never copied. Until an element is written again, its
+    /// value is unspecified, and the host and a kernel may see different ones.
+    pub fn discard(&self) -> Result<()> {
+        self.context().engine().reset(self.allocation.slot, self.bytes(), Newest::Nobody)
+    }
+
+    /// Its address on the device, for a struct argument or a table of pointers. This moves nothing. From now on, a
+    /// kernel with an access of unknown origin is taken to reach the whole buffer.
+    pub fn device_ptr(&self) -> DevicePtr {
+        self.context().engine().expose(self.allocation.slot);
+        DevicePtr::from_address(self.address)
+    }
+
+    /// Lends it to plain HIP or a library, for work that the caller queues on `stream` before dropping the loan.
+    /// `usage` is what that work does: [`Use::READ`], [`Use::WRITE`] or both, or [`Use::OVERWRITE`] if it writes every
+    /// element and reads none.
+    pub fn lend(&self, stream: &Stream, usage: Use) -> Result<Loan> {
+        Loan::open(&self.allocation, self.bytes(), stream, usage)
+    }
+}
+
+impl<T> fmt::Debug for Buffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Buffer<{}>({} at {:#x})", std::any::type_name::<T>(), self.len, self.address)
+    }
+}

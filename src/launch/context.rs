@@ -1,0 +1,116 @@
+//! One device, with the buffers and streams on it.
+
+use std::fmt;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use super::engine::Engine;
+use super::foreign::ForeignStreams;
+use super::{Decision, Result, Stats, Stream};
+use crate::backend::{Device, Rocm, Simulator};
+
+/// One device, with the buffers and streams on it. Clones are the same context, and any thread may use one. It lives
+/// as long as anything made from it.
+#[derive(Clone)]
+pub struct Context(pub(super) Arc<Inner>);
+
+pub(super) struct Inner {
+    pub engine: Arc<Engine>,
+    pub stream: Stream,
+    pub foreign_streams: ForeignStreams,
+}
+
+impl Context {
+    /// The context of the GPU with this index. There is one for each GPU: while it lives, this returns it again.
+    ///
+    /// # Errors
+    /// The error says whether the library or the GPU is missing, and what to do. The simulator is never used instead.
+    pub fn rocm(index: u32) -> Result<Self> {
+        static OPEN: Mutex<Vec<(u32, Weak<Inner>)>> = Mutex::new(Vec::new());
+        let mut open = OPEN.lock();
+        if let Some(inner) = open.iter().find(|(other, _)| *other == index).and_then(|(_, inner)| inner.upgrade()) {
+            return Ok(Self(inner));
+        }
+        let context = Self::with_device(Arc::new(Rocm::open(index)?))?;
+        open.retain(|(other, _)| *other != index);
+        open.push((index, Arc::downgrade(&context.0)));
+        Ok(context)
+    }
+
+    /// A context on a new simulated GPU of this target, such as `gfx942`.
+    pub fn simulator(target: &str) -> Result<Self> {
+        Self::with_device(Arc::new(Simulator::new(target)?))
+    }
+
+    /// Like [`simulator`](Self::simulator), but every access of every kernel is checked against what was predicted.
+    /// A violation fails the next wait.
+    pub fn checked_simulator(target: &str) -> Result<Self> {
+        Self::with_device(Arc::new(Simulator::new(target)?.checked()))
+    }
+
+    /// A context on any device.
+    pub fn with_device(device: Arc<dyn Device>) -> Result<Self> {
+        let engine = Arc::new(Engine::new(device)?);
+        let stream = Stream::create(&engine)?;
+        Ok(Self(Arc::new(Inner { engine, stream, foreign_streams: ForeignStreams::default() })))
+    }
+
+    /// The device, which knows its name, its target and the bytes that crossed the link.
+    pub fn device(&self) -> &Arc<dyn Device> {
+        &self.engine().link.device
+    }
+
+    /// The stream of [`Kernel::launch`](super::Kernel::launch). It is not HIP's null stream, and waits for no other.
+    #[inline]
+    pub fn stream(&self) -> &Stream {
+        &self.0.stream
+    }
+
+    /// Makes another stream. Work on two streams waits only where it touches the same bytes and one of them writes.
+    pub fn new_stream(&self) -> Result<Stream> {
+        Stream::create(&self.0.engine)
+    }
+
+    /// Waits for all the work of the context.
+    ///
+    /// # Errors
+    /// Besides its own, it returns the first error that a destructor has met since the last call.
+    pub fn synchronize(&self) -> Result<()> {
+        self.engine().synchronize(None)
+    }
+
+    /// Every copy and wait so far, made or skipped, counted by reason.
+    pub fn stats(&self) -> Stats {
+        self.engine().stats()
+    }
+
+    /// The last 1,024 decisions, oldest first. A launch that finds a buffer just as the same launch left it is counted
+    /// in [`stats`](Self::stats), but not listed again.
+    pub fn decisions(&self) -> Vec<Decision> {
+        self.engine().decisions()
+    }
+
+    /// Treats every buffer that a launch is given as read and written in full, as a runtime must that knows nothing of
+    /// its kernels. It is for measuring what that knowledge saves.
+    pub fn assume_read_write(&self, assume: bool) {
+        self.engine().assume_read_write(assume);
+    }
+
+    #[inline]
+    pub(super) fn engine(&self) -> &Engine {
+        &self.0.engine
+    }
+
+    /// A number that no other live context has.
+    #[inline]
+    pub(super) fn id(&self) -> usize {
+        Arc::as_ptr(&self.0) as usize
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Context").field(&self.device().name()).finish()
+    }
+}
