@@ -182,6 +182,11 @@ impl Runtime {
         Ok(())
     }
 
+    /// For a call that would wait for the stream: if that is being captured, spoils the capture and fails.
+    pub fn refuse_capturing(&self, stream: Stream) -> Result {
+        self.lock().refuse_capturing(stream)
+    }
+
     /// Adds a node to a stream's capture.
     pub fn capture(&self, stream: Stream, action: Action) -> Result {
         self.lock().capture(stream, action)

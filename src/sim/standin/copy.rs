@@ -1,0 +1,272 @@
+//! Every form of copy between linear memory.
+
+use std::ffi::c_void;
+
+use super::boundary::{Ptr, ensure, export};
+use super::{Result, Simulator, major, module, output, thread};
+use crate::hip::{
+    Extent, Handle, Memcpy2D, Memcpy2DSide, Memcpy3D, Memcpy3DParms, Memcpy3DSide, MemcpyKind, MemoryType, PitchedPtr,
+    Pos, Status, Stream,
+};
+use crate::sim::runtime::{Place, Shape, Transfer};
+
+/// How a copy or a fill was asked for.
+#[derive(Clone, Copy)]
+pub enum Manner {
+    /// A synchronous form, which no capture tolerates.
+    Blocking(Stream),
+    Async(Stream),
+}
+
+pub const BLOCKING: Manner = Manner::Blocking(Stream::NULL);
+pub const BLOCKING_PER_THREAD: Manner = Manner::Blocking(Stream::PER_THREAD);
+
+impl Manner {
+    pub fn async_per_thread(stream: Stream) -> Self {
+        Self::Async(stream.or_per_thread())
+    }
+
+    /// The runtime's stream, and whether the call is of the blocking kind.
+    pub fn resolve(self, sim: &Simulator) -> Result<(Stream, bool)> {
+        match self {
+            Self::Blocking(stream) => {
+                sim.runtime.forbid_captures(Status::STREAM_CAPTURE_IMPLICIT)?;
+                Ok((sim.stream(stream)?, true))
+            }
+            Self::Async(stream) => Ok((sim.stream(stream)?, false)),
+        }
+    }
+}
+
+/// A copy between places that the program named. The direction comes from the addresses; `kind` only has to fit them.
+fn between(sim: &Simulator, to: Place, from: Place, shape: Shape, kind: MemcpyKind) -> Result<Transfer> {
+    // SAFETY: HIP's contract is that the program's own memory is valid whenever the copy runs.
+    let transfer = unsafe { Transfer::new(to, from, shape).with_pageable(sim.runtime.memory()) };
+    if shape.bytes() == 0 {
+        return Ok(transfer);
+    }
+    ensure(to.address != 0 && from.address != 0)?;
+    if !kind.is_valid() {
+        return Err(Status::INVALID_MEMCPY_DIRECTION);
+    }
+    ensure(match (transfer.pageable(), kind) {
+        (_, MemcpyKind::HOST_TO_HOST | MemcpyKind::DEFAULT) => true,
+        ([true, true], _) => false,
+        ([true, _], MemcpyKind::HOST_TO_DEVICE) | ([_, true], MemcpyKind::DEVICE_TO_HOST) => major() < 7,
+        _ => true,
+    })?;
+    Ok(transfer)
+}
+
+pub fn linear(sim: &Simulator, to: Ptr<c_void>, from: Ptr<c_void>, size: usize, kind: MemcpyKind) -> Result<Transfer> {
+    let size = if to.address() == from.address() && !to.is_null() && kind == MemcpyKind::DEFAULT { 0 } else { size };
+    between(sim, Place::linear(to.address()), Place::linear(from.address()), Shape::linear(size as u64), kind)
+}
+
+/// The place of `size` bytes at `offset` in a variable.
+fn in_symbol(sim: &Simulator, symbol: Ptr<c_void>, size: usize, offset: usize) -> Result<Place> {
+    let variable = module::variable(sim, symbol)?;
+    ensure(offset.checked_add(size).is_some_and(|end| end as u64 <= variable.end - variable.start))?;
+    Ok(Place::linear(variable.start + offset as u64))
+}
+
+/// A range of a variable: its host shadow, the size and the offset.
+pub type SymbolRange = (Ptr<c_void>, usize, usize);
+
+fn check_symbol_kind(kind: MemcpyKind, wrong: MemcpyKind) -> Result {
+    if kind == wrong || kind == MemcpyKind::HOST_TO_HOST { Err(Status::INVALID_MEMCPY_DIRECTION) } else { Ok(()) }
+}
+
+pub fn to_symbol(
+    sim: &Simulator,
+    (to, size, offset): SymbolRange,
+    from: Ptr<c_void>,
+    kind: MemcpyKind,
+) -> Result<Transfer> {
+    check_symbol_kind(kind, MemcpyKind::DEVICE_TO_HOST)?;
+    between(sim, in_symbol(sim, to, size, offset)?, Place::linear(from.address()), Shape::linear(size as u64), kind)
+}
+
+pub fn from_symbol(
+    sim: &Simulator,
+    to: Ptr<c_void>,
+    (from, size, offset): SymbolRange,
+    kind: MemcpyKind,
+) -> Result<Transfer> {
+    check_symbol_kind(kind, MemcpyKind::HOST_TO_DEVICE)?;
+    between(sim, Place::linear(to.address()), in_symbol(sim, from, size, offset)?, Shape::linear(size as u64), kind)
+}
+
+pub fn shape_of(Extent { width, height, depth }: Extent) -> Shape {
+    Shape { width: width as u64, height: height as u64, depth: depth as u64 }
+}
+
+/// The box of size `extent` at `position` in pitched memory.
+pub fn place_of(memory: PitchedPtr, position: Pos, extent: Extent) -> Result<Place> {
+    let rows = if memory.ysize == 0 { extent.height } else { memory.ysize };
+    let place = || {
+        let slice_pitch = memory.pitch.checked_mul(rows)?;
+        let offset = position.z.checked_mul(slice_pitch)?.checked_add(position.y.checked_mul(memory.pitch)?)?;
+        let address = (memory.ptr as usize).checked_add(offset)?.checked_add(position.x)?;
+        Some(Place { address: address as u64, pitch: memory.pitch as u64, slice_pitch: slice_pitch as u64 })
+    };
+    place().filter(|_| !memory.ptr.is_null() || shape_of(extent).bytes() == 0).ok_or(Status::INVALID_VALUE)
+}
+
+pub const ORIGIN: Pos = Pos { x: 0, y: 0, z: 0 };
+
+fn boxes(sim: &Simulator, ends: [(PitchedPtr, Pos); 2], extent: Extent, kind: MemcpyKind) -> Result<Transfer> {
+    let shape = shape_of(extent);
+    if shape.bytes() > 0 && ends.iter().any(|(memory, _)| memory.pitch < extent.width) {
+        return Err(Status::INVALID_PITCH_VALUE);
+    }
+    let [to, from] = ends.map(|(memory, position)| place_of(memory, position, extent));
+    between(sim, to?, from?, shape, kind)
+}
+
+fn rectangle(
+    sim: &Simulator,
+    ends: [(Ptr<c_void>, usize); 2],
+    [width, height]: [usize; 2],
+    kind: MemcpyKind,
+) -> Result<Transfer> {
+    let ends = ends.map(|(start, pitch)| (PitchedPtr { ptr: start.raw(), pitch, xsize: width, ysize: height }, ORIGIN));
+    boxes(sim, ends, Extent { width, height, depth: 1 }, kind)
+}
+
+pub fn from_3d_parameters(sim: &Simulator, copy: Ptr<Memcpy3DParms>) -> Result<Transfer> {
+    let copy = copy.read()?;
+    if copy.src_array != Handle::NULL || copy.dst_array != Handle::NULL {
+        return Err(output::unsupported("a copy to or from an array"));
+    }
+    boxes(sim, [(copy.dst_ptr, copy.dst_pos), (copy.src_ptr, copy.src_pos)], copy.extent, copy.kind)
+}
+
+fn driver_box(sim: &Simulator, copy: Memcpy3D) -> Result<Transfer> {
+    let extent = Extent { width: copy.width_in_bytes, height: copy.height, depth: copy.depth };
+    let end = |side: Memcpy3DSide| {
+        let ptr = match MemoryType::decode(side.memory_type, major()) {
+            Some(MemoryType::Host) => side.host,
+            Some(MemoryType::Device | MemoryType::Unified | MemoryType::Managed) => side.device,
+            Some(MemoryType::Array) => return Err(output::unsupported("a copy to or from an array")),
+            _ => return Err(Status::INVALID_VALUE),
+        };
+        let pitch = if side.pitch == 0 { extent.width } else { side.pitch };
+        Ok((
+            PitchedPtr { ptr, pitch, xsize: pitch, ysize: side.height },
+            Pos { x: side.x_in_bytes, y: side.y, z: side.z },
+        ))
+    };
+    boxes(sim, [end(copy.dst)?, end(copy.src)?], extent, MemcpyKind::DEFAULT)
+}
+
+pub fn from_driver_3d(sim: &Simulator, copy: Ptr<Memcpy3D>) -> Result<Transfer> {
+    if major() < 6 {
+        return Err(output::unsupported("HIP 5's HIP_MEMCPY3D"));
+    }
+    driver_box(sim, copy.read()?)
+}
+
+fn from_driver_2d(sim: &Simulator, copy: Ptr<Memcpy2D>) -> Result<Transfer> {
+    let Memcpy2D { src, dst, width_in_bytes, height } = copy.read()?;
+    let [src, dst] = [src, dst].map(|Memcpy2DSide { x_in_bytes, y, memory_type, host, device, array, pitch }| {
+        Memcpy3DSide { x_in_bytes, y, z: 0, lod: 0, memory_type, host, device, array, pitch, height: 0 }
+    });
+    driver_box(sim, Memcpy3D { src, dst, width_in_bytes, height, depth: 1 })
+}
+
+fn run(sim: &Simulator, manner: Manner, transfer: Result<Transfer>) -> Result {
+    let (stream, blocking) = manner.resolve(sim)?;
+    sim.runtime.copy(stream, transfer?, blocking)
+}
+
+/// Makes the null stream of device `later` follow that of `earlier`.
+fn order_null_streams(sim: &Simulator, earlier: u32, later: u32) -> Result {
+    if earlier == later {
+        return Ok(());
+    }
+    let (runtime, event) = (&sim.runtime, sim.runtime.create_event(earlier, false)?);
+    let ordered = runtime.record_event(event, runtime.null_stream(earlier)?);
+    ordered.and_then(|()| runtime.wait_event(runtime.null_stream(later)?, event)).and(runtime.destroy_event(event))
+}
+
+/// `hipMemcpyPeer`, which keeps its place on the null streams of all devices involved, but does not wait.
+fn copy_between_peers(sim: &Simulator, peers: [i32; 2], transfer: Result<Transfer>) -> Result {
+    let (stream, _) = BLOCKING.resolve(sim)?;
+    let (peers, own) = ([sim.device(peers[0])?, sim.device(peers[1])?], thread::device());
+    peers.into_iter().try_for_each(|peer| order_null_streams(sim, peer, own))?;
+    sim.runtime.copy(stream, transfer?, false)?;
+    peers.into_iter().try_for_each(|peer| order_null_streams(sim, own, peer))
+}
+
+/// Exports the four forms of a copy: blocking or asynchronous, each with the null or the per-thread stream as default.
+macro_rules! export_forms {
+    ([$blocking:ident, $spt:ident, $async:ident, $async_spt:ident], $run:path, |$sim:ident, $($arg:ident),*| $work:expr) => {
+        export!($blocking, |$sim, $($arg),*| $run($sim, super::copy::BLOCKING, $work));
+        export!($spt, |$sim, $($arg),*| $run($sim, super::copy::BLOCKING_PER_THREAD, $work));
+        export!($async, |$sim, $($arg,)* stream| $run($sim, Manner::Async(stream), $work));
+        export!($async_spt, |$sim, $($arg,)* stream| $run($sim, Manner::async_per_thread(stream), $work));
+    };
+}
+
+/// Exports the blocking and the asynchronous form of a function that has no others.
+macro_rules! export_pair {
+    ([$blocking:ident, $async:ident], $run:path, |$sim:ident, $($arg:ident),*| $work:expr) => {
+        export!($blocking, |$sim, $($arg),*| $run($sim, super::copy::BLOCKING, $work));
+        export!($async, |$sim, $($arg,)* stream| $run($sim, Manner::Async(stream), $work));
+    };
+}
+
+pub(super) use {export_forms, export_pair};
+
+pub fn install() {
+    export_forms!([hipMemcpy, hipMemcpy_spt, hipMemcpyAsync, hipMemcpyAsync_spt], run, |sim, to, from, size, kind| {
+        linear(sim, to, from, size, kind)
+    });
+    export_forms!(
+        [hipMemcpyToSymbol, hipMemcpyToSymbol_spt, hipMemcpyToSymbolAsync, hipMemcpyToSymbolAsync_spt],
+        run,
+        |sim, symbol, from, size, offset, kind| to_symbol(sim, (symbol, size, offset), from, kind)
+    );
+    export_forms!(
+        [hipMemcpyFromSymbol, hipMemcpyFromSymbol_spt, hipMemcpyFromSymbolAsync, hipMemcpyFromSymbolAsync_spt],
+        run,
+        |sim, to, symbol, size, offset, kind| from_symbol(sim, to, (symbol, size, offset), kind)
+    );
+    export_forms!(
+        [hipMemcpy2D, hipMemcpy2D_spt, hipMemcpy2DAsync, hipMemcpy2DAsync_spt],
+        run,
+        |sim, to, to_pitch, from, from_pitch, width, height, kind| {
+            rectangle(sim, [(to, to_pitch), (from, from_pitch)], [width, height], kind)
+        }
+    );
+    export_forms!([hipMemcpy3D, hipMemcpy3D_spt, hipMemcpy3DAsync, hipMemcpy3DAsync_spt], run, |sim, copy| {
+        from_3d_parameters(sim, copy)
+    });
+
+    export_pair!([hipMemcpyHtoD, hipMemcpyHtoDAsync], run, |sim, to, from, size| {
+        linear(sim, to, from, size, MemcpyKind::HOST_TO_DEVICE)
+    });
+    export_pair!([hipMemcpyDtoH, hipMemcpyDtoHAsync], run, |sim, to, from, size| {
+        linear(sim, to, from, size, MemcpyKind::DEVICE_TO_HOST)
+    });
+    export_pair!([hipMemcpyDtoD, hipMemcpyDtoDAsync], run, |sim, to, from, size| {
+        linear(sim, to, from, size, MemcpyKind::DEVICE_TO_DEVICE)
+    });
+    export_pair!([hipMemcpyParam2D, hipMemcpyParam2DAsync], run, |sim, copy| from_driver_2d(sim, copy));
+    export_pair!([hipDrvMemcpy3D, hipDrvMemcpy3DAsync], run, |sim, copy| from_driver_3d(sim, copy));
+    export!(hipDrvMemcpy2DUnaligned, |sim, copy| run(sim, BLOCKING, from_driver_2d(sim, copy)));
+
+    export!(hipMemcpyWithStream, |sim, to, from, size, kind, stream| {
+        let stream = sim.stream(stream)?;
+        sim.runtime.refuse_capturing(stream)?;
+        sim.runtime.copy(stream, linear(sim, to, from, size, kind)?, true)
+    });
+    export!(hipMemcpyPeer, |sim, to, to_device, from, from_device, size| {
+        copy_between_peers(sim, [to_device, from_device], linear(sim, to, from, size, MemcpyKind::DEVICE_TO_DEVICE))
+    });
+    export!(hipMemcpyPeerAsync, |sim, to, to_device, from, from_device, size, stream| {
+        sim.device(to_device).and(sim.device(from_device))?;
+        run(sim, Manner::Async(stream), linear(sim, to, from, size, MemcpyKind::DEVICE_TO_DEVICE))
+    });
+}

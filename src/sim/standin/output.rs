@@ -1,0 +1,120 @@
+//! What the stand-in writes: messages, the text that kernels print, and the file of counters.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use memmap2::MmapMut;
+
+use crate::hip::Status;
+use crate::sim::machine::Outcome;
+use crate::sim::runtime::{Counters, Observer};
+
+/// Room for every counter at its largest.
+const COUNTERS_BYTES: usize = 512;
+/// Violations past these are only counted.
+const VIOLATIONS_PRINTED: usize = 20;
+
+pub struct Files {
+    said: BTreeSet<String>,
+    violations: usize,
+    /// The file of counters, once it has been asked for. It is mapped and rewritten at each change, so that it is right
+    /// however the process ends.
+    counters: Option<Option<MmapMut>>,
+}
+
+impl Files {
+    /// In the child of a `fork`, which counts for itself.
+    pub fn leave_to_parent(&mut self) {
+        self.counters = None;
+    }
+}
+
+pub fn files() -> MutexGuard<'static, Files> {
+    static FILES: Mutex<Files> = Mutex::new(Files { said: BTreeSet::new(), violations: 0, counters: None });
+    FILES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Prints a line on the standard error, if that is open.
+pub fn say(message: impl Display) {
+    let _ = io::stderr().write_all(format!("hipskip simulator: {message}\n").as_bytes());
+}
+
+/// Prints a line, unless it has been printed before.
+pub fn say_once(message: impl Display) {
+    let message = message.to_string();
+    if files().said.insert(message.clone()) {
+        say(message);
+    }
+}
+
+/// Names what is refused, once, and returns the code for it.
+pub fn unsupported(what: &str) -> Status {
+    say_once(format_args!("{what} is not supported"));
+    Status::NOT_SUPPORTED
+}
+
+unsafe extern "C" {
+    static stdout: *mut libc::FILE;
+    static stderr: *mut libc::FILE;
+}
+
+/// Goes through C's own buffer, as ROCm does, so that the text keeps its place among the program's.
+fn print(text: &[u8], error: bool) {
+    if !text.is_empty() {
+        // SAFETY: the streams are the C library's, and the text is a slice.
+        unsafe {
+            let file = if error { stderr } else { stdout };
+            libc::fwrite(text.as_ptr().cast(), 1, text.len(), file);
+            libc::fflush(file);
+        }
+    }
+}
+
+fn encode(counters: &Counters) -> [u8; COUNTERS_BYTES] {
+    let mut text = [b' '; COUNTERS_BYTES];
+    serde_json::to_writer(text.as_mut_slice(), counters).expect("the counters fit");
+    text
+}
+
+fn create_counters(folder: &Path) -> io::Result<MmapMut> {
+    // It takes its name only once it holds JSON, in case the command looks while the process lives.
+    let mut draft = tempfile::Builder::new().prefix(".draft-").rand_bytes(12).tempfile_in(folder)?;
+    draft.write_all(&encode(&Counters::default()))?;
+    let unique = draft.path().file_name().unwrap_or_default().to_string_lossy().replace(".draft-", "");
+    let file = draft.persist(folder.join(format!("device-{unique}.json")))?;
+    // SAFETY: only this process writes the file.
+    unsafe { MmapMut::map_mut(&file) }
+}
+
+#[derive(Debug)]
+pub struct Reporter;
+
+impl Observer for Reporter {
+    fn dispatched(&self, outcome: &Outcome) {
+        print(&outcome.stdout, false);
+        print(&outcome.stderr, true);
+        outcome.fault.iter().for_each(say);
+        for violation in &outcome.violations {
+            let mut files = files();
+            files.violations += 1;
+            if files.violations <= VIOLATIONS_PRINTED {
+                say(format_args!("violation: {violation}"));
+            }
+        }
+    }
+
+    fn counted(&self, counters: &Counters) {
+        let mut files = files();
+        let file = files.counters.get_or_insert_with(|| {
+            let folder = std::env::var_os("HIPSKIP_RUN_DIR")?;
+            let complain = |error: &io::Error| say(format_args!("cannot count into {}: {error}", folder.display()));
+            create_counters(Path::new(&folder)).inspect_err(complain).ok()
+        });
+        if let Some(file) = file {
+            file.copy_from_slice(&encode(counters));
+        }
+    }
+}

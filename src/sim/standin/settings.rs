@@ -1,0 +1,111 @@
+//! The environment variables that set up the simulator.
+
+use std::env;
+use std::ffi::CString;
+use std::str::FromStr;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use crate::code::{Feature, Plain, Target};
+use crate::hip::{Call, Status};
+use crate::sim::machine::ARCHITECTURES;
+use crate::sim::runtime::Options;
+
+const DEFAULT_TARGET: &str = "gfx942";
+const PATIENCE: Duration = Duration::from_millis(500);
+
+pub struct Settings {
+    pub target: Target,
+    /// Whether the devices claim to share the host's memory, as an APU does.
+    pub integrated: bool,
+    /// Whether every launch is waited for.
+    pub launch_blocking: bool,
+    failures: Vec<Failure>,
+}
+
+/// One entry of `HIPSKIP_SIM_FAIL`.
+struct Failure {
+    /// `None` stands for every function of the runtime's table.
+    call: Option<Call>,
+    first: u64,
+    lasting: bool,
+    status: Status,
+    seen: AtomicU64,
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
+}
+
+pub fn is_set(name: &str) -> bool {
+    variable(name).is_some_and(|value| value != "0")
+}
+
+fn number<T: FromStr + PartialOrd + ToString>(name: &str, least: T, most: T) -> Result<Option<T>, String> {
+    let Some(text) = variable(name) else { return Ok(None) };
+    let number = text.parse().ok().filter(|number| least <= *number && *number <= most);
+    let range = [least, most].map(|end| end.to_string()).join(" to ");
+    number.map(Some).ok_or_else(|| format!("{name}={}: expected a whole number from {range}", Plain(&text)))
+}
+
+/// The device that `text` names, with the features that such a device has by default.
+fn target(text: &str) -> Result<Target, String> {
+    let simulated = |target: &Target| ARCHITECTURES.contains(&target.processor.to_string().as_str());
+    let mut target: Target = text.parse().ok().filter(simulated).ok_or_else(|| {
+        format!("HIPSKIP_SIM={}: expected one of {}, as in gfx942:xnack+", Plain(text), ARCHITECTURES.join(", "))
+    })?;
+    if target.processor.major == 9 {
+        target.sramecc = if target.sramecc == Feature::Any { Feature::On } else { target.sramecc };
+        target.xnack = if target.xnack == Feature::Any { Feature::Off } else { target.xnack };
+    }
+    Ok(target)
+}
+
+impl Failure {
+    fn parse(text: &str) -> Option<Self> {
+        let mut fields = text.splitn(3, ':');
+        let (name, count) = (fields.next()?, fields.next()?);
+        let call = if name == "*" { None } else { Some(Call::from_export(&CString::new(name).ok()?)?) };
+        let (first, lasting) = count.strip_suffix('+').map_or((count, false), |first| (first, true));
+        let usual = if name.to_lowercase().contains("alloc") { Status::OUT_OF_MEMORY } else { Status::UNKNOWN };
+        let status =
+            fields.next().map_or(Some(usual), |code| Status::from_name(code).or(code.parse().ok().map(Status)))?;
+        Some(Self { call, first: first.parse().ok().filter(|first| *first > 0)?, lasting, status, seen: 0.into() })
+    }
+
+    fn strikes(&self, call: Call) -> bool {
+        self.call.map_or(call.table() == crate::hip::Table::Runtime, |own| own == call) && {
+            let count = self.seen.fetch_add(1, Ordering::Relaxed) + 1;
+            count == self.first || self.lasting && count > self.first
+        }
+    }
+}
+
+impl Settings {
+    pub fn from_environment() -> Result<(Self, Options), String> {
+        let target = target(variable("HIPSKIP_SIM").as_deref().unwrap_or(DEFAULT_TARGET))?;
+        let mut options = Options { patience: Some(PATIENCE), ..Options::new(&target.processor.to_string()) };
+        options.devices = number("HIPSKIP_SIM_DEVICES", 0, u64::BITS)?.unwrap_or(options.devices);
+        options.capacity = number("HIPSKIP_SIM_MEMORY", 1, 1 << 44)?.unwrap_or(options.capacity);
+        let machine = &mut options.machine;
+        machine.threads = number("HIPSKIP_SIM_THREADS", 1, 1024)?.unwrap_or(machine.threads);
+        machine.instruction_limit = number("HIPSKIP_SIM_LIMIT", 1, u64::MAX)?.unwrap_or(machine.instruction_limit);
+
+        let failure = |text: &str| {
+            let expected = "expected FUNCTION:N[+][:ERROR], as in hipMemcpy:3:hipErrorOutOfMemory";
+            Failure::parse(text).ok_or_else(|| format!("HIPSKIP_SIM_FAIL: `{}`: {expected}", Plain(text)))
+        };
+        let failures = variable("HIPSKIP_SIM_FAIL").unwrap_or_default();
+        let failures = failures.split_terminator(',').map(failure).collect::<Result<_, _>>()?;
+        let (integrated, launch_blocking) = (is_set("HIPSKIP_SIM_INTEGRATED"), is_set("HIP_LAUNCH_BLOCKING"));
+        Ok((Self { target, integrated, launch_blocking, failures }, options))
+    }
+
+    /// Counts a call, and returns the error that it is to fail with instead of doing anything.
+    pub fn injected(&self, call: Call) -> Option<Status> {
+        self.failures
+            .iter()
+            .filter(|failure| failure.strikes(call))
+            .fold(None, |first, next| first.or(Some(next.status)))
+    }
+}
