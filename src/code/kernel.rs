@@ -114,7 +114,7 @@ impl Arg {
     /// since reading a pipe changes it.
     pub fn access(&self) -> Fact {
         let known = match self.kind {
-            _ if self.is_volatile() => None,
+            _ if self.is_volatile() => self.proved.map(|fact| Fact { access: Access::ReadWrite, ..fact }),
             ArgKind::Image => self.declared,
             ArgKind::Pipe => None,
             _ => self.proved,

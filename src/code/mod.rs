@@ -31,6 +31,7 @@ mod image;
 mod kernel;
 pub mod limits;
 mod object;
+mod portable;
 mod summary;
 mod target;
 mod text;

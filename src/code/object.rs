@@ -3,7 +3,8 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use super::error::{Result, foreign, unsupported};
+use super::error::{Result, foreign};
+use super::portable::{bitcode, spirv};
 use super::{Bytes, Image, Kernel, Target, elf, hsaco};
 
 /// The form of device code.
@@ -63,7 +64,8 @@ impl CodeObject {
         let format = format.map_err(|error| error.in_file(&file))?;
         let contents = match format {
             Format::Hsaco => hsaco::read(&bytes),
-            Format::Spirv | Format::Bitcode => Err(unsupported("code other than machine code")),
+            Format::Spirv => spirv::read(&bytes),
+            Format::Bitcode => bitcode::read(&bytes),
         };
         let contents = contents.map_err(|error| error.in_file(&file))?;
         Ok(Self(Arc::new(Inner { file, bytes, format, contents, by_name: OnceLock::new() })))

@@ -65,12 +65,21 @@ impl Usage {
     }
 }
 
+impl From<Access> for Usage {
+    fn from(access: Access) -> Self {
+        let mut usage = Self::empty();
+        usage.set(Self::READ, access.reads());
+        usage.set(Self::WRITE, access.writes());
+        usage
+    }
+}
+
 /// One atomic operation in SPIR-V or bitcode.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Atomic {
     /// The function that holds it.
     pub function: String,
-    /// The operation as the module spells it, such as `OpAtomicIAdd` or `atomicrmw add`.
+    /// The operation as the module spells it, such as `AtomicIAdd` or `atomicrmw add`.
     pub operation: &'static str,
     /// Where it can land.
     pub spaces: Spaces,

@@ -11,7 +11,8 @@ use self::note::Note;
 use super::elf::{self, Elf, Header, LE};
 use super::error::{Result, foreign, malformed, unsupported};
 use super::object::Contents;
-use super::{Bytes, Descriptor, Image, SymbolKind, Target};
+use super::portable::bitcode;
+use super::{Access, Bytes, Descriptor, Image, Kernel, SymbolKind, Target, Usage};
 
 const ELFOSABI_AMDGPU_HSA: u8 = 64;
 const NT_AMDGPU_METADATA: u32 = 32;
@@ -82,7 +83,29 @@ pub(super) fn read(bytes: &Bytes) -> Result<Contents> {
     if kernels.is_empty() && !descriptors.is_empty() {
         return Err(malformed("code object: it has kernel descriptors but no metadata note for them"));
     }
+    if let Some((_, section)) = elf.sections.section_by_name(LE, b".llvmbc") {
+        add_bitcode_facts(&mut kernels, &elf.data(section)?);
+    }
     Ok(Contents { target: Some(target), kernels, printf_formats, image: Some(image) })
+}
+
+/// Fills in what the note lacks from the bitcode that `-fembed-bitcode` keeps. The machine code does not need it, so
+/// bitcode that cannot be read only goes unused.
+fn add_bitcode_facts(kernels: &mut [Kernel], bytes: &[u8]) {
+    let Ok(module) = bitcode::read(bytes) else { return };
+    let twins: FxHashMap<&str, &Kernel> = module.kernels.iter().map(|kernel| (&*kernel.name, kernel)).collect();
+    let layout = |kernel: &Kernel| kernel.args.iter().map(|arg| (arg.offset, arg.size, arg.kind)).collect::<Vec<_>>();
+    for kernel in kernels {
+        let Some(twin) = twins.get(&*kernel.name).filter(|twin| layout(twin) == layout(kernel)) else { continue };
+        let pointers = twin.summary().map_or(&[][..], |summary| &summary.pointers);
+        for (arg, known) in kernel.args.iter_mut().zip(&twin.args) {
+            let at = pointers.binary_search_by_key(&arg.offset, |pointer| pointer.offset);
+            if !at.is_ok_and(|at| pointers[at].usage.contains(Usage::ESCAPES)) {
+                arg.proved = arg.proved.or(known.proved.filter(|fact| fact.access != Access::ReadWrite));
+            }
+            arg.qualifiers |= known.qualifiers;
+        }
+    }
 }
 
 fn descriptor_at(image: &Image, address: u64) -> Option<Descriptor> {
