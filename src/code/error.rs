@@ -30,6 +30,9 @@ pub enum Cause {
     /// The bytes are something else, described here.
     #[error("no AMD GPU code: {0}")]
     Foreign(String),
+    /// There are bundles, but only for the host or for other makers' GPUs.
+    #[error("no AMD GPU code: its bundles hold none")]
+    NoDeviceCode,
     /// The bytes end inside the part named here.
     #[error("truncated: the data ends inside {0}")]
     Truncated(String),

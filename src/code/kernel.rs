@@ -135,7 +135,7 @@ pub struct HiddenArg {
 }
 
 /// An access, and who says so.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 pub struct Fact {
     /// What may be done through the pointer.
     pub access: Access,

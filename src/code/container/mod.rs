@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use self::bundle::Slot;
 use super::error::{Cause, Error, Result, foreign, malformed};
+use super::portable::bitcode;
 use super::{Bytes, CodeObject, Format, Target, hsaco};
 
 const UNKNOWN_ENTRY: &str = "an entry is not a code object, SPIR-V or bitcode";
@@ -184,6 +185,7 @@ impl Entry {
         let format = Format::of(&bytes).ok_or_else(|| foreign(UNKNOWN_ENTRY))?;
         let target = match (listed, format) {
             (None, Format::Hsaco) => Some(hsaco::target(&bytes)?),
+            (None, Format::Bitcode) => bitcode::target(&bytes)?,
             _ => listed,
         };
         Ok(Self { target, format, bytes, file: file.clone() })
@@ -205,7 +207,7 @@ fn wrong_target(device: &Target, others: &[Target], file: &Arc<str>) -> Error {
     let others: BTreeSet<_> = others.iter().collect();
     let available: Vec<_> = others.iter().map(ToString::to_string).collect();
     match available.is_empty() {
-        true => foreign("its bundles hold none").in_file(file),
+        true => Error::from(Cause::NoDeviceCode).in_file(file),
         false => Error::from(Cause::WrongTarget { device: *device, available }).in_file(file),
     }
 }

@@ -23,7 +23,6 @@ pub(super) struct Group {
     pub referent: Option<TypeId>,
     pub no_flat_scratch: bool,
     pub max_workgroup_size: Option<u32>,
-    pub target: Option<Target>,
 }
 
 #[derive(Default)]
@@ -33,6 +32,8 @@ pub(super) struct Attributes {
     /// By list and place. Lists count from 1.
     placed: FxHashMap<(u64, u64), Group>,
     lists: u64,
+    /// The first GPU that a function names.
+    pub target: Option<Target>,
 }
 
 impl Attributes {
@@ -51,7 +52,7 @@ impl Attributes {
     }
 
     pub fn add_group(&mut self, record: &Record<'_>) -> Result<()> {
-        let (mut group, mut features) = (Group::default(), String::new());
+        let (mut group, mut target, mut features) = (Group::default(), None::<Target>, String::new());
         let mut fields = Fields(record.tail(2));
         while !fields.0.is_empty() {
             match fields.next()? {
@@ -63,7 +64,7 @@ impl Attributes {
                     ("amdgpu-flat-work-group-size", sizes) => {
                         group.max_workgroup_size = sizes.split_once(',').and_then(|(_, max)| max.trim().parse().ok());
                     }
-                    ("target-cpu", name) => group.target = name.parse().ok(),
+                    ("target-cpu", name) => target = name.parse().ok(),
                     ("target-features", list) => features = list,
                     _ => {}
                 },
@@ -75,7 +76,7 @@ impl Attributes {
                 kind => return Err(unsupported(format_args!("bitcode attribute encoding {kind}"))),
             }
         }
-        if let Some(target) = &mut group.target {
+        if let Some(target) = &mut target {
             for feature in features.split(',') {
                 match feature {
                     "+xnack" => target.xnack = Feature::On,
@@ -86,6 +87,7 @@ impl Attributes {
                 }
             }
         }
+        self.target = self.target.or(target);
         self.groups.insert(record.field(0)?, (record.field(1)?, group));
         Ok(())
     }

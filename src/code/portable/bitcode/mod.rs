@@ -19,7 +19,7 @@ use super::signature::{self, Parameter, Signature};
 use super::types::{Shape, TypeId, Types};
 use crate::code::error::{Result, foreign, malformed, truncated, within_limit};
 use crate::code::object::Contents;
-use crate::code::{AddressSpace, Qualifiers, Source, limits};
+use crate::code::{AddressSpace, Qualifiers, Source, Target, limits};
 
 const WRAPPER_MAGIC: &[u8] = b"\xde\xc0\x17\x0b";
 
@@ -64,9 +64,8 @@ struct Module<'a> {
 
 /// Reads a file of one module, or of several that were joined.
 pub(in crate::code) fn read(bytes: &[u8]) -> Result<Contents> {
-    within_limit("the size of a bitcode module", bytes.len() as u64, limits::MODULE_BYTES)?;
     let mut contents = Contents { target: None, kernels: Vec::new(), printf_formats: Vec::new(), image: None };
-    let mut bits = Bits::new(unwrap(bytes).ok_or_else(|| truncated("wrapped bitcode"))?);
+    let mut bits = blocks(bytes)?;
     let (mut waiting, mut complete) = (Vec::new(), false);
     while let Some(block) = bits.outermost()? {
         match block_id(&block) {
@@ -89,6 +88,30 @@ pub(in crate::code) fn read(bytes: &[u8]) -> Result<Contents> {
         return Err(truncated("the bitcode, before its string table"));
     }
     Ok(contents)
+}
+
+/// The GPU that the first module was compiled for, read from its attributes alone.
+pub(in crate::code) fn target(bytes: &[u8]) -> Result<Option<Target>> {
+    let mut bits = blocks(bytes)?;
+    while let Some(mut module) = bits.outermost()? {
+        while block_id(&module) == Some(BlockId::Module)
+            && let Some(item) = module.next(&BlockInfo::default())?
+        {
+            if let Item::Block(block) = item
+                && block_id(&block) == Some(BlockId::ParamAttrGroup)
+            {
+                let mut attributes = Attributes::default();
+                block.records(&mut |record| attributes.add_group(&record))?;
+                return Ok(attributes.target);
+            }
+        }
+    }
+    Ok(None)
+}
+
+fn blocks(bytes: &[u8]) -> Result<Bits<'_>> {
+    within_limit("the size of a bitcode module", bytes.len() as u64, limits::MODULE_BYTES)?;
+    Ok(Bits::new(unwrap(bytes).ok_or_else(|| truncated("wrapped bitcode"))?))
 }
 
 fn unwrap(bytes: &[u8]) -> Option<&[u8]> {
@@ -123,10 +146,10 @@ impl<'a> Module<'a> {
             return Err(foreign(format_args!("this bitcode is for {}", self.triple)));
         }
 
+        contents.target = contents.target.or(self.attributes.target);
         let mut signatures = Vec::new();
         for (function, block) in defined.into_iter().zip(bodies) {
             let declaration = self.declarations[function as usize];
-            contents.target = contents.target.or(self.attributes.get(declaration.attributes, FUNCTION).target);
             let module_level = (self.values.len(), self.metadata.nodes.len());
             let name = self.program.functions[function as usize].name.clone();
             let is_kernel = declaration.kernel || listed.contains_key(&function);

@@ -106,7 +106,7 @@ impl<'a> Module<'a> {
             }
             Op::ExecutionMode => match ExecutionMode::from_u32(word(1)?) {
                 Some(ExecutionMode::LocalSize) => {
-                    drop(self.required_sizes.insert(word(0)?, [word(2)?, word(3)?, word(4)?]))
+                    self.required_sizes.insert(word(0)?, [word(2)?, word(3)?, word(4)?]);
                 }
                 Some(ExecutionMode::MaxWorkgroupSizeINTEL) => {
                     self.max_sizes.insert(word(0)?, word(2)?.saturating_mul(word(3)?).saturating_mul(word(4)?));
