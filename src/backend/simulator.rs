@@ -176,7 +176,7 @@ unsafe impl Device for Simulator {
     }
 
     unsafe fn load(&self, object: &CodeObject) -> Result<Module> {
-        let loaded = self.check("loading code", self.runtime.machine(DEVICE))?.load(object.bytes());
+        let loaded = self.check("loading code", self.runtime.machine(DEVICE))?.load(object);
         let loaded =
             loaded.map_err(|error| Error::of_call("loading code", Status::INVALID_IMAGE, error.to_string()))?;
         let module = Module(self.runtime.new_handle());

@@ -1,6 +1,6 @@
 //! Addresses reserved in the process, handed out back to back.
 //!
-//! The arena is tiled with private mappings of one small file of junk. So an untouched page reads as junk and costs no
+//! An arena of junk is tiled with private mappings of one small file of junk. So an untouched page reads as junk and costs no
 //! memory, and discarding a page turns it back into junk.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,19 +11,33 @@ use std::os::fd::{AsRawFd, FromRawFd};
 
 /// Addresses reserved at a time, unless one allocation needs more.
 const RESERVATION: u64 = 32 << 30;
-/// Asked for first, so that device pointers are the same from run to run.
-const PREFERRED_ADDRESS: u64 = 0x6a00_0000_0000;
-/// A multiple of every page size, and of the junk's period.
+/// A multiple of every page size. The junk repeats after it.
 const GRANULE: u64 = 64 << 10;
 const LARGEST_TILE: u64 = 16 << 20;
 
-/// The junk that fresh memory and registers hold at `address`, a multiple of four. As a float, it is finite.
-pub(super) fn junk(address: u64) -> u32 {
-    ((address as u32 / 4 % 1021 + 1).wrapping_mul(0x9e37_79b1) | 0x4901_4101) & 0xcb7f_ffff
+/// What fresh memory holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Filler {
+    Junk,
+    Zeros,
 }
 
-#[derive(Debug, Default)]
+impl Filler {
+    /// The dword at `address`. Junk has no zero byte, and as a float it is finite.
+    fn at(self, address: u64) -> u32 {
+        let junk = ((address % GRANULE / 4 + 1) as u32).wrapping_mul(0x9e37_79b1) & 0xcb7f_ffff | 0x4901_4101;
+        if self == Self::Junk { junk } else { 0 }
+    }
+
+    /// Asked for first, so that device pointers are the same from run to run.
+    fn preferred_address(self) -> u64 {
+        if self == Self::Junk { 0x6a00_0000_0000 } else { 0x6900_0000_0000 }
+    }
+}
+
+#[derive(Debug)]
 pub(super) struct Arena {
+    filler: Filler,
     reservations: Vec<Range<u64>>,
     /// The end of the part of the newest reservation that is tiled.
     tiled: u64,
@@ -34,6 +48,10 @@ pub(super) struct Arena {
 }
 
 impl Arena {
+    pub(super) fn new(filler: Filler) -> Self {
+        Self { filler, reservations: Vec::new(), tiled: 0, free: BTreeMap::new(), by_size: BTreeSet::new() }
+    }
+
     /// Takes the start of the smallest free range that fits.
     pub(super) fn take(&mut self, size: u64) -> Option<u64> {
         if self.by_size.range((size, 0)..).next().is_none() {
@@ -60,7 +78,7 @@ impl Arena {
             merged.end = end;
         }
         self.list(merged);
-        restore_junk(range);
+        refill(range, self.filler);
     }
 
     fn list(&mut self, range: Range<u64>) {
@@ -77,7 +95,7 @@ impl Arena {
 
     fn reserve(&mut self, size: u64) -> Option<()> {
         let needed = size.checked_next_multiple_of(GRANULE)?.checked_add(2 * GRANULE)?;
-        let hint = self.reservations.last().map_or(PREFERRED_ADDRESS, |last| last.end);
+        let hint = self.reservations.last().map_or(self.filler.preferred_address(), |last| last.end);
         // A cap on the address space, or valgrind, refuses the generous size.
         let reserved = [RESERVATION, RESERVATION >> 4, RESERVATION >> 8, 0].into_iter().find_map(|generous| {
             let size = needed.max(generous);
@@ -104,12 +122,17 @@ impl Arena {
         let reservation = self.reservations.last()?;
         let doubled = self.tiled + (self.tiled - reservation.start).clamp(16 * GRANULE, 1 << 30);
         let end = needed.max(doubled).next_multiple_of(GRANULE).min((reservation.end - 1) / GRANULE * GRANULE);
+        let access = libc::PROT_READ | libc::PROT_WRITE;
+        if self.filler == Filler::Zeros {
+            // SAFETY: the range is an unused part of this arena's own reservation.
+            let done = unsafe { libc::mprotect(self.tiled as _, (end - self.tiled) as usize, access) } == 0;
+            return done.then(|| self.tiled = end);
+        }
         let tile = ((end - self.tiled) / 512).next_multiple_of(GRANULE).clamp(GRANULE, LARGEST_TILE);
         let file = junk_file(tile)?;
         while self.tiled < end {
             let size = tile.min(end - self.tiled);
             let flags = libc::MAP_PRIVATE | libc::MAP_FIXED | libc::MAP_NORESERVE;
-            let access = libc::PROT_READ | libc::PROT_WRITE;
             // SAFETY: the range is an unused part of this arena's own reservation.
             if unsafe { libc::mmap(self.tiled as _, size as usize, access, flags, file.as_raw_fd(), 0) }
                 == libc::MAP_FAILED
@@ -136,21 +159,21 @@ fn junk_file(size: u64) -> Option<File> {
     let descriptor = unsafe { libc::memfd_create(c"hipskip-junk".as_ptr(), libc::MFD_CLOEXEC) };
     // SAFETY: a descriptor that was just created has no other owner.
     let mut file = (descriptor >= 0).then(|| unsafe { File::from_raw_fd(descriptor) })?;
-    let granule: Vec<u32> = (0..GRANULE).step_by(4).map(junk).collect();
+    let granule: Vec<u32> = (0..GRANULE).step_by(4).map(|address| Filler::Junk.at(address)).collect();
     (0..size / GRANULE).try_for_each(|_| file.write_all(bytemuck::cast_slice(&granule))).ok()?;
     Some(file)
 }
 
 /// Gives whole granules back to the system, and overwrites the ends.
-fn restore_junk(range: Range<u64>) {
+fn refill(range: Range<u64>, filler: Filler) {
     let start = range.start.next_multiple_of(GRANULE).min(range.end);
     let end = (range.end / GRANULE * GRANULE).max(start);
     for address in (range.start..start).step_by(4).chain((end..range.end).step_by(4)) {
-        let (word, junk) = (address as *mut u32, junk(address % GRANULE));
+        let (word, fresh) = (address as *mut u32, filler.at(address));
         // SAFETY: the range is aligned, tiled and no longer allocated. Writing only what differs keeps clean pages so.
         unsafe {
-            if *word != junk {
-                *word = junk;
+            if *word != fresh {
+                *word = fresh;
             }
         }
     }

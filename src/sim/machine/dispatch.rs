@@ -55,7 +55,7 @@ impl fmt::Debug for Dispatch<'_> {
 
 /// What a dispatch is expected to touch, as addresses. Ranges may overlap and come in any order.
 ///
-/// Only memory that the host can change is checked: allocations, mapped ranges and a module's variables. Kernel
+/// Only memory that the host can change is checked: allocations, mapped ranges and exported variables. Kernel
 /// arguments, code, literal constants, LDS, scratch, the device heap and the buffers behind `printf` are not.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Prediction {
@@ -166,6 +166,9 @@ pub enum FaultKind {
     /// A trap, which is how `assert` and `abort` end a kernel.
     #[error("trap")]
     Trap,
+    /// A request to the host for a service other than `printf` and `malloc`.
+    #[error("request for host service {0}, which is not simulated")]
+    Hostcall(u32),
     /// Waves wait at a barrier that others can never reach.
     #[error("barrier deadlock")]
     Deadlock,
@@ -196,7 +199,6 @@ impl std::error::Error for Fault {}
 
 /// All that a dispatch produced, apart from its changes to memory.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[must_use]
 pub struct Outcome {
     /// Why the dispatch stopped early, if it did.
     pub fault: Option<Fault>,

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
-use super::arena::Arena;
+use super::arena::{Arena, Filler};
 
 /// Every allocation starts on a multiple of this, as `hipMalloc` promises, and the next one follows with no other gap.
 pub const ALIGNMENT: u64 = 256;
@@ -75,18 +76,90 @@ pub enum MemoryError {
 #[derive(Debug, Default)]
 pub struct Memory {
     state: RwLock<State>,
+    /// Held for one instruction's atomics on device memory, which is cheaper than a locked operation for each lane.
+    pub(super) atomics: Mutex<()>,
 }
 
-#[derive(Debug, Default)]
+/// Who made a region, and so who may remove it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Origin {
+    Allocated,
+    Mapped,
+    /// A loaded code object.
+    Module,
+    /// The device heap, and the buffers behind `printf` and grid synchronisation.
+    Service,
+}
+
+#[derive(Debug)]
 struct State {
-    regions: BTreeMap<u64, Region>,
+    regions: BTreeMap<u64, (Region, Origin)>,
     arena: Arena,
+    /// For the machine's own regions, so that they never come between a program's allocations.
+    own_arena: Arena,
+}
+
+impl Default for State {
+    fn default() -> Self {
+        Self { regions: BTreeMap::new(), arena: Arena::new(Filler::Junk), own_arena: Arena::new(Filler::Zeros) }
+    }
+}
+
+/// A region of the machine's own, which starts as zeros and is freed when this is dropped.
+#[derive(Debug)]
+pub(super) struct Lease {
+    memory: Arc<Memory>,
+    pub range: Range<u64>,
+}
+
+impl Lease {
+    /// Every lease starts on a multiple of this, which no variable's alignment exceeds.
+    const ALIGNMENT: u64 = 4096;
+
+    pub fn new(memory: &Arc<Memory>, size: u64, kind: MemoryKind, origin: Origin) -> Result<Self, MemoryError> {
+        let start = memory.state.write().insert(size, kind, origin)?;
+        Ok(Self { memory: memory.clone(), range: start..start + size })
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.memory.state.write().remove(self.range.start);
+    }
 }
 
 impl State {
+    fn find_with_origin(&self, address: u64) -> Option<(Region, Origin)> {
+        self.regions
+            .range(..=address)
+            .next_back()
+            .map(|(_, found)| *found)
+            .filter(|found| found.0.range().contains(&address))
+    }
+
     fn find(&self, address: u64) -> Option<Region> {
-        let (_, region) = self.regions.range(..=address).next_back()?;
-        region.range().contains(&address).then_some(*region)
+        self.find_with_origin(address).map(|(region, _)| region)
+    }
+
+    fn arena(&mut self, origin: Origin) -> (&mut Arena, u64) {
+        if origin == Origin::Allocated { (&mut self.arena, ALIGNMENT) } else { (&mut self.own_arena, Lease::ALIGNMENT) }
+    }
+
+    fn insert(&mut self, size: u64, kind: MemoryKind, origin: Origin) -> Result<u64, MemoryError> {
+        let (size, (arena, alignment)) = (size.max(1), self.arena(origin));
+        let padded = size.checked_next_multiple_of(alignment);
+        let start = padded.and_then(|padded| arena.take(padded)).ok_or(MemoryError::OutOfMemory { size })?;
+        self.regions.insert(start, (Region { start, size, kind, mapped: false }, origin));
+        Ok(start)
+    }
+
+    fn remove(&mut self, start: u64) -> Option<Region> {
+        let (region, origin) = self.regions.remove(&start)?;
+        if origin != Origin::Mapped {
+            let (arena, alignment) = self.arena(origin);
+            arena.give_back(start..start + region.size.next_multiple_of(alignment));
+        }
+        Some(region)
     }
 
     fn check(&self, address: u64, size: u64) -> Result<*mut u8, MemoryError> {
@@ -97,9 +170,9 @@ impl State {
         }
     }
 
-    fn remove(&mut self, address: u64, mapped: bool) -> Result<Region, MemoryError> {
-        let region = self.find(address).filter(|region| region.start == address && region.mapped == mapped);
-        region.and_then(|_| self.regions.remove(&address)).ok_or(MemoryError::NotAllocated(address))
+    fn remove_from(&mut self, start: u64, origin: Origin) -> Result<Region, MemoryError> {
+        let matches = self.regions.get(&start).is_some_and(|found| found.1 == origin);
+        matches.then(|| self.remove(start)).flatten().ok_or(MemoryError::NotAllocated(start))
     }
 }
 
@@ -111,20 +184,12 @@ impl Memory {
 
     /// Allocates `size` bytes of junk, at least one, of any kind. The caller enforces a device's capacity.
     pub fn allocate(&self, size: u64, kind: MemoryKind) -> Result<u64, MemoryError> {
-        let size = size.max(1);
-        let mut state = self.state.write();
-        let padded = size.checked_next_multiple_of(ALIGNMENT);
-        let start = padded.and_then(|padded| state.arena.take(padded)).ok_or(MemoryError::OutOfMemory { size })?;
-        state.regions.insert(start, Region { start, size, kind, mapped: false });
-        Ok(start)
+        self.state.write().insert(size, kind, Origin::Allocated)
     }
 
     /// Frees the allocation that starts at `address`. Its addresses are reused, and hold junk again.
     pub fn free(&self, address: u64) -> Result<Region, MemoryError> {
-        let mut state = self.state.write();
-        let region = state.remove(address, false)?;
-        state.arena.give_back(address..address + region.size.next_multiple_of(ALIGNMENT));
-        Ok(region)
+        self.state.write().remove_from(address, Origin::Allocated)
     }
 
     /// Lets kernels reach a range of the program's own memory, at its own address.
@@ -135,29 +200,33 @@ impl Memory {
     pub unsafe fn map_host(&self, start: u64, size: u64, kind: MemoryKind) -> Result<(), MemoryError> {
         let mut state = self.state.write();
         let end = start.checked_add(size).filter(|_| size > 0).ok_or(MemoryError::AlreadyMapped(start))?;
-        if state.regions.range(..end).next_back().is_some_and(|(_, before)| before.range().end > start) {
+        if state.regions.range(..end).next_back().is_some_and(|(_, (before, _))| before.range().end > start) {
             return Err(MemoryError::AlreadyMapped(start));
         }
-        state.regions.insert(start, Region { start, size, kind, mapped: true });
+        state.regions.insert(start, (Region { start, size, kind, mapped: true }, Origin::Mapped));
         Ok(())
     }
 
     /// Undoes the [`Memory::map_host`] that began at `start`.
     pub fn unmap_host(&self, start: u64) -> Result<Region, MemoryError> {
-        self.state.write().remove(start, true)
+        self.state.write().remove_from(start, Origin::Mapped)
     }
 
     /// Changes the kind of the whole region that holds `address`, as advice on granularity does.
     pub fn set_kind(&self, address: u64, kind: MemoryKind) -> Result<(), MemoryError> {
         let mut state = self.state.write();
-        let region = state.find(address).ok_or(MemoryError::NotAllocated(address))?;
-        state.regions.insert(region.start, Region { kind, ..region });
+        let (region, origin) = state.find_with_origin(address).ok_or(MemoryError::NotAllocated(address))?;
+        state.regions.insert(region.start, (Region { kind, ..region }, origin));
         Ok(())
     }
 
     /// The region that holds `address`.
     pub fn find(&self, address: u64) -> Option<Region> {
         self.state.read().find(address)
+    }
+
+    pub(super) fn find_with_origin(&self, address: u64) -> Option<(Region, Origin)> {
+        self.state.read().find_with_origin(address)
     }
 
     /// Copies out of one region.

@@ -1,14 +1,61 @@
 //! The GPU itself: memory, loaded code objects, and the execution of one dispatch.
+//!
+//! Code is decoded once, into *traces* of *steps*: handlers whose operands are resolved, each of which jumps to the
+//! next. A vector register is rows of 32 lanes, and a handler is a loop over a row, compiled for each level of the
+//! host's vector instructions. Guest addresses are the process's own, and a step reaches one only through a *window*:
+//! a range that was found to be allocated.
+//!
+//! | Files | Job |
+//! |---|---|
+//! | `memory`, `arena`, `module` | the address space, and code objects in it |
+//! | `trace`, `lower` | instructions to steps |
+//! | `step`, `registers`, `routine`, `simd`, `maths` | steps that compute |
+//! | `access`, `context`, `window`, `watch`, `ranges` | steps that touch memory, and the check against a prediction |
+//! | `launch`, `schedule`, `workgroup`, `wave`, `threads` | a dispatch, from its arguments to its last wave |
+//! | `services`, `printf` | what kernels ask of the host |
 
+mod access;
 mod arena;
+mod context;
 mod dispatch;
+mod launch;
+mod lower;
+mod maths;
 mod memory;
+mod module;
+mod printf;
+mod ranges;
+mod registers;
+mod routine;
+mod schedule;
+mod services;
+mod simd;
+mod step;
+mod threads;
+mod trace;
+mod watch;
+mod wave;
+mod window;
+mod workgroup;
 
-use std::ops::Range;
+use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-pub use dispatch::{Accesses, Dispatch, Fault, FaultKind, Outcome, Prediction, Site, Violation, ViolationKind};
-pub use memory::{ALIGNMENT, Memory, MemoryError, MemoryKind, Region};
+use parking_lot::Mutex;
+
+use self::context::Interrupt;
+pub use self::dispatch::{Accesses, Dispatch, Fault, FaultKind, Outcome, Prediction, Site, Violation, ViolationKind};
+use self::launch::Launch;
+use self::maths::environment::Environment;
+pub use self::memory::{ALIGNMENT, Memory, MemoryError, MemoryKind, Region};
+pub use self::module::{Kernel, Module};
+use self::services::{Heap, Services};
+pub use self::simd::Vectors;
+pub use self::trace::can_execute;
+use self::watch::Watch;
+use self::workgroup::Worker;
+use crate::code::{CodeObject, Processor, Target};
 
 /// The processors that can be simulated.
 pub const ARCHITECTURES: [&str; 5] = ["gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201"];
@@ -26,11 +73,17 @@ pub struct Options {
     pub threads: usize,
     /// A dispatch fails when this many instructions run without any workgroup finishing.
     pub instruction_limit: u64,
+    /// The widest vector instructions to use, if the processor has them.
+    pub vectors: Vectors,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { threads: std::thread::available_parallelism().map_or(1, usize::from), instruction_limit: 1 << 31 }
+        Self {
+            threads: std::thread::available_parallelism().map_or(1, usize::from),
+            instruction_limit: 1 << 31,
+            vectors: Vectors::Avx512,
+        }
     }
 }
 
@@ -57,19 +110,31 @@ pub enum LoadError {
 }
 
 /// One simulated GPU. Several threads may load modules and run dispatches on it at once.
-#[derive(Debug)]
 pub struct Machine {
     memory: Arc<Memory>,
+    processor: Processor,
+    device: u32,
+    options: Options,
+    ticks: AtomicU64,
+    heap: Heap,
+    spare_waves: Mutex<Vec<wave::Storage>>,
+    spare_hostcall_buffers: Mutex<Vec<memory::Lease>>,
 }
 
 impl Machine {
     /// The device with index `device` and processor `architecture`. Devices that share `memory` can be peers.
     pub fn new(architecture: &str, device: u32, memory: Arc<Memory>, options: Options) -> Result<Self, LoadError> {
-        let _ = (device, options);
-        if !ARCHITECTURES.contains(&architecture) {
-            return Err(LoadError::Architecture(architecture.into()));
-        }
-        Ok(Self { memory })
+        let target = architecture.parse::<Target>().ok().filter(|_| ARCHITECTURES.contains(&architecture));
+        Ok(Self {
+            memory,
+            processor: target.ok_or_else(|| LoadError::Architecture(architecture.into()))?.processor,
+            device,
+            options: Options { vectors: options.vectors.min(Vectors::detect()), ..options },
+            ticks: AtomicU64::new(0),
+            heap: Heap::default(),
+            spare_waves: Mutex::default(),
+            spare_hostcall_buffers: Mutex::default(),
+        })
     }
 
     /// The address space.
@@ -77,51 +142,47 @@ impl Machine {
         &self.memory
     }
 
-    /// Loads one ELF code object, not a bundle, with its own copy of its variables. Code is decoded on first use.
-    pub fn load(&self, _elf: &[u8]) -> Result<Module, LoadError> {
-        Err(LoadError::Invalid("loading is not implemented yet".into()))
+    /// What kernels would read from their clock now, in ticks of [`CLOCK_RATE`].
+    pub fn clock(&self) -> u64 {
+        self.ticks.load(Relaxed)
     }
 
-    /// Runs a dispatch to its end.
-    pub fn run(&self, kernel: &Kernel, _dispatch: &Dispatch<'_>) -> Outcome {
-        let fault = Fault { kernel: kernel.name().into(), kind: FaultKind::Instruction, place: None };
-        Outcome { fault: Some(fault), ..Outcome::default() }
+    /// Loads a code object, with its own copy of its variables. Code is decoded on first use.
+    pub fn load(&self, object: &CodeObject) -> Result<Module, LoadError> {
+        Module::load(self, object)
+    }
+
+    /// Runs a dispatch to its end. The kernel must have been loaded by this machine.
+    pub fn run(&self, kernel: &Kernel, dispatch: &Dispatch<'_>) -> Outcome {
+        let mut services = Services::default();
+        let launch = match Launch::new(self, kernel, dispatch, &mut services) {
+            Ok(launch) => launch,
+            Err(fault) => return Outcome { fault: Some(fault), ..Outcome::default() },
+        };
+        let mut worker = Worker::new(&launch, Watch::default(), Some(services));
+        let environment = Environment::enter();
+        let stop = schedule::run(&mut worker, dispatch.while_waiting).err();
+        drop(environment);
+        let fault = stop.map(|stop| Fault {
+            kernel: kernel.name().into(),
+            kind: if let Interrupt::Fault(kind) = stop.interrupt { kind } else { FaultKind::Instruction },
+            place: Some((launch.site(stop.address), stop.workgroup)),
+        });
+
+        let mut services = worker.services.take().unwrap_or_default();
+        services.finish(self, &launch.module.object, fault.is_none());
+        let ([stdout, stderr], context) = (services.output, &mut worker.context);
+        let (instructions, dropped_atomics) = (context.instructions, context.dropped_atomics);
+        self.ticks.fetch_add(instructions + context.idle_ticks, Relaxed);
+        let mut outcome = Outcome { fault, stdout, stderr, instructions, dropped_atomics, ..Outcome::default() };
+        std::mem::take(&mut context.watch).report(&launch, &mut outcome);
+        outcome
     }
 }
 
-/// A loaded code object. Clones share it; its memory is freed when it and all its kernels are dropped.
-#[derive(Clone, Debug)]
-pub struct Module {}
-
-impl Module {
-    /// The kernel with this mangled name.
-    pub fn kernel(&self, _name: &str) -> Option<Kernel> {
-        None
-    }
-
-    /// The addresses of the variable with this symbol name.
-    pub fn variable(&self, _name: &str) -> Option<Range<u64>> {
-        None
-    }
-
-    /// The one region of [`Memory`] that holds the module. Its start corresponds to address 0 of the ELF file.
-    pub fn range(&self) -> Range<u64> {
-        0..0
-    }
-}
-
-/// A kernel of a loaded module. It is cheap to clone, and keeps the module loaded.
-#[derive(Clone, Debug)]
-pub struct Kernel {}
-
-impl Kernel {
-    /// The mangled name.
-    pub fn name(&self) -> &str {
-        ""
-    }
-
-    /// Says why [`Machine::run`] would refuse to start the dispatch, so that a queue can refuse it at once.
-    pub fn validate(&self, _dispatch: &Dispatch<'_>) -> Result<(), Fault> {
-        Ok(())
+impl fmt::Debug for Machine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Machine");
+        fields.field("processor", &self.processor).field("device", &self.device).finish_non_exhaustive()
     }
 }

@@ -117,7 +117,7 @@ impl Program {
             let modules = self.objects(sim)?.iter().map(|object| {
                 let file = Plain(object.file());
                 machine
-                    .load(object.bytes())
+                    .load(&object)
                     .map_err(|error| complain(Status::INVALID_IMAGE, format!("{file}: {error}")))
             });
             let modules = modules.collect::<Result<Vec<_>>>()?;

@@ -1,0 +1,155 @@
+//! What one lane's atomic does to memory.
+
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
+
+use super::super::context::{Context, Interrupt};
+use super::super::dispatch::FaultKind;
+use super::super::maths::environment::Direction;
+use super::super::maths::narrow::Format;
+use super::super::maths::{double, single};
+use super::super::step::Step;
+use crate::isa::{Atomic, Backing, Type};
+
+#[derive(Clone, Copy)]
+pub struct Update {
+    pub operation: Atomic,
+    pub ty: Type,
+    pub data: u64,
+    pub data2: u64,
+}
+
+impl Update {
+    pub fn size(self) -> u64 {
+        if self.ty.bits() == 64 { 8 } else { 4 }
+    }
+
+    /// The value that replaces `old`.
+    #[inline]
+    pub fn apply(self, old: u64) -> u64 {
+        let Self { operation, ty, data, data2 } = self;
+        let all = u64::MAX >> (64 - 8 * self.size());
+        let order = |bits: u64| if ty.is_signed() { bits ^ (all / 2 + 1) } else { bits };
+        let new = match operation {
+            Atomic::Swap => data,
+            _ if ty.is_float() => self.apply_float(old),
+            Atomic::CompareSwap if old == data2 => data,
+            Atomic::Add => old.wrapping_add(data),
+            Atomic::Sub => old.wrapping_sub(data),
+            Atomic::ReverseSub => data.wrapping_sub(old),
+            Atomic::SubClamp => old.saturating_sub(data),
+            Atomic::SubIfEnough => old.checked_sub(data).unwrap_or(old),
+            Atomic::Min if order(data) < order(old) => data,
+            Atomic::Max if order(data) > order(old) => data,
+            Atomic::CompareSwap | Atomic::Min | Atomic::Max => old,
+            Atomic::And => old & data,
+            Atomic::Or => old | data,
+            Atomic::Xor => old ^ data,
+            Atomic::MaskOr => old & !data | data2,
+            Atomic::Increment if old >= data => 0,
+            Atomic::Increment => old + 1,
+            Atomic::Decrement if old == 0 || old > data => data,
+            Atomic::Decrement => old - 1,
+        };
+        new & all
+    }
+
+    #[inline]
+    fn apply_float(self, old: u64) -> u64 {
+        macro_rules! combine {
+            ($of:ident, $decode:expr) => {{
+                let [old, data, data2] = [old, self.data, self.data2].map($decode);
+                match self.operation {
+                    Atomic::Min => $of::min(old, data),
+                    Atomic::Max => $of::max(old, data),
+                    Atomic::CompareSwap if old == data2 => data,
+                    Atomic::CompareSwap => old,
+                    _ => old + data,
+                }
+            }};
+        }
+        match self.ty {
+            Type::F64 => combine!(double, f64::from_bits).to_bits(),
+            Type::F32 => combine!(single, |bits| f32::from_bits(bits as u32)).to_bits().into(),
+            _ => Format::of(if self.ty == Type::F16x2 { Type::F16 } else { Type::Bf16 }).map_or(old, |format| {
+                let half = |at: u32| {
+                    format
+                        .encode(combine!(single, |bits| format.decode(bits as u32 >> at & 0xffff)), Direction::Nearest)
+                };
+                (half(0) | half(16) << 16).into()
+            }),
+        }
+    }
+
+    /// Updates the value at the start of `bytes`, and returns the old one. If there is none, that is zero.
+    #[inline]
+    pub fn on_bytes(self, bytes: &mut [u8]) -> u64 {
+        macro_rules! update {
+            ($ty:ty) => {
+                bytes.first_chunk_mut().map_or(0, |bytes| {
+                    let old = <$ty>::from_le_bytes(*bytes).into();
+                    *bytes = (self.apply(old) as $ty).to_le_bytes();
+                    old
+                })
+            };
+        }
+        if self.size() == 8 { update!(u64) } else { update!(u32) }
+    }
+
+    /// Returns the old value, or `None` if the atomic was dropped.
+    #[inline]
+    pub(in crate::sim::machine) fn on_global(
+        self,
+        context: &mut Context<'_>,
+        step: &Step,
+        address: u64,
+        returns: bool,
+        dropped_on: impl Fn(Backing) -> bool,
+    ) -> Result<Option<u64>, Interrupt> {
+        let size = self.size();
+        let fault = || FaultKind::Access { address, size: size as u32, write: true };
+        let window = context.window(step, address, true)?.filter(|_| address.is_multiple_of(size)).ok_or_else(fault)?;
+        if window.backing != Backing::Coarse && dropped_on(window.backing) {
+            return Ok(None);
+        }
+        let reading = context.window(step, address, false)?.ok_or_else(fault)?;
+        let whole = window.holds(address, size) && reading.holds(address, size);
+        if let Some(trial) = &mut context.watch.trial {
+            if returns || window.shared_with_host || !whole {
+                return Err(Interrupt::NeedsOrder);
+            }
+            trial.defer(step, address, self);
+            context.watch.cover(&reading, step, address..address + size, false);
+            context.watch.cover(&window, step, address..address + size, true);
+            return Ok(Some(0));
+        }
+        if window.watched || reading.watched || !whole {
+            context.global(step, address, size as usize, true, |_, _| {})?;
+            context.global(step, address, size as usize, false, |_, _| {})?;
+        }
+        // SAFETY: the address is aligned and windows hold the value. The caller holds the lock on atomics.
+        Ok(Some(unsafe { self.at(address, window.shared_with_host) }))
+    }
+
+    /// Updates memory and returns the old value. Only a value that changes is written.
+    ///
+    /// # Safety
+    /// The address must be aligned and lie in a region. Unless `contended`, the caller must hold the lock on atomics.
+    #[inline]
+    pub unsafe fn at(self, address: u64, contended: bool) -> u64 {
+        macro_rules! update {
+            ($atomic:ty, $ty:ty) => {{
+                // SAFETY: the caller's promise.
+                let cell = unsafe { <$atomic>::from_ptr(address as *mut $ty) };
+                let change = |old: $ty| Some(self.apply(old.into()) as $ty).filter(|new| *new != old);
+                if contended {
+                    cell.fetch_update(SeqCst, SeqCst, change).unwrap_or_else(|old| old).into()
+                } else {
+                    let old = cell.load(SeqCst);
+                    change(old).inspect(|new| cell.store(*new, std::sync::atomic::Ordering::Release));
+                    old.into()
+                }
+            }};
+        }
+        if self.size() == 8 { update!(AtomicU64, u64) } else { update!(AtomicU32, u32) }
+    }
+}

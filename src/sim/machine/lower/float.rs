@@ -1,0 +1,135 @@
+//! Floating-point operations. Narrow types are computed as `f32`.
+
+use super::super::maths::{double, elementary, narrow, pick, single};
+use super::super::routine::{Routine, routine};
+use super::integer::{limits, number};
+use super::{Lowering, Outputs, Value};
+use crate::isa::{Alu, Binary, Op, Type, Unary};
+
+/// The routine for `$ty`, from one body in which `F` is the float type and `of` is its module.
+macro_rules! floats {
+    ($ty:expr, $kind:ident $float:ident $of:ident, |$($name:ident: $source:ty),*| -> $output:ty $body:block) => {{
+        #[allow(unused_imports, reason = "not every body needs the module")]
+        let routine: &'static Routine = if $ty == Type::F64 {
+            use double::{self as $of, Float as $float};
+            routine!($kind |$($name: $source),*| -> $output $body)
+        } else {
+            use single::{self as $of, Float as $float};
+            routine!($kind |$($name: $source),*| -> $output $body)
+        };
+        routine
+    }};
+}
+pub(super) use floats;
+
+pub(super) fn binary_routine(op: Binary, ty: Type) -> Option<&'static Routine> {
+    Some(match op {
+        Binary::Add => floats!(ty, vector F of, |a: F, b: F| -> F { a + b }),
+        Binary::Sub => floats!(ty, vector F of, |a: F, b: F| -> F { a - b }),
+        Binary::Mul => floats!(ty, vector F of, |a: F, b: F| -> F { a * b }),
+        Binary::MulLegacy => floats!(ty, scalar F of, |a: F, b: F| -> F { pick(a == 0.0 || b == 0.0, 0.0, a * b) }),
+        Binary::Min => floats!(ty, vector F of, |a: F, b: F| -> F { of::min(a, b) }),
+        Binary::Max => floats!(ty, vector F of, |a: F, b: F| -> F { of::max(a, b) }),
+        Binary::Minimum => {
+            floats!(ty, scalar F of, |a: F, b: F| -> F { pick(a.is_nan() || b.is_nan(), a + b, of::min(a, b)) })
+        }
+        Binary::Maximum => {
+            floats!(ty, scalar F of, |a: F, b: F| -> F { pick(a.is_nan() || b.is_nan(), a + b, of::max(a, b)) })
+        }
+        Binary::Ldexp => floats!(ty, vector F of, |a: F, b: i32| -> F { of::ldexp(a, b) }),
+        _ => return None,
+    })
+}
+
+pub(super) fn unary_routine(op: Unary, ty: Type) -> Option<&'static Routine> {
+    use single::flush;
+    Some(match (op, ty == Type::F64) {
+        (Unary::Floor, _) => floats!(ty, vector F of, |a: F| -> F { a.floor() }),
+        (Unary::Ceil, _) => floats!(ty, vector F of, |a: F| -> F { a.ceil() }),
+        (Unary::Trunc, _) => floats!(ty, vector F of, |a: F| -> F { a.trunc() }),
+        (Unary::RoundEven, _) => floats!(ty, vector F of, |a: F| -> F { a.round_ties_even() }),
+        (Unary::Fract, _) if ty == Type::F16 => routine!(scalar |a: f32| -> f32 {
+            pick(single::fract(a) > narrow::from_f16(0x3bff), narrow::from_f16(0x3bff), single::fract(a))
+        }),
+        (Unary::Fract, _) => floats!(ty, vector F of, |a: F| -> F { of::fract(a) }),
+        (Unary::FrexpMantissa, _) => floats!(ty, vector F of, |a: F| -> F { of::frexp(a).0 }),
+        (Unary::Rcp, true) => routine!(vector |a: f64| -> f64 { 1.0 / a }),
+        (Unary::Rsq, true) => routine!(vector |a: f64| -> f64 { 1.0 / a.sqrt() }),
+        (Unary::Sqrt, true) => routine!(vector |a: f64| -> f64 { a.sqrt() }),
+        (Unary::Rcp, false) => routine!(vector |a: f32| -> f32 { flush(1.0 / flush(a)) }),
+        (Unary::Rsq, false) => routine!(vector |a: f32| -> f32 { (1.0 / f64::from(flush(a)).sqrt()) as f32 }),
+        (Unary::Sqrt, false) => routine!(vector |a: f32| -> f32 { flush(a).sqrt() }),
+        (Unary::Exp2, false) => routine!(vector |a: f32| -> f32 { elementary::exp2(a) }),
+        (Unary::Log2, false) => routine!(vector |a: f32| -> f32 { elementary::log2(a) }),
+        (Unary::Sin, false) => routine!(vector |a: f32| -> f32 { elementary::sin(a) }),
+        (Unary::Cos, false) => routine!(vector |a: f32| -> f32 { elementary::cos(a) }),
+        _ => return None,
+    })
+}
+
+impl Lowering {
+    pub(super) fn float(&mut self, alu: &Alu, mut sources: [Value; 4]) -> Option<Outputs> {
+        let ty = alu.ty;
+        let routine = match alu.op {
+            Op::Unary(op) => unary_routine(op, ty)?,
+            Op::Binary(op) => binary_routine(op, ty)?,
+            Op::Chain(first, second) => {
+                let partial = self.rounded(binary_routine(first, ty)?, ty, &sources).result;
+                let bits = self.narrow(partial, ty, ty, self.variant.direction(ty))?;
+                sources = [self.widen(bits, ty, ty), sources[2], Value::ZERO, Value::ZERO];
+                binary_routine(second, ty)?
+            }
+            Op::Fma if ty.bits() < 32 => routine!(vector |a: f32, b: f32, c: f32| -> f32 { narrow::fma(a, b, c) }),
+            Op::Fma => floats!(ty, vector F of, |a: F, b: F, c: F| -> F { a.mul_add(b, c) }),
+            Op::FmaLegacy => {
+                floats!(ty, scalar F of, |a: F, b: F, c: F| -> F { pick(a == 0.0 || b == 0.0, 0.0 + c, a.mul_add(b, c)) })
+            }
+            Op::Median => floats!(ty, vector F of, |a: F, b: F, c: F| -> F { of::median(a, b, c) }),
+            Op::DivScale => floats!(ty, vector F of, |a: F, b: F, c: F| -> (F, bool) { of::div_scale(a, b, c) }),
+            Op::DivFmas => floats!(ty, vector F of, |a: F, b: F, c: F, d: bool| -> F { of::div_fmas(a, b, c, d) }),
+            Op::DivFixup => floats!(ty, vector F of, |a: F, b: F, c: F| -> F { of::div_fixup(a, b, c) }),
+            Op::TrigPreop => routine!(scalar |a: f64, b: u32| -> f64 { elementary::trig_preop(a, b) }),
+            _ => return None,
+        };
+        let outputs = self.rounded(routine, ty, &sources);
+        Some(Outputs { result: self.finish(alu, outputs.result, ty, self.variant.direction(ty))?, ..outputs })
+    }
+
+    /// Applies `routine` with the wave's rounding.
+    pub(super) fn rounded(&mut self, routine: &'static Routine, ty: Type, sources: &[Value]) -> Outputs {
+        self.rounding(self.variant.direction(ty), |this| this.apply_flagged(routine, &sources[..routine.sources.len()]))
+    }
+
+    pub(super) fn frexp_exponent(&mut self, ty: Type, a: Value) -> Value {
+        self.apply(floats!(ty, vector F of, |a: F| -> i32 { of::frexp(a).1 }), &[a])
+    }
+
+    /// Dot products and sums of differences, over the elements packed in `a` and `b`.
+    pub(super) fn sum_elements(&mut self, alu: &Alu, [a, b, c, _]: [Value; 4]) -> Option<Value> {
+        let Alu { op, ty, clamp, src: [of_a, of_b, ..], .. } = *alu;
+        let (bits, c) = (of_a.ty().bits(), self.source(alu, 2, c));
+        let shifts = move || (0..32).step_by(bits as usize);
+        if !ty.is_float() {
+            return Some(self.rare(&[a, b, c], move |[a, b, c, _]| {
+                let element = |packed: u64, at: u32, ty: Type| number(packed >> at, bits, ty.is_signed());
+                let terms = shifts().map(|at| match (op, element(a, at, of_a.ty()), element(b, at, of_b.ty())) {
+                    (Op::Dot, a, b) => a * b,
+                    (Op::SumDifferences(true), _, 0) => 0,
+                    (_, a, b) => (a - b).abs(),
+                });
+                let (sum, (least, greatest)) = (terms.sum::<i128>() + number(c, 32, ty.is_signed()), limits(ty));
+                (if clamp { sum.clamp(least, greatest) } else { sum }) as u64
+            }));
+        }
+        let formats = [narrow::Format::of(of_a.ty())?, narrow::Format::of(of_b.ty())?];
+        let sum = self.rare(&[a, b, c], move |[a, b, c, _]| {
+            let element = |packed: u64, at: u32, format: narrow::Format, of: crate::isa::Operand| {
+                let value = f64::from(format.decode(packed as u32 >> at & u32::MAX >> (32 - bits)));
+                pick(of.abs(), value.abs(), value) * pick(of.neg(), -1.0, 1.0)
+            };
+            let products = shifts().map(|at| element(a, at, formats[0], of_a) * element(b, at, formats[1], of_b));
+            ((products.sum::<f64>() + f64::from(f32::from_bits(c as u32))) as f32).to_bits().into()
+        });
+        self.finish(alu, sum, ty, self.variant.direction(ty))
+    }
+}

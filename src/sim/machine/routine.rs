@@ -1,0 +1,248 @@
+//! Turns a function of one lane into handlers for the scalar unit and for whole waves.
+
+use std::marker::PhantomData;
+
+use super::context::Context;
+use super::registers::{ROW, Registers, Word};
+use super::simd::{Handlers, LANE_BITS, Simd, Work, all_if, for_lanes, handlers};
+use super::step::{Handler, Step, proceed};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Width {
+    None,
+    Word,
+    Double,
+    /// One bit for each lane or, in the scalar unit, a word that is zero or not.
+    Condition,
+}
+
+/// The type of a source or a result.
+pub(super) trait Bits: Copy {
+    const WIDTH: Width;
+    fn from_lane(bits: u64) -> Self;
+    fn into_lane(self) -> u64;
+}
+
+macro_rules! bits {
+    ($($ty:ty: $width:ident, |$bits:ident| $from:expr, |$value:ident| $into:expr;)*) => {$(
+        impl Bits for $ty {
+            const WIDTH: Width = Width::$width;
+            #[inline(always)]
+            fn from_lane($bits: u64) -> Self { $from }
+            #[inline(always)]
+            fn into_lane(self) -> u64 { let $value = self; $into }
+        }
+    )*};
+}
+
+bits! {
+    u32: Word, |bits| bits as u32, |value| value.into();
+    i32: Word, |bits| bits as i32, |value| (value as u32).into();
+    f32: Word, |bits| f32::from_bits(bits as u32), |value| value.to_bits().into();
+    u64: Double, |bits| bits, |value| value;
+    i64: Double, |bits| bits as i64, |value| value as u64;
+    f64: Double, |bits| f64::from_bits(bits), |value| value.to_bits();
+    bool: Condition, |bits| bits != 0, |value| value.into();
+}
+
+/// A value, a flag, or both.
+pub(super) trait Output {
+    const RESULT: Width;
+    const FLAG: bool;
+    fn into_parts(self) -> (u64, bool);
+}
+
+impl<T: Bits> Output for T {
+    const RESULT: Width = if Self::FLAG { Width::None } else { T::WIDTH };
+    const FLAG: bool = matches!(T::WIDTH, Width::Condition);
+    /// Without a flag of its own, a function flags a result that is not zero, as most scalar instructions do.
+    #[inline(always)]
+    fn into_parts(self) -> (u64, bool) {
+        (self.into_lane(), self.into_lane() != 0)
+    }
+}
+
+impl<T: Bits> Output for (T, bool) {
+    const RESULT: Width = T::WIDTH;
+    const FLAG: bool = true;
+    #[inline(always)]
+    fn into_parts(self) -> (u64, bool) {
+        (self.0.into_lane(), self.1)
+    }
+}
+
+/// What one lane computes.
+pub(super) trait Function {
+    const SOURCES: &[Width];
+    type Output: Output;
+    fn apply(sources: [u64; 4]) -> (u64, bool);
+}
+
+/// A [`Function`], ready to be a step.
+pub(super) struct Routine {
+    pub sources: &'static [Width],
+    pub result: Width,
+    pub flag: bool,
+    pub apply: fn([u64; 4]) -> (u64, bool),
+    pub scalar: Handler,
+    /// Without these, a wave calls `apply` for each lane.
+    pub vector: Option<Handlers>,
+}
+
+impl Routine {
+    pub const fn scalar<F: Function>() -> Routine {
+        let (result, flag) = (F::Output::RESULT, F::Output::FLAG);
+        Routine { sources: F::SOURCES, result, flag, apply: F::apply, scalar: scalar::<F>, vector: None }
+    }
+
+    pub const fn vector<F: Function>() -> Routine {
+        Routine { vector: Some(handlers::<Lanes<F>>()), ..Self::scalar::<F>() }
+    }
+}
+
+/// A `&'static Routine` from what looks like a closure. `vector` ones cost compile time, and are for common work.
+macro_rules! routine {
+    ($kind:ident |$($name:ident: $ty:ty),*| -> $output:ty $body:block) => {{
+        use $crate::sim::machine::routine::{Bits, Function, Output, Routine, Width};
+        struct Lane;
+        impl Function for Lane {
+            const SOURCES: &[Width] = &[$(<$ty>::WIDTH),*];
+            type Output = $output;
+            #[inline(always)]
+            fn apply(sources: [u64; 4]) -> (u64, bool) {
+                let [$($name,)* ..] = sources;
+                $(let $name = <$ty>::from_lane($name);)*
+                let output: $output = $body;
+                output.into_parts()
+            }
+        }
+        static ROUTINE: Routine = Routine::$kind::<Lane>();
+        &ROUTINE
+    }};
+}
+pub(super) use routine;
+
+const fn width<F: Function>(source: usize) -> Width {
+    if source < F::SOURCES.len() { F::SOURCES[source] } else { Width::None }
+}
+
+fn scalar<F: Function>(registers: &mut Registers, context: &mut Context<'_>, steps: &[Step]) -> usize {
+    proceed!(registers, context, steps, |step| {
+        macro_rules! source {
+            ($at:literal) => {
+                match const { width::<F>($at) } {
+                    Width::None => 0,
+                    Width::Word | Width::Condition => registers.uniform(step.sources[$at][0]).into(),
+                    Width::Double => registers.uniform_pair(step.sources[$at]),
+                }
+            };
+        }
+        let (result, flag) = F::apply([source!(0), source!(1), source!(2), source!(3)]);
+        match F::Output::RESULT {
+            Width::Word => registers.set_scalar(step.result[0] as u8, result as u32),
+            Width::Double => registers.set_pair([step.result[0] as u8, step.result[1] as u8], result),
+            _ => {}
+        }
+        registers.set_scalar(step.flags[0], (flag != (F::Output::FLAG && step.invert)).into());
+        true
+    })
+}
+
+/// Gives a uniform word a row, so that lane loops know only one kind of source.
+#[inline(always)]
+pub(super) fn spread(registers: &mut Registers, word: &Word, half: usize) {
+    if word.uniform {
+        *registers.row_mut(word.row, half) = [registers.uniform(*word); ROW];
+    }
+}
+
+struct Lanes<F>(PhantomData<F>);
+
+impl<F: Function> Work for Lanes<F> {
+    #[inline(always)]
+    fn perform<S: Simd>(registers: &mut Registers, _: &mut Context<'_>, step: &Step) -> bool {
+        let (mut flags, mut half) = (0, 0);
+        loop {
+            let exec = registers.half_mask(step.exec, half);
+            if exec != 0 {
+                let own = Self::half::<S>(registers, step, half, exec);
+                flags |= u64::from((own ^ all_if(step.invert)) & exec) << (half % 2 * ROW);
+            }
+            half = half.wrapping_add(1);
+            if half >= step.halves.into() {
+                break;
+            }
+        }
+        if F::Output::FLAG {
+            registers.set_pair(step.flags, flags);
+        }
+        true
+    }
+}
+
+impl<F: Function> Lanes<F> {
+    #[inline(always)]
+    fn half<S: Simd>(registers: &mut Registers, step: &Step, half: usize, exec: u32) -> u32 {
+        macro_rules! each_source {
+            ($does:ident) => {
+                [$does!(0), $does!(1), $does!(2), $does!(3)]
+            };
+        }
+        macro_rules! prepare {
+            ($at:literal) => {{
+                if const { matches!(width::<F>($at), Width::Word | Width::Double) } {
+                    spread(registers, &step.sources[$at][0], half);
+                }
+                if const { matches!(width::<F>($at), Width::Double) } {
+                    spread(registers, &step.sources[$at][1], half);
+                }
+            }};
+        }
+        each_source!(prepare);
+
+        macro_rules! fetch {
+            ($at:literal) => {{
+                let [low, high] = &step.sources[$at];
+                let narrow = registers.row(low.row, half);
+                let wide = match const { width::<F>($at) } {
+                    Width::Double => S::join(narrow, registers.row(high.row, half)),
+                    _ => [0; ROW],
+                };
+                (narrow, wide, registers.uniform(step.sources[$at][half % 2]))
+            }};
+        }
+        let (a, b, c, d) = (fetch!(0), fetch!(1), fetch!(2), fetch!(3));
+        let (mut narrow, mut wide, mut flags) = ([0; ROW], [0; ROW], [0; ROW]);
+        for_lanes!(lane => {
+            macro_rules! source {
+                ($at:literal, $fetched:ident) => {
+                    match const { width::<F>($at) } {
+                        Width::None => 0,
+                        Width::Word => $fetched.0[lane] as u64,
+                        Width::Double => $fetched.1[lane],
+                        Width::Condition => ($fetched.2 & LANE_BITS[lane] != 0) as u64,
+                    }
+                };
+            }
+            let (result, flag) = F::apply([source!(0, a), source!(1, b), source!(2, c), source!(3, d)]);
+            match F::Output::RESULT {
+                Width::Word => narrow[lane] = result as u32,
+                Width::Double => wide[lane] = result,
+                _ => {}
+            }
+            if F::Output::FLAG {
+                flags[lane] = all_if(flag);
+            }
+        });
+        match F::Output::RESULT {
+            Width::Word => S::store(registers.row_mut(step.result[0], half), &narrow, exec),
+            Width::Double => {
+                let [low, high] = &S::split(&wide);
+                S::store(registers.row_mut(step.result[0], half), low, exec);
+                S::store(registers.row_mut(step.result[1], half), high, exec);
+            }
+            _ => {}
+        }
+        if F::Output::FLAG { S::signs(&flags) } else { 0 }
+    }
+}
