@@ -13,18 +13,9 @@ use crate::code::CodeObject;
 use crate::hip::{self, Status};
 use crate::plan::Use;
 
-/// What a launch may have touched.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Reach {
-    /// Only the context's buffers, and variables of its own module.
-    Buffers,
-    /// Other memory too.
-    Beyond,
-}
-
 /// A kernel that the program launches itself.
 #[derive(Debug)]
-pub struct ForeignKernel(Facts);
+pub struct ForeignKernel(pub(super) Facts);
 
 impl ForeignKernel {
     /// Analyses the kernel at `index` of [`CodeObject::kernels`], if there is one.
@@ -131,7 +122,7 @@ impl Context {
             status = submit();
             status.result().map_err(|status| crate::backend::Error::of_call("a launch", status, String::new()).into())
         });
-        if status == Status::SUCCESS { launched.map(|_| status) } else { Ok(status) }
+        if status == Status::SUCCESS { launched.map(|()| status) } else { Ok(status) }
     }
 
     /// Like [`foreign_launch`](Self::foreign_launch), for work that makes these accesses, by address. Addresses outside

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::argument::sealed::Given;
 use super::engine::{Facts, Queue, Request};
 use super::module::Loaded;
-use super::{Arg, Context, Error, Grid, Reach, Result, Stream};
+use super::{Arg, Context, Error, ForeignKernel, Grid, Result, Stream};
 use crate::analysis::Effects;
 use crate::backend::Dispatch;
 use crate::code::{self, ArgKind, Plain};
@@ -90,6 +90,17 @@ impl Kernel {
         self.signature.facts.kernel()
     }
 
+    /// Its `hipFunction_t`. A launch that goes straight to HIP gets no copies or waits.
+    pub fn function(&self) -> hip::Function {
+        self.signature.function
+    }
+
+    /// The same kernel as another context sees it, which may own some of the memory that a launch is given.
+    pub fn to_foreign(&self) -> ForeignKernel {
+        let Facts { object, index, .. } = &self.signature.facts;
+        ForeignKernel(Facts::new(object, *index, Arc::default()))
+    }
+
     /// What it does to its arguments.
     pub fn effects(&self) -> &Effects {
         &self.signature.facts.effects
@@ -124,15 +135,24 @@ impl Kernel {
                 return Err(self.wrong_argument(index, arg.given()));
             }
         }
-        self.submit(queue, grid, words).map(drop)
+        self.submit(queue, grid, words, || ())
     }
 
     /// Launches with arguments in the form of HIP's `kernelParams`. Pointers are device addresses, also inside structs,
     /// and the buffers behind them are found by address.
     ///
+    /// If the launch may touch memory other than the context's buffers, `going_beyond` is called just before it is
+    /// queued, and what that returns is dropped just after. It must not call the context.
+    ///
     /// # Safety
     /// `params` has one pointer for each argument of the kernel, to a value of that argument's size.
-    pub unsafe fn launch_raw(&self, stream: &Stream, grid: Grid, params: *const *const c_void) -> Result<Reach> {
+    pub unsafe fn launch_raw<G>(
+        &self,
+        stream: &Stream,
+        grid: Grid,
+        params: *const *const c_void,
+        going_beyond: impl FnOnce() -> G,
+    ) -> Result<()> {
         let (queue, Signature { facts, places, .. }) = (self.queue_of(stream)?, &*self.signature);
         let mut room = Words::new();
         let words = room.take(facts.size);
@@ -149,14 +169,17 @@ impl Kernel {
                 }
             }
         }
-        self.submit(queue, &grid, words)
+        self.submit(queue, &grid, words, going_beyond)
     }
 
     #[inline(always)]
-    fn submit(&self, queue: &Queue, grid: &Grid, words: &[u64]) -> Result<Reach> {
+    fn submit<G>(&self, queue: &Queue, grid: &Grid, words: &[u64], going_beyond: impl FnOnce() -> G) -> Result<()> {
         let (engine, Signature { function, facts, .. }) = (self.context.engine(), &*self.signature);
         let request = Request { queue, facts, grid, words, strict: true };
-        engine.launch(request, move |prediction| {
+        let mut going_beyond = Some(going_beyond);
+        engine.launch(request, move |resolved| {
+            let _notice = going_beyond.take_if(|_| resolved.goes_beyond).map(|notify| notify());
+            let prediction = resolved.prediction.as_deref();
             let Grid { blocks, block, shared_bytes } = *grid;
             let (function, stream, arguments) = (*function, queue.handle, request.arguments());
             let dispatch = Dispatch { function, stream, blocks, block, shared_bytes, arguments, prediction };

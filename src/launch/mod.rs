@@ -43,7 +43,7 @@ pub use bytemuck::{Pod, Zeroable};
 pub use context::Context;
 pub use engine::Eager;
 pub use error::{Conflict, Error, Holder, Result};
-pub use foreign::{ForeignKernel, Reach};
+pub use foreign::ForeignKernel;
 pub use grid::Grid;
 pub use guard::{Loan, ReadGuard, WriteGuard};
 pub use kernel::Kernel;

@@ -61,11 +61,11 @@ impl Context {
     }
 }
 
-/// Whether `wanted` is the symbol's name in the source, with or without its return type and parameters.
+/// Whether `wanted` is the symbol's name in the source, with or without its template and function parameters.
 fn has_source_name(symbol: &str, wanted: &str) -> bool {
     let whole = demangle(symbol);
     let declared = whole.strip_prefix("void ").unwrap_or(&whole);
-    whole == wanted || declared.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with('('))
+    whole == wanted || declared.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with(['(', '<']))
 }
 
 impl Module {

@@ -31,8 +31,8 @@ pub(in crate::launch) struct Facts {
     /// The bits of the arguments that decide what a launch touches.
     pub(super) deciding: Box<[Word]>,
     pub(super) variables: Arc<Variables>,
-    pub(super) object: CodeObject,
-    index: usize,
+    pub object: CodeObject,
+    pub index: usize,
 }
 
 impl Facts {

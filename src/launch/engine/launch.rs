@@ -4,8 +4,7 @@ use super::resolve::Resolved;
 use super::shapes::{Key, Shapes};
 use super::work::Work;
 use super::{Engine, Facts, Queue, State};
-use crate::launch::{Error, Grid, Reach, Result};
-use crate::sim::machine::Prediction;
+use crate::launch::{Error, Grid, Result};
 
 #[derive(Debug, Clone, Copy)]
 pub(in crate::launch) struct Request<'a> {
@@ -30,16 +29,12 @@ impl<'a> Request<'a> {
     }
 }
 
-type Submit<'a> = &'a mut dyn FnMut(Option<&Prediction>) -> Result<()>;
+type Submit<'a> = &'a mut dyn FnMut(&Resolved) -> Result<()>;
 
 impl Engine {
     /// Queues what the launch needs, and has `submit` queue the launch.
     #[inline(always)]
-    pub fn launch(
-        &self,
-        request: Request<'_>,
-        mut submit: impl FnMut(Option<&Prediction>) -> Result<()>,
-    ) -> Result<Reach> {
+    pub fn launch(&self, request: Request<'_>, mut submit: impl FnMut(&Resolved) -> Result<()>) -> Result<()> {
         {
             let shapes = &mut *request.queue.shapes.lock();
             if let Some(index) = shapes.find(&request.key())
@@ -47,17 +42,17 @@ impl Engine {
                 && shape.unsettled.is_empty()
                 && shape.resolved.last_epoch >= self.link.epoch()
             {
-                submit(shape.resolved.prediction.as_deref())?;
+                submit(&shape.resolved)?;
                 shape.position = request.queue.advance().position;
                 shape.uncounted += 1;
-                return Ok(shape.resolved.reach);
+                return Ok(());
             }
         }
         self.launch_unsettled(&request, &mut submit)
     }
 
     #[inline(never)]
-    fn launch_unsettled(&self, request: &Request<'_>, submit: Submit<'_>) -> Result<Reach> {
+    fn launch_unsettled(&self, request: &Request<'_>, submit: Submit<'_>) -> Result<()> {
         let (queue, key) = (request.queue, request.key());
         let state = &mut *self.state.lock();
         let shapes = &mut *queue.shapes.lock();
@@ -77,7 +72,7 @@ impl Engine {
             return Err(Error::Launch { kernel: request.facts.name.to_string(), problem });
         }
         if request.grid.is_empty() {
-            return if request.strict { Ok(()) } else { submit(None) }.map(|()| Reach::Buffers);
+            return if request.strict { Ok(()) } else { submit(&Resolved::default()) };
         }
         if shapes.is_full(&state.buffers) {
             shapes.forget(queue.id, &mut state.buffers, &mut state.ledger);
@@ -88,6 +83,7 @@ impl Engine {
                 let index = shapes.insert(&key, first_part, resolved);
                 return state.launch_shape(request, shapes, index, submit);
             }
+            Ok(resolved) if !request.strict && shapes.parts.len() == first_part => submit(&resolved),
             Ok(resolved) => state.launch_once(request, shapes, first_part, &resolved, submit),
             Err(error) => Err(error),
         };
@@ -103,19 +99,18 @@ impl State {
         shapes: &mut Shapes,
         index: usize,
         submit: Submit<'_>,
-    ) -> Result<Reach> {
+    ) -> Result<()> {
         let mut work = Work::new(request.queue, &request.facts.name, true);
         let shape = &mut shapes.shapes[index];
         let parts = shape.unsettled.iter().map(|&part| &shapes.parts[part as usize]);
         self.admit(&work, &mut parts.clone())?;
         self.prepare(&mut work, &mut parts.clone())?;
-        submit(shape.resolved.prediction.as_deref())?;
+        submit(&shape.resolved)?;
         self.commit(&work, &mut { parts });
         shape.position = request.queue.advance().position;
         shape.uncounted += 1;
-        let reach = shape.resolved.reach;
         shapes.settle(index, request.queue.id, &mut self.buffers);
-        Ok(reach)
+        Ok(())
     }
 
     fn launch_once(
@@ -125,12 +120,12 @@ impl State {
         first_part: usize,
         resolved: &Resolved,
         submit: Submit<'_>,
-    ) -> Result<Reach> {
+    ) -> Result<()> {
         let (mut work, parts) = (Work::new(request.queue, &request.facts.name, true), &shapes.parts[first_part..]);
         self.admit(&work, &mut parts.iter())?;
         self.prepare(&mut work, &mut parts.iter())?;
-        submit(resolved.prediction.as_deref())?;
+        submit(resolved)?;
         self.commit_once(&work, parts);
-        Ok(resolved.reach)
+        Ok(())
     }
 }

@@ -11,7 +11,7 @@ use super::{Request, Slot, State, Variables};
 use crate::analysis::{DeviceMemory, Footprint, Launch, Touch, Via};
 use crate::backend::Located;
 use crate::code::Kernel;
-use crate::launch::{Error, Reach, Result};
+use crate::launch::{Error, Result};
 use crate::plan::{Demand, Newest, RangeSet, Use, overlap, skip};
 use crate::sim::machine::Prediction;
 
@@ -21,13 +21,14 @@ const MOST_RUNS: u64 = 1 << 16;
 const LIKELY_ADDRESSES: Range<u64> = 1 << 32..1 << 57;
 
 /// What a launch does beyond its parts.
-#[derive(Debug)]
-pub(super) struct Resolved {
+#[derive(Debug, Default)]
+pub(in crate::launch) struct Resolved {
     /// The last epoch in which it holds.
     pub last_epoch: u64,
     /// Whether the same arguments mean the same next time.
     pub repeatable: bool,
-    pub reach: Reach,
+    /// Whether it may touch memory other than the buffers and the variables of its own module.
+    pub goes_beyond: bool,
     pub prediction: Option<Box<Prediction>>,
 }
 
@@ -230,7 +231,7 @@ impl State {
         Ok(Resolved {
             last_epoch: if is_contained && !points_elsewhere { FOREVER } else { self.link.epoch().min(FOREVER) },
             repeatable: !footprint.depends_on_tables,
-            reach: if is_contained { Reach::Buffers } else { Reach::Beyond },
+            goes_beyond: !is_contained,
             prediction: prediction.map(Box::new),
         })
     }
