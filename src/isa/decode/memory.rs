@@ -108,6 +108,7 @@ impl Reader<'_> {
     #[cold]
     fn untracked(&self, address: &Memory, untracked: Untracked, values: Values) -> Option<Kind> {
         let Untracked { loads, stores, dwords, through_lds, .. } = untracked;
+        let dwords = if untracked.transposes { dwords / self.dwords(Type::Mask) } else { dwords };
         let spaces = match address.space {
             Space::Global => Spaces::GLOBAL,
             Space::Local => Spaces::LOCAL,

@@ -57,6 +57,7 @@ impl Reader<'_> {
         match row.meaning() {
             Meaning::Alu(Compute { flag: Flag::Carry | Flag::Scaled, .. }) => fields.carry = bits(word, 8, 7),
             Meaning::Alu(Compute { has_literal: true, .. }) => return None,
+            Meaning::Alu(Compute { vector: false, .. }) if fields.sources[0] >= VECTOR => return None,
             meaning => {
                 (fields.abs, fields.high) = (bits(word, 8, 3) as u8, bits(word, 11, 4) as u8);
                 if let Meaning::Alu(compute) = meaning
@@ -162,7 +163,8 @@ impl Reader<'_> {
         fields.sources[1] -= if bit(dword, 31) { VECTOR } else { 0 };
         fields.neg = (bits(dword, 20, 1) | bits(dword, 28, 1) << 1) as u8;
         fields.abs = (bits(dword, 21, 1) | bits(dword, 29, 1) << 1) as u8;
-        if fields.sources.contains(&LITERAL) {
+        let reserved = [16, 24].into_iter().any(|low| bits(dword, low, 3) == 7) || (!compares && (bits(dword, 8, 3) == 7 || bits(dword, 11, 2) == 3));
+        if reserved || fields.sources.contains(&LITERAL) {
             return None;
         }
         if !compares {

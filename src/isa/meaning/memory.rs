@@ -35,6 +35,8 @@ pub(in crate::isa) struct Untracked {
     pub stores: bool,
     /// The dwords of data, where the opcode table has no shape.
     pub dwords: u8,
+    /// It loads one matrix for the wave, which in wave64 takes half those dwords.
+    pub transposes: bool,
     /// What it loads goes to LDS rather than to registers, or what it stores comes from there.
     pub through_lds: bool,
     /// The lane's number takes the place of the address register.
@@ -147,8 +149,8 @@ pub(super) fn vector(text: &str) -> Option<Meaning> {
         "inv" | "wb" | "wbinv" | "gl0_inv" | "gl1_inv" | "invl2" | "wbl2" | "wbinvl1" | "wbinvl1_vol" => {
             return Some(Meaning::Simple(Simple::Fence));
         }
-        "load_tr_b64" => Untracked { dwords: 2, ..plain },
-        "load_tr_b128" => Untracked { dwords: 4, ..plain },
+        "load_tr_b64" => Untracked { dwords: 2, transposes: true, ..plain },
+        "load_tr_b128" => Untracked { dwords: 4, transposes: true, ..plain },
         "load_block" | "store_block" => Untracked { dwords: 32, uses_m0: true, ..plain },
         _ if text.contains("format") => plain,
         _ if text.contains("addtid") => Untracked { dwords: 1, by_lane: true, ..plain },
@@ -173,8 +175,7 @@ pub(super) fn local(text: &str, family: Family) -> Option<Meaning> {
         "wrap_rtn_b32" | "condxchg32_rtn_b64" => updates,
         "read_addtid_b32" | "load_addtid_b32" => Untracked { loads: true, uses_m0: true, ..plain },
         "write_addtid_b32" | "store_addtid_b32" => Untracked { stores: true, uses_m0: true, ..plain },
-        _ if text.starts_with("gws_") || text == "ordered_count" => Untracked { uses_m0: true, ..plain },
-        _ if text.starts_with("bvh_") => Untracked { moves_address: true, ..updates },
+                _ if text.starts_with("bvh_") => Untracked { moves_address: true, ..updates },
         _ if text.contains("_src2_") => updates,
         _ if text.contains("_tr_") => Untracked { loads: true, ..plain },
         _ => return local_transfer(text).map(Meaning::Transfer),
