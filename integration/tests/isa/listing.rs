@@ -40,7 +40,7 @@ impl<'a> Listing<'a> {
         for word in rest.split_whitespace().map(|word| word.trim_end_matches(',').trim_start_matches('[')) {
             let word = if word.matches(']').count() > word.matches('[').count() { &word[..word.len() - 1] } else { word };
             match operand(word) {
-                _ if word == "a16" && name.starts_with("image") => listing.modifiers.push(word),
+                _ if word == "a16" && name.starts_with("image") && !listing.operands.is_empty() => listing.modifiers.push(word),
                 Printed { value: Value::Other, .. } if word != "off" => listing.modifiers.push(word),
                 printed => listing.operands.push(printed),
             }

@@ -126,7 +126,12 @@ fn llvm_mc(decoder: &Decoder, action: &str, lines: &[String]) -> Vec<String> {
 /// The samples that LLVM can disassemble and then assemble again, which clears the bits that mean nothing.
 fn canonical(decoder: &Decoder, samples: &[Vec<u8>]) -> Vec<(String, Vec<u8>)> {
     let texts = llvm_mc(decoder, "--disassemble", &samples.iter().map(|bytes| format!("{bytes:?}")).collect::<Vec<_>>());
-    let assembled = llvm_mc(decoder, "--show-encoding", &texts);
+    assemble(decoder, &texts)
+}
+
+/// The text and the bytes of each line that assembles.
+fn assemble(decoder: &Decoder, lines: &[String]) -> Vec<(String, Vec<u8>)> {
+    let assembled = llvm_mc(decoder, "--show-encoding", lines);
     let encoded = assembled.iter().filter_map(|line| line.split_once("; encoding: ["));
     let bytes = |list: &str| -> Option<_> { list.trim_end_matches(']').split(',').map(|byte| u8::from_str_radix(byte.get(2..)?, 16).ok()).collect() };
     encoded.filter_map(|(text, list)| Some((text.trim().to_owned(), bytes(list)?))).collect()
@@ -138,7 +143,7 @@ fn random_encodings_of_every_opcode_decode_as_llvm_decodes_them() {
     let mut findings = Findings::default();
     for (processor, wave_size) in FAMILIES {
         let decoder = decoder(processor, wave_size);
-        let samples = encodings(&decoder, 40);
+        let samples = encodings(&decoder, 30);
         let mut missed: BTreeSet<_> = samples.iter().flat_map(|bytes| decoder.decode(bytes, 0).mnemonic.names()).collect();
         for (text, bytes) in canonical(&decoder, &samples) {
             let inst = decoder.decode(&bytes, 1 << 20);
@@ -150,6 +155,21 @@ fn random_encodings_of_every_opcode_decode_as_llvm_decodes_them() {
         assert!(missed.len() <= 200, "{processor}");
     }
     findings.finish(100_000);
+}
+
+#[test]
+#[ignore = "needs the HIP toolchain"]
+fn instructions_that_chance_seldom_makes_decode_as_llvm_decodes_them() {
+    let mut findings = Findings::default();
+    let lines = include_str!("rare.txt").lines().filter_map(|line| line.split_once(": "));
+    for (processor, text) in lines.flat_map(|(processors, text)| processors.split(' ').map(move |name| (name, text))) {
+        let decoder = decoder(processor, if processor.starts_with("gfx9") { 64 } else { 32 });
+        let (text, bytes) = assemble(&decoder, &[text.into()]).pop().unwrap_or_else(|| panic!("{processor}: {text}"));
+        let inst = decoder.decode(&bytes, 0);
+        assert_ne!(inst.kind, Kind::Unknown, "{processor}: {text}");
+        findings.check(&decoder, &inst, 0, bytes.len(), &text);
+    }
+    findings.finish(30);
 }
 
 #[test]

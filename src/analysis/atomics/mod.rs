@@ -10,8 +10,11 @@ use std::ops::Range;
 
 pub use self::dropped::{DroppedAtomic, dropped_atomic};
 pub use self::site::{AtomicPath, AtomicReason, AtomicSite};
-use crate::code::{Descriptor, Image, Processor, Spaces, SymbolKind};
+use crate::code::{Descriptor, Image, Processor, Spaces, Symbol, SymbolKind};
 use crate::isa::{Access, Backing, Decoder, Inst, Kind, Space, drops_atomic};
+
+/// The first bytes of the segment that holds the rewriter's checks: two `s_nop`s that no compiler emits.
+pub const CHECKS_MARK: [u8; 8] = *b"hi\x80\xbfps\x80\xbf";
 
 /// An atomic instruction that a kernel reaches, and what following its address showed in all calling contexts.
 #[derive(Clone, Copy, Debug)]
@@ -58,6 +61,9 @@ pub(super) fn classify(
     }
     found.sort_by_key(|site| site.address);
     found.dedup_by_key(|site| site.address);
+    for site in &mut found {
+        site.guarded |= image.segment_at(site.address).is_some_and(|segment| segment.bytes.starts_with(&CHECKS_MARK));
+    }
     let private = match coverage {
         _ if !has_flat_scratch(descriptor, processor) => AtomicReason::NoScratch,
         Coverage::Complete { makes_private_address: false } => AtomicReason::NoPrivateAddress,
@@ -107,7 +113,8 @@ fn site(found: &Found, processor: Processor, private: AtomicReason) -> Option<At
 fn sweep(image: &Image, descriptor: &Descriptor, with_own: bool) -> Vec<Found> {
     let Some(decoder) = Decoder::new(image.target().processor, descriptor.wave_size) else { return Vec::new() };
     let mut found = Vec::new();
-    for range in callable_code(image, with_own.then_some(descriptor.entry)) {
+    let is_wanted = |(range, is_kernel): &(Range<u64>, bool)| !is_kernel || (with_own && range.contains(&descriptor.entry));
+    for (range, _) in code_pieces(image).into_iter().filter(is_wanted) {
         let code = image.code_at(range.start).unwrap_or_default();
         let code = code.get(..(range.end - range.start) as usize).unwrap_or(code);
         let atomics = decoder.instructions(code, range.start).filter(
@@ -124,20 +131,26 @@ fn sweep(image: &Image, descriptor: &Descriptor, with_own: bool) -> Vec<Found> {
     found
 }
 
-/// All code but the kernels, cut at each symbol, and the kernel at `entry`. A stripped object names only its kernels.
-fn callable_code(image: &Image, entry: Option<u64>) -> Vec<Range<u64>> {
-    let mut ranges = Vec::new();
+/// Whether the symbol is a kernel's body, which no code calls.
+pub fn is_kernel(image: &Image, symbol: &Symbol) -> bool {
+    symbol.size != 0 && symbol.exported && image.symbol(&format!("{}.kd", symbol.name())).is_some()
+}
+
+/// All the code, cut at each function's start and end, and whether each piece is a kernel's body. A stripped object
+/// names only its kernels, so there one piece may hold several functions.
+pub fn code_pieces(image: &Image) -> Vec<(Range<u64>, bool)> {
+    let mut pieces = Vec::new();
     for segment in image.segments().iter().filter(|segment| segment.executable) {
         let (mut start, end) = (segment.address, segment.address + segment.bytes.len() as u64);
-        let functions = image.symbols().iter().filter(|symbol| symbol.kind == SymbolKind::Function);
-        for symbol in functions.filter(|symbol| (segment.address..end).contains(&symbol.address)) {
-            ranges.push(start..symbol.address);
-            let is_kernel = symbol.exported && image.symbol(&format!("{}.kd", symbol.name())).is_some();
-            start =
-                start.max(if is_kernel && entry != Some(symbol.address) { symbol.range().end } else { symbol.address });
+        for symbol in image.symbols().iter().filter(|symbol| symbol.kind == SymbolKind::Function) {
+            if (start..end).contains(&symbol.address) {
+                let function = symbol.address..symbol.range().end.min(end);
+                pieces.push((std::mem::replace(&mut start, function.end)..function.start, false));
+                pieces.push((function, is_kernel(image, symbol)));
+            }
         }
-        ranges.push(start..end);
+        pieces.push((start..end, false));
     }
-    ranges.retain(|range| !range.is_empty());
-    ranges
+    pieces.retain(|(range, _)| !range.is_empty());
+    pieces
 }
