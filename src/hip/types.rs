@@ -196,6 +196,17 @@ structures! {
         src_array: Handle, src_pos: Pos, src_ptr: PitchedPtr, dst_array: Handle, dst_pos: Pos, dst_ptr: PitchedPtr,
         extent: Extent, kind: MemcpyKind,
     }
+    /// `hipMemcpy3DPeerParms`.
+    Memcpy3DPeerParms {
+        src_array: Handle, src_pos: Pos, src_ptr: PitchedPtr, src_device: i32, dst_array: Handle, dst_pos: Pos,
+        dst_ptr: PitchedPtr, dst_device: i32, extent: Extent,
+    }
+    /// `hipMemcpy3DOperand`, as it is when `kind` is 1, for a pointer.
+    Memcpy3DOperand { kind: u32, ptr: *mut c_void, row_length: usize, layer_height: usize, loc_hint: MemLocation }
+    /// `hipMemcpy3DBatchOp`.
+    Memcpy3DBatchOp { src: Memcpy3DOperand, dst: Memcpy3DOperand, extent: Extent, src_access_order: u32, flags: u32 }
+    /// `hipStreamBatchMemOpParams`, as it is for waits and writes.
+    BatchMemOp { operation: u32, address: *mut c_void, value: u64, flags: u32, unused: [u64; 2] }
     /// One side of a [`Memcpy2D`].
     Memcpy2DSide {
         x_in_bytes: usize, y: usize, memory_type: u32, host: *mut c_void, device: *mut c_void, array: Handle,

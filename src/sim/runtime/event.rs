@@ -47,8 +47,8 @@ impl State {
     }
 
     pub(super) fn follow(&mut self, stream: Stream, event: Event) -> Result {
-        let point = self.event_point(event)?.filter(|point| !self.is_reached(*point));
-        point.map_or(Ok(()), |point| self.enqueue(stream, Work::Marker(None), &[point]).map(drop))
+        let point = self.event_point(event)?;
+        self.enqueue(stream, Work::Marker(None), point.as_slice()).map(drop)
     }
 }
 

@@ -78,6 +78,11 @@ impl Ptr<*mut c_void> {
     pub fn write_address(self, address: u64) -> Result {
         self.write(address as *mut c_void)
     }
+
+    /// The pointer at `index` of an array of them, which is the program's just as the array is.
+    pub fn element(self, index: usize) -> Result<Ptr<c_void>> {
+        self.at(index).read().map(Ptr)
+    }
 }
 
 impl Ptr<c_char> {
@@ -209,6 +214,7 @@ fn lasting_fault() -> Option<Status> {
 
 /// Runs one call, and keeps its result as the thread's last error if the version does.
 pub fn guard(call: Call, body: &dyn Fn(&'static Simulator) -> Result) -> Status {
+    thread::enlist();
     let result = contain(|| {
         let sim = process::simulator()?;
         let refusal = sim.settings.injected(call).or_else(|| lasting_fault().filter(|_| call != Call::hipDeviceReset));

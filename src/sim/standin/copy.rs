@@ -4,10 +4,7 @@ use std::ffi::c_void;
 
 use super::boundary::{Ptr, ensure, export};
 use super::{Result, Simulator, major, module, output, thread};
-use crate::hip::{
-    Extent, Handle, Memcpy2D, Memcpy2DSide, Memcpy3D, Memcpy3DParms, Memcpy3DSide, MemcpyKind, MemoryType, PitchedPtr,
-    Pos, Status, Stream,
-};
+use crate::hip::*;
 use crate::sim::runtime::{Place, Shape, Transfer};
 
 /// How a copy or a fill was asked for.
@@ -136,26 +133,39 @@ fn rectangle(
 
 pub fn from_3d_parameters(sim: &Simulator, copy: Ptr<Memcpy3DParms>) -> Result<Transfer> {
     let copy = copy.read()?;
-    if copy.src_array != Handle::NULL || copy.dst_array != Handle::NULL {
-        return Err(output::unsupported("a copy to or from an array"));
-    }
+    refuse_arrays(copy.src_array != Handle::NULL || copy.dst_array != Handle::NULL)?;
     boxes(sim, [(copy.dst_ptr, copy.dst_pos), (copy.src_ptr, copy.src_pos)], copy.extent, copy.kind)
+}
+
+fn refuse_arrays(has_array: bool) -> Result {
+    if has_array { Err(output::unsupported("a copy to or from an array")) } else { Ok(()) }
+}
+
+fn from_peer_parameters(sim: &Simulator, copy: Memcpy3DPeerParms) -> Result<Transfer> {
+    sim.device(copy.src_device).and(sim.device(copy.dst_device))?;
+    refuse_arrays(copy.src_array != Handle::NULL || copy.dst_array != Handle::NULL)?;
+    boxes(sim, [(copy.dst_ptr, copy.dst_pos), (copy.src_ptr, copy.src_pos)], copy.extent, MemcpyKind::DEVICE_TO_DEVICE)
+}
+
+fn from_batch_entry(sim: &Simulator, Memcpy3DBatchOp { src, dst, extent, .. }: Memcpy3DBatchOp) -> Result<Transfer> {
+    const POINTER: u32 = 1;
+    refuse_arrays(src.kind != POINTER || dst.kind != POINTER)?;
+    let ends = [dst, src].map(|end| (pitched(end.ptr, [end.row_length, end.layer_height], extent), ORIGIN));
+    boxes(sim, ends, extent, MemcpyKind::DEFAULT)
+}
+
+/// Memory with rows of `pitch` bytes and slices of `ysize` rows. Where either is 0, it is as tight as `extent`.
+fn pitched(ptr: *mut c_void, [pitch, ysize]: [usize; 2], extent: Extent) -> PitchedPtr {
+    PitchedPtr { ptr, pitch: if pitch == 0 { extent.width } else { pitch }, xsize: extent.width, ysize }
 }
 
 fn driver_box(sim: &Simulator, copy: Memcpy3D) -> Result<Transfer> {
     let extent = Extent { width: copy.width_in_bytes, height: copy.height, depth: copy.depth };
     let end = |side: Memcpy3DSide| {
-        let ptr = match MemoryType::decode(side.memory_type, major()) {
-            Some(MemoryType::Host) => side.host,
-            Some(MemoryType::Device | MemoryType::Unified | MemoryType::Managed) => side.device,
-            Some(MemoryType::Array) => return Err(output::unsupported("a copy to or from an array")),
-            _ => return Err(Status::INVALID_VALUE),
-        };
-        let pitch = if side.pitch == 0 { extent.width } else { side.pitch };
-        Ok((
-            PitchedPtr { ptr, pitch, xsize: pitch, ysize: side.height },
-            Pos { x: side.x_in_bytes, y: side.y, z: side.z },
-        ))
+        let memory_type = MemoryType::decode(side.memory_type, major()).ok_or(Status::INVALID_VALUE)?;
+        refuse_arrays(memory_type == MemoryType::Array)?;
+        let start = if memory_type == MemoryType::Host { side.host } else { side.device };
+        Ok((pitched(start, [side.pitch, side.height], extent), Pos { x: side.x_in_bytes, y: side.y, z: side.z }))
     };
     boxes(sim, [end(copy.dst)?, end(copy.src)?], extent, MemcpyKind::DEFAULT)
 }
@@ -178,6 +188,19 @@ fn from_driver_2d(sim: &Simulator, copy: Ptr<Memcpy2D>) -> Result<Transfer> {
 fn run(sim: &Simulator, manner: Manner, transfer: Result<Transfer>) -> Result {
     let (stream, blocking) = manner.resolve(sim)?;
     sim.runtime.copy(stream, transfer?, blocking)
+}
+
+/// Queues `count` copies, and tells the program the index of the one that fails, or that none did.
+fn run_batch(
+    sim: &Simulator,
+    stream: Stream,
+    count: usize,
+    failed: Ptr<usize>,
+    copy: &dyn Fn(usize) -> Result<Transfer>,
+) -> Result {
+    ensure(count > 0)?;
+    failed.offer(usize::MAX);
+    (0..count).try_for_each(|index| run(sim, Manner::Async(stream), copy(index)).inspect_err(|_| failed.offer(index)))
 }
 
 /// Makes the null stream of device `later` follow that of `earlier`.
@@ -268,5 +291,22 @@ pub fn install() {
     export!(hipMemcpyPeerAsync, |sim, to, to_device, from, from_device, size, stream| {
         sim.device(to_device).and(sim.device(from_device))?;
         run(sim, Manner::Async(stream), linear(sim, to, from, size, MemcpyKind::DEVICE_TO_DEVICE))
+    });
+    export!(hipMemcpy3DPeer, |sim, copy| {
+        let copy: Memcpy3DPeerParms = copy.cast().read()?;
+        copy_between_peers(sim, [copy.dst_device, copy.src_device], from_peer_parameters(sim, copy))
+    });
+    export!(hipMemcpy3DPeerAsync, |sim, copy, stream| {
+        run(sim, Manner::Async(stream), from_peer_parameters(sim, copy.cast().read()?))
+    });
+
+    export!(hipMemcpyBatchAsync, |sim, to, from, sizes, count, _, _, _, failed, stream| {
+        run_batch(sim, stream, count, failed, &|index| {
+            linear(sim, to.element(index)?, from.element(index)?, sizes.at(index).read()?, MemcpyKind::DEFAULT)
+        })
+    });
+    export!(hipMemcpy3DBatchAsync, |sim, count, copies, failed, flags, stream| {
+        ensure(flags == 0)?;
+        run_batch(sim, stream, count, failed, &|index| from_batch_entry(sim, copies.cast().at(index).read()?))
     });
 }

@@ -34,21 +34,21 @@ struct Request {
     /// The arguments packed, in place of `parameters`.
     extra: Pointers,
     cooperative: bool,
-    /// The code for a grid or a block that cannot be, which differs between the forms.
-    bad_shape: Status,
+    /// Whether it names a function's handle. Those forms have error codes of their own.
+    of_module: bool,
 }
 
 impl Request {
     fn new(stub: Ptr<c_void>, grid: Dim3, block: Dim3, parameters: Pointers, lds: usize) -> Self {
         let (grid, block): ([u32; 3], [u32; 3]) = (grid.into(), block.into());
         let work_items = [0, 1, 2].map(|axis| u64::from(grid[axis]) * u64::from(block[axis]));
-        let (kernel, bad_shape) = (stub.address() as usize, Status::INVALID_CONFIGURATION);
-        Self { kernel, work_items, block, lds, parameters, extra: Ptr::NULL, cooperative: false, bad_shape }
+        let kernel = stub.address() as usize;
+        Self { kernel, work_items, block, lds, parameters, extra: Ptr::NULL, cooperative: false, of_module: false }
     }
 
     fn of_module(function: Function, grid: [u32; 3], block: [u32; 3], lds: usize, arguments: [Pointers; 2]) -> Self {
         let plain = Self::new(Ptr::NULL, grid.into(), block.into(), arguments[0], lds);
-        Self { kernel: function.0, extra: arguments[1], bad_shape: Status::INVALID_VALUE, ..plain }
+        Self { kernel: function.0, extra: arguments[1], of_module: true, ..plain }
     }
 
     /// For the forms that give the grid in work-items. There a block shrinks to a grid that is smaller.
@@ -90,11 +90,12 @@ impl Request {
     }
 
     fn build(&self, sim: &Simulator, device: u32) -> Result<Launch> {
-        let kernel = module::kernel(sim, self.kernel, device)?;
+        let kernel = module::kernel(sim, self.kernel, device);
+        let kernel = if self.of_module { kernel.or(Err(Status::INVALID_HANDLE)) } else { kernel }?;
         let threads = self.block.iter().fold(1, |threads: u32, side| threads.saturating_mul(*side));
         let sides_fit = self.work_items.iter().all(|side| (1..=u32::MAX.into()).contains(side));
         if !sides_fit || !(1..=MAX_BLOCK_SIZE).contains(&threads) {
-            return Err(self.bad_shape);
+            return Err(if self.of_module { Status::INVALID_VALUE } else { Status::INVALID_CONFIGURATION });
         }
         ensure(self.lds <= MAX_LDS_SIZE as usize)?;
         if threads > kernel.metadata().max_workgroup_size {

@@ -33,8 +33,8 @@ pub struct Registry {
 /// A fat binary or a module.
 #[derive(Default)]
 struct Program {
-    /// For a fat binary, the address of its wrapper. It is not read until a kernel or variable is needed.
-    wrapper: Option<usize>,
+    /// For a fat binary, the address of its wrapper and the name of its file. It is not read until it is needed.
+    wrapper: Option<(usize, String)>,
     objects: Option<Result<Vec<CodeObject>>>,
     /// The objects as each device has loaded them.
     loaded: FxHashMap<u32, Vec<machine::Module>>,
@@ -93,7 +93,8 @@ fn choose(sim: &Simulator, container: code::Result<Container>) -> Result<Vec<Cod
     chosen.collect()
 }
 
-/// The file that holds an address, for messages.
+/// The file that holds an address, for messages. It takes the loader's lock, under which libraries register their
+/// code, so it must not be called with the books open.
 fn file_holding(address: usize) -> String {
     // SAFETY: `dladdr` takes any address, and the name that it gives is a C string.
     unsafe {
@@ -105,9 +106,9 @@ fn file_holding(address: usize) -> String {
 
 impl Program {
     fn objects(&mut self, sim: &Simulator) -> Result<&[CodeObject]> {
-        let wrapper = self.wrapper.unwrap_or(0);
+        let (wrapper, file) = self.wrapper.as_ref().map_or((0, ""), |(address, file)| (*address, file));
         // SAFETY: the compiler's wrapper and bundle are constant until they are unregistered, which waits for all work.
-        let read = || choose(sim, unsafe { Container::borrow_image(wrapper as *const c_void, &file_holding(wrapper)) });
+        let read = || choose(sim, unsafe { Container::borrow_image(wrapper as *const c_void, file) });
         self.objects.get_or_insert_with(read).as_deref().map_err(|status| *status)
     }
 
@@ -116,9 +117,7 @@ impl Program {
             let machine = sim.runtime.machine(device)?;
             let modules = self.objects(sim)?.iter().map(|object| {
                 let file = Plain(object.file());
-                machine
-                    .load(&object)
-                    .map_err(|error| complain(Status::INVALID_IMAGE, format!("{file}: {error}")))
+                machine.load(object).map_err(|error| complain(Status::INVALID_IMAGE, format!("{file}: {error}")))
             });
             let modules = modules.collect::<Result<Vec<_>>>()?;
             self.bind_managed(sim, device, &modules)?;
@@ -277,7 +276,8 @@ fn kernel_count(sim: &Simulator, module: usize) -> Result<u32> {
 }
 
 extern "C" fn register_fat_binary(wrapper: *const c_void) -> *mut *mut c_void {
-    books().code.add(Program { wrapper: Some(wrapper as usize), ..Program::default() }) as _
+    let wrapper = Some((wrapper as usize, file_holding(wrapper as usize)));
+    books().code.add(Program { wrapper, ..Program::default() }) as _
 }
 
 extern "C" fn unregister_fat_binary(handle: *mut *mut c_void) {

@@ -165,12 +165,6 @@ fn range_attribute(sim: &Simulator, out: Ptr<c_void>, room: usize, which: u32, f
     (0..room / 4).try_for_each(|index| out.cast().at(index).write(*values.get(index).unwrap_or(&INVALID_DEVICE_ID)))
 }
 
-/// The place for one answer, out of an array of them.
-fn answer(places: Ptr<*mut c_void>, index: usize) -> Result<Ptr<c_void>> {
-    // SAFETY: the array and its pointers are the program's.
-    Ok(unsafe { Ptr::new(places.at(index).read()?) })
-}
-
 pub fn install() {
     export!(hipPointerGetAttributes, |sim, out, pointer| out.required()?.write(attributes(sim, pointer)?));
     export!(hipPointerGetAttribute, attribute);
@@ -178,7 +172,7 @@ pub fn install() {
         ensure(count > 0)?;
         for (index, which) in which.read_all(count as usize)?.into_iter().enumerate() {
             // This form does not fail for an attribute that the pointer lacks.
-            let _ = attribute(sim, answer(out, index)?, which, pointer.required()?);
+            let _ = attribute(sim, out.element(index)?, which, pointer.required()?);
         }
         Ok(())
     });
@@ -212,7 +206,7 @@ pub fn install() {
         let found = find_range(sim, pointer, size)?;
         ensure(count > 0 && found.is_on_host())?;
         (0..count).try_for_each(|index| {
-            range_attribute(sim, answer(out, index)?, rooms.at(index).read()?, which.at(index).read()?, found)
+            range_attribute(sim, out.element(index)?, rooms.at(index).read()?, which.at(index).read()?, found)
         })
     });
 }

@@ -6,7 +6,7 @@ use super::boundary::{Ptr, ensure, export, export_plain};
 use super::properties::COMPUTE_UNITS;
 use super::{Result, Simulator, process, thread};
 use crate::hip::flags::*;
-use crate::hip::{CaptureStatus, Event, HostFn, Status, Stream, StreamCallback};
+use crate::hip::{BatchMemOp, CaptureStatus, Event, HostFn, Status, Stream, StreamCallback};
 use crate::sim::runtime::{Action, Callback, Condition, Fill, Place, Shape, StreamInfo, Work};
 
 const LEAST_PRIORITY: i32 = 1;
@@ -117,6 +117,22 @@ fn wait_value(
         .submit(sim.stream(stream)?, Work::Await(Condition { address: word.address(), size, mask, value, holds }))
 }
 
+fn write_or_wait(
+    sim: &Simulator,
+    stream: Stream,
+    BatchMemOp { operation, address, value, flags, .. }: BatchMemOp,
+) -> Result {
+    // SAFETY: the structure and its pointer are the program's.
+    let (word, low) = (unsafe { Ptr::new(address) }, u64::from(u32::MAX));
+    match operation {
+        1 => wait_value(sim, stream, word, 4, flags, [value & low, low]),
+        2 => write_value(sim, stream, word, value, 4),
+        4 => wait_value(sim, stream, word, 8, flags, [value, u64::MAX]),
+        5 => write_value(sim, stream, word, value, 8),
+        _ => Err(Status::INVALID_VALUE),
+    }
+}
+
 fn create_event(sim: &Simulator, out: Ptr<Event>, flags: u32) -> Result {
     let release = EVENT_RELEASE_TO_DEVICE | EVENT_RELEASE_TO_SYSTEM | EVENT_DISABLE_SYSTEM_FENCE;
     let known = release | EVENT_BLOCKING_SYNC | EVENT_DISABLE_TIMING | EVENT_INTERPROCESS;
@@ -190,9 +206,7 @@ pub fn install() {
     export!(hipStreamQuery, |sim, stream| sim.runtime.query(sim.stream_to_await(stream)?));
     export!(hipStreamQuery_spt, |sim, stream| sim.runtime.query(sim.stream(stream.or_per_thread())?));
 
-    export!(hipStreamAddCallback, |sim, stream, function, data, flags| add_callback(
-        sim, stream, function, data, flags
-    ));
+    export!(hipStreamAddCallback, add_callback);
     export!(hipStreamAddCallback_spt, |sim, stream, function, data, flags| {
         add_callback(sim, stream.or_per_thread(), function, data, flags)
     });
@@ -210,6 +224,11 @@ pub fn install() {
     });
     export!(hipStreamWaitValue64, |sim, stream, word, value, test, mask| {
         wait_value(sim, stream, word, 8, test, [value, mask])
+    });
+    export!(hipStreamBatchMemOp, |sim, stream, count, operations, flags| {
+        ensure(count > 0 && flags == 0)?;
+        let operations = operations.cast().read_all(count as usize)?;
+        operations.into_iter().try_for_each(|operation| write_or_wait(sim, stream, operation))
     });
 
     export!(hipEventCreate, |sim, out| create_event(sim, out, 0));

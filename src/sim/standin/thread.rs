@@ -60,10 +60,14 @@ thread_local! {
     static CLEANER: Cleaner = const { Cleaner };
 }
 
+/// Has the calling thread's state emptied when it ends. The first time this takes the loader's lock, so it comes
+/// before any lock of the simulator's. While the thread is ending it fails, harmlessly.
+pub fn enlist() {
+    let _ = CLEANER.try_with(|_| ());
+}
+
 /// Uses the calling thread's state. `body` must not do so again.
 pub fn with<T>(body: impl FnOnce(&mut Thread) -> T) -> T {
-    // The first use registers the destructor; a use during or after it fails, harmlessly.
-    let _ = CLEANER.try_with(|_| ());
     THREAD.with_borrow_mut(|thread| body(thread))
 }
 

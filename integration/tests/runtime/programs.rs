@@ -1,0 +1,69 @@
+//! HIP programs on the stand-in, and the interface against HIP's own headers.
+
+use std::process::Command;
+
+use hipskip::hip::Table;
+
+use crate::support::{Run, build_hip, run_on_sim, succeed, toolchain};
+
+/// Runs each case of a program in a process of its own, and returns what each did.
+fn run_cases(source: &str, clang: u32, target: &str, flags: &[&str]) -> Vec<(String, Run)> {
+    let program = build_hip(format!("integration/hip/runtime/{source}.hip"), clang, &[target], flags);
+    let cases = run_on_sim(target, &["--plain"], &[], &program, &[]).succeeded().stdout;
+    let run = |case| (String::from(case), run_on_sim(target, &["--plain"], &[], &program, &[case]));
+    let runs: Vec<_> = cases.lines().map(run).collect();
+    let failed = Vec::from_iter(runs.iter().filter(|(_, run)| run.code != Some(0) || !run.stdout.contains("PASS")));
+    assert!(failed.is_empty() && !runs.is_empty(), "{failed:#?}");
+    runs
+}
+
+#[test]
+#[ignore = "needs the HIP toolchain"]
+fn memory_copies_and_fills_behave_as_in_rocm() {
+    run_cases("memory", 19, "gfx1100", &["-O1"]);
+}
+
+#[test]
+#[ignore = "needs the HIP toolchain"]
+fn the_per_thread_forms_copy_and_fill_alike() {
+    run_cases("memory", 22, "gfx942", &["-O1", "-fgpu-default-stream=per-thread"]);
+}
+
+#[test]
+#[ignore = "needs the HIP toolchain"]
+fn launches_streams_events_and_graphs_behave_as_in_rocm() {
+    run_cases("streams", 22, "gfx942", &["-O1"]);
+}
+
+#[test]
+#[ignore = "needs the HIP toolchain"]
+fn the_simulator_keeps_its_own_promises() {
+    let runs = run_cases("simulated", 19, "gfx942", &["-O1"]);
+    let run = |name: &str| &runs.iter().find(|(case, _)| case == name).unwrap().1;
+    assert_eq!(run("printing").stdout, "before\nkernel says 1 and more\nafter\nPASS\nkernel says 2 and more\n");
+    assert!(run("failed_assertion").stderr.contains("number == 42"));
+    assert_eq!(run("forked").report["device"]["d2h_bytes"], 12);
+}
+
+#[test]
+#[ignore = "needs the HIP toolchain"]
+fn a_program_for_another_target_is_told_so() {
+    let program = build_hip("integration/hip/runtime/memory.hip", 19, &["gfx1100"], &["-O1"]);
+    let run = run_on_sim("gfx90a", &["--plain"], &[], program, &["symbols"]);
+    assert_eq!(run.stderr.matches("only for gfx1100; build it with --offload-arch=gfx90a").count(), 1, "{run:?}");
+}
+
+#[test]
+#[ignore = "needs the HIP toolchain"]
+fn slots_are_in_the_order_of_the_header() {
+    let header = toolchain("include/hip/amd_detail/hip_api_trace.hpp");
+    let slots = succeed(Command::new("sed").args(["-n", r"s/.* \(\w*\)_fn;$/\1/p"]).arg(header));
+    let slots: Vec<&str> = slots.lines().filter(|name| *name != "__hipReportDevices").collect();
+    let ours = [Table::Compiler, Table::Runtime].into_iter().flat_map(Table::calls);
+    assert!(slots.len() > 450);
+    for (slot, call) in slots.iter().zip(ours) {
+        // The header names two pairs of slots after another version than the exports do.
+        let [slot, name] = [slot, call.name()].map(|name| name.trim_end_matches("R0000").trim_end_matches("R0600"));
+        assert_eq!(slot, name);
+    }
+}
