@@ -1,0 +1,256 @@
+//! Callers that find HIP at run time: through `dlsym`, `dlvsym`, `hipGetProcAddress`, or a library with a scope of its
+//! own.
+//!
+//! What the loader's functions do depends on who calls them (`RTLD_NEXT`, `$ORIGIN`, `RUNPATH`). So each wrapper only
+//! looks at the arguments, and then jumps, with the caller's return address in place, to the function that it picks.
+
+use std::arch::naked_asm;
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::panic::catch_unwind;
+use std::{mem, ptr};
+
+use super::hooks;
+use crate::hip::Status;
+use crate::shim::calls::behaviour::Function;
+use crate::shim::calls::{self, Invocation};
+use crate::shim::system::loaded;
+use crate::shim::system::runtime::{self, Cached};
+use crate::shim::system::thread::{self, Inside};
+use crate::shim::{process, routes};
+
+type Address = *const c_void;
+
+macro_rules! wrappers {
+    ($($wrapper:ident => $choose:ident,)*) => {$(
+        #[unsafe(naked)]
+        unsafe extern "C" fn $wrapper() {
+            naked_asm!(
+                ".cfi_startproc",
+                "mov rcx, [rsp]",
+                ".irp register, rdi, rsi, rdx",
+                "push \\register",
+                ".cfi_adjust_cfa_offset 8",
+                ".endr",
+                "call {choose}",
+                ".irp register, rdx, rsi, rdi",
+                "pop \\register",
+                ".cfi_adjust_cfa_offset -8",
+                ".endr",
+                "jmp rax",
+                ".cfi_endproc",
+                choose = sym $choose,
+            )
+        }
+    )*};
+}
+
+wrappers! {
+    wrap_dlsym => before_dlsym,
+    wrap_dlvsym => before_dlvsym,
+    wrap_dlopen => before_dlopen,
+    wrap_dlmopen => before_dlmopen,
+    wrap_dlclose => before_dlclose,
+}
+
+#[derive(Clone, Copy)]
+enum Loader {
+    Dlsym,
+    Dlvsym,
+    Dlopen,
+    Dlmopen,
+    Dlclose,
+}
+
+const FUNCTIONS: [(&CStr, unsafe extern "C" fn()); 5] = [
+    (c"dlsym", wrap_dlsym),
+    (c"dlvsym", wrap_dlvsym),
+    (c"dlopen", wrap_dlopen),
+    (c"dlmopen", wrap_dlmopen),
+    (c"dlclose", wrap_dlclose),
+];
+
+/// The wrapper of one of the loader's functions.
+pub fn wrapper(name: &CStr) -> Option<Address> {
+    FUNCTIONS.iter().find(|(known, _)| *known == name).map(|(_, wrapper)| *wrapper as Address)
+}
+
+/// The definition behind the front, or else the C library's.
+fn real(function: Loader) -> Address {
+    static REAL: [Cached; 5] = [const { Cached::new(ptr::null()) }; 5];
+    let find = || {
+        let (name, mut behind_front) = (FUNCTIONS[function as usize].0, false);
+        let behind = loaded::find_map(|object| {
+            let wanted = behind_front;
+            behind_front |= object.is_front();
+            if wanted { object.function(name) } else { None }
+        });
+        behind.or_else(|| loaded::find_map(|object| object.function(name).filter(|_| object.soname() == b"libc.so.6")))
+    };
+    REAL[function as usize].get(find).expect("the C library has the loader's functions")
+}
+
+/// Does what a wrapper wants done besides its call, unless the call is the runtime's or the shim's own.
+fn beside(action: impl FnOnce() + std::panic::UnwindSafe) {
+    let inside = Inside::enter();
+    if !inside.was_inside {
+        // A panic has been reported by its hook, and the loader's call can go on without this.
+        let _ = catch_unwind(action);
+    }
+}
+
+fn is_hip(name: &CStr) -> bool {
+    match name.to_bytes() {
+        [b'_', b'Z', rest @ ..] => rest.iter().skip_while(|byte| !byte.is_ascii_lowercase()).take(3).eq(b"hip"),
+        [b'h', b'i', b'p', b'A'..=b'Z' | b'r', ..] => true,
+        name => name.starts_with(b"__hip"),
+    }
+}
+
+/// Picks among the real function, one that redirects what it finds, and one that finds nothing.
+///
+/// # Safety
+/// `name` is null or a C string.
+unsafe fn choose(
+    handle: *mut c_void,
+    name: *const c_char,
+    caller: u64,
+    [real, redirect, nothing]: [Address; 3],
+) -> Address {
+    if name.is_null() {
+        return real;
+    }
+    // SAFETY: the caller's promise.
+    let name = unsafe { CStr::from_ptr(name) };
+    if name.to_bytes().starts_with(b"hsa_") {
+        beside(|| {
+            let user = loaded::at(caller, |object| (!routes::is_rocm_itself(object)).then(|| routes::uses_hsa(object)));
+            user.flatten().iter().for_each(|reason| process::lose_sight(reason));
+        });
+    }
+    if !is_hip(name) || thread::with(|thread| thread.inside.get()) {
+        return real;
+    }
+    if handle != libc::RTLD_DEFAULT && handle != libc::RTLD_NEXT {
+        return redirect;
+    }
+    // The front exports the functions of every version, whether this runtime has them or not.
+    if loaded::find_map(|object| object.function(name).filter(|_| !object.is_front())).is_none() {
+        return nothing;
+    }
+    // From behind the front, `RTLD_NEXT` leads past it. That is right only for the wrappers that the shim itself calls.
+    let wraps = || loaded::at(caller, |object| object.function(name)).flatten().is_some();
+    let behind = || routes::comes_before(|object| object.contains(caller));
+    if handle == libc::RTLD_NEXT && behind() && !wraps() { redirect } else { real }
+}
+
+/// Defines the choice for `dlsym` or `dlvsym`, and the two functions that it may pick besides the real one.
+macro_rules! look_ups {
+    ($($before:ident: $function:expr,)*) => {$(
+        /// # Safety
+        /// As for the loader's function.
+        unsafe extern "C" fn $before(handle: *mut c_void, name: *const c_char, _: *const c_char, caller: u64) -> Address {
+            unsafe extern "C" fn redirect(handle: *mut c_void, name: *const c_char, version: *const c_char) -> Address {
+                // SAFETY: they are the program's arguments.
+                unsafe { redirected($function, handle, name, version) }
+            }
+            unsafe extern "C" fn nothing(_: *mut c_void, name: *const c_char, version: *const c_char) -> Address {
+                // SAFETY: as above. From the core, this fails as the program's call would have, and sets `dlerror`.
+                unsafe { search($function, libc::RTLD_NEXT, name, version) }
+            }
+            // SAFETY: the caller's promise.
+            unsafe { choose(handle, name, caller, [real($function), redirect as Address, nothing as Address]) }
+        }
+    )*};
+}
+
+look_ups! {
+    before_dlsym: Loader::Dlsym,
+    before_dlvsym: Loader::Dlvsym,
+}
+
+/// # Safety
+/// As for the loader's function. `dlsym` ignores a third argument.
+#[inline(never)]
+unsafe fn search(function: Loader, handle: *mut c_void, name: *const c_char, version: *const c_char) -> Address {
+    type Search = unsafe extern "C" fn(*mut c_void, *const c_char, *const c_char) -> Address;
+    // SAFETY: the caller's promise. `black_box` keeps it from being a jump, which would change who seems to be calling.
+    std::hint::black_box(unsafe { mem::transmute::<Address, Search>(real(function))(handle, name, version) })
+}
+
+/// # Safety
+/// As for [`search`], and `name` is not null.
+unsafe fn redirected(function: Loader, handle: *mut c_void, name: *const c_char, version: *const c_char) -> Address {
+    let _inside = Inside::enter();
+    // SAFETY: the caller's promise.
+    let (found, name) = unsafe {
+        let symbol = CStr::from_ptr(name);
+        let next = (handle == libc::RTLD_NEXT).then(|| runtime::next(symbol).unwrap_or(ptr::null()));
+        (next.unwrap_or_else(|| search(function, handle, name, version)), symbol)
+    };
+    catch_unwind(|| redirect(found, &[name], "dlsym")).unwrap_or(found)
+}
+
+/// What to give a caller in place of `found`, which is the runtime's function of one of these names, if it is its at all.
+fn redirect(found: Address, names: &[&CStr], how: &str) -> Address {
+    let is_runtime = loaded::at(found as u64, |object| object.is_runtime() || object.is_core()).unwrap_or(false);
+    if !is_runtime || hooks::is_wrapper(found) || Function::is_inert(names[0]) {
+        return found;
+    }
+    let name = names.iter().find(|name| runtime::export(name) == Some(found));
+    name.and_then(|name| hooks::for_export(name, true)).unwrap_or_else(|| {
+        bypassed(|| format!("{how} gave out {}, which hipskip cannot watch", names[0].to_string_lossy()));
+        found
+    })
+}
+
+/// `hipGetProcAddress` and `hipGetDriverEntryPoint`, which may answer with a function's `_spt` twin.
+pub fn look_up(invocation: &Invocation) -> u64 {
+    let result = invocation.forward_raw();
+    let (name, out) = (invocation.args.word(0) as *const c_char, invocation.args.word(1) as *mut Address);
+    if Status(result as i32) == Status::SUCCESS && !name.is_null() && !out.is_null() {
+        // SAFETY: the runtime has just read the name and written the address.
+        unsafe {
+            let name = CStr::from_ptr(name);
+            let twin = CString::from_vec_unchecked([name.to_bytes(), b"_spt"].concat());
+            out.write(redirect(out.read(), &[name, &twin], invocation.function.name));
+        }
+    }
+    result
+}
+
+/// Some caller may now reach the runtime's exports directly. Only a hooked table would see its calls.
+fn bypassed(reason: impl FnOnce() -> String) {
+    routes::note_bypass(reason);
+    if !routes::table_is_hooked() {
+        calls::release_all(true);
+        if process::has_started() {
+            process::check_routes();
+        }
+    }
+}
+
+extern "C" fn before_dlopen(_: *const c_char, flags: i32) -> Address {
+    if flags & libc::RTLD_DEEPBIND != 0 {
+        beside(|| bypassed(|| "a library was loaded with RTLD_DEEPBIND, so its calls go past the shim".into()));
+    }
+    real(Loader::Dlopen)
+}
+
+extern "C" fn before_dlmopen(namespace: libc::Lmid_t, path: *const c_char, flags: i32) -> Address {
+    if namespace == libc::LM_ID_BASE {
+        before_dlopen(path, flags);
+    } else {
+        beside(|| {
+            process::lose_sight("a library was loaded into a namespace of its own, where the shim cannot follow")
+        });
+    }
+    real(Loader::Dlmopen)
+}
+
+/// A library that used HSA must not come and go between two looks.
+extern "C" fn before_dlclose() -> Address {
+    if process::has_started() {
+        beside(process::check_routes);
+    }
+    real(Loader::Dlclose)
+}

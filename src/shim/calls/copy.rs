@@ -1,0 +1,408 @@
+//! Copies: which may go through a shadow, and forwarding the rest.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use super::other::{Queued, queue_write, span};
+use super::routed::{Done, Routed, Stop};
+use super::{Invocation, binaries, pooling, trace_start};
+use crate::hip::{Call, MemcpyKind, Status, Stream};
+use crate::plan::{StreamId, Use};
+use crate::report::{Direction, Reason};
+use crate::shim::model::allocations::Memory;
+use crate::shim::model::cost::{Route, SMALLEST_MEASURED};
+use crate::shim::model::ledger::Reasons;
+use crate::shim::model::repeats::Place;
+use crate::shim::model::timeline::{Kind, Nature};
+use crate::shim::model::why::Why;
+use crate::shim::observer::{self, Does};
+use crate::shim::process::{self, Locked};
+use crate::shim::system::runtime;
+
+/// Uploads up to this size are shadowed at once if they look like a table of device pointers, which a kernel's
+/// footprint may depend on.
+const LARGEST_TABLE: u64 = 64 << 10;
+const TABLE_WORDS_TRIED: u64 = 4;
+
+/// A copy as the program asked for it. A side is empty if it is a symbol whose address is not known.
+struct Request {
+    to: Range<u64>,
+    from: Range<u64>,
+    bytes: u64,
+    kind: MemcpyKind,
+    /// Both sides are whole ranges, and within the variable if one is a symbol.
+    linear: bool,
+    blocking: bool,
+    start: Option<Duration>,
+}
+
+/// A copy between host memory and shadowable device memory that the runtime is sure to accept.
+#[derive(Clone, Debug)]
+pub struct Transfer {
+    pub route: Route,
+    pub device: Range<u64>,
+    pub host: u64,
+    pub allocation: Range<u64>,
+    pub place: Place,
+    pub stream: Stream,
+    pub lane: StreamId,
+    /// The host's bytes are touched when the stream gets there, not before the call returns.
+    pub queued: bool,
+}
+
+impl Transfer {
+    pub fn length(&self) -> u64 {
+        self.device.end - self.device.start
+    }
+}
+
+impl Request {
+    fn of(invocation: &Invocation) -> Self {
+        let (args, call) = (&invocation.args, invocation.call());
+        let range = |start, bytes| span(start, 0, bytes, 1);
+        let (bytes, kind) = (args.word(2), |index| MemcpyKind(args.int(index)));
+        let mut request = Self {
+            to: range(args.word(0), bytes),
+            from: range(args.word(1), bytes),
+            bytes,
+            kind: MemcpyKind::DEVICE_TO_DEVICE,
+            linear: true,
+            blocking: !invocation.has_stream() || call == Call::hipMemcpyWithStream,
+            start: trace_start(),
+        };
+        let mut in_variable = |symbol| {
+            let variable = binaries::locate(symbol).unwrap_or(0..0);
+            let range = range(variable.start.saturating_add(args.word(3)), bytes);
+            request.linear = range.end <= variable.end;
+            if variable.is_empty() { variable } else { range }
+        };
+        match call {
+            Call::hipMemcpyHtoD | Call::hipMemcpyHtoDAsync => request.kind = MemcpyKind::HOST_TO_DEVICE,
+            Call::hipMemcpyDtoH | Call::hipMemcpyDtoHAsync => request.kind = MemcpyKind::DEVICE_TO_HOST,
+            Call::hipMemcpyDtoD | Call::hipMemcpyDtoDAsync => {}
+            Call::hipMemcpyToSymbol | Call::hipMemcpyToSymbolAsync => {
+                (request.to, request.kind) = (in_variable(args.word(0)), kind(4));
+            }
+            Call::hipMemcpyFromSymbol | Call::hipMemcpyFromSymbolAsync => {
+                (request.from, request.kind) = (in_variable(args.word(1)), kind(4));
+            }
+            Call::hipMemcpy2D | Call::hipMemcpy2DAsync => {
+                let (width, rows) = (args.word(4), args.word(5));
+                request.to = span(args.word(0), args.word(1), width, rows);
+                request.from = span(args.word(2), args.word(3), width, rows);
+                (request.bytes, request.kind) = (width.saturating_mul(rows), kind(6));
+                request.linear = args.word(1) == width && args.word(3) == width;
+            }
+            _ => request.kind = kind(3),
+        }
+        request
+    }
+
+    /// Which way it crosses the link, if it does. The runtime goes by the pointers, so `kind` only fills in for those
+    /// that the shim does not know.
+    fn direction(&self, to: Option<Memory>, from: Option<Memory>) -> Option<Direction> {
+        let between = self.kind == MemcpyKind::DEVICE_TO_DEVICE;
+        let on_device = |memory: Option<Memory>, range: &Range<u64>, kind| {
+            memory.map_or(range.is_empty() || between || self.kind == kind, Memory::is_on_device)
+        };
+        match (
+            on_device(to, &self.to, MemcpyKind::HOST_TO_DEVICE),
+            on_device(from, &self.from, MemcpyKind::DEVICE_TO_HOST),
+        ) {
+            (true, false) => Some(Direction::Upload),
+            (false, true) => Some(Direction::Download),
+            _ => None,
+        }
+    }
+}
+
+pub fn copy(invocation: &Invocation) -> Status {
+    let request = Request::of(invocation);
+    if request.bytes == 0 {
+        return invocation.forward();
+    }
+    if observer::get().is_none() {
+        return submit(invocation, &request);
+    }
+    let written = if request.linear { Use::OVERWRITE } else { Use::WRITE };
+    let ranges = [(request.to.clone(), written), (request.from.clone(), Use::READ)];
+    invocation.observed(Some(invocation.stream()), Does::Ranges(&ranges), &mut || submit(invocation, &request))
+}
+
+/// Pages that the runtime has lately said it knows nothing of. That is enough to read a sample from, not to skip on.
+static PAGEABLE: [AtomicU64; 256] = [const { AtomicU64::new(0) }; 256];
+
+fn pageable_slot(address: u64) -> (&'static AtomicU64, u64) {
+    let page = address >> 12;
+    (&PAGEABLE[(page.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize], page)
+}
+
+fn probe(address: u64) -> bool {
+    let pageable = runtime::known_platform().is_some_and(|platform| runtime::is_pageable(address, platform.major));
+    let (slot, page) = pageable_slot(address);
+    slot.store(if pageable { page } else { 0 }, Ordering::Relaxed);
+    pageable
+}
+
+/// What stands between a copy and its shadow.
+enum Obstacle {
+    /// It is forwarded, for this reason. A download may yet be sampled once it is done.
+    Kept(Why, Option<Transfer>),
+    /// The runtime has to say what the host's pointer is.
+    Unprobed(u64),
+}
+
+impl From<Reason> for Obstacle {
+    fn from(reason: Reason) -> Self {
+        Self::Kept(reason.into(), None)
+    }
+}
+
+fn submit(invocation: &Invocation, request: &Request) -> Status {
+    let device = runtime::current_device();
+    let mut probed = None;
+    loop {
+        let mut state = process::lock();
+        if !state.pool.is_empty() {
+            drop(state);
+            pooling::release_named(&[request.to.start, request.from.start]);
+            state = process::lock();
+        }
+        let memory = |range: &Range<u64>| state.allocations.at(range.start).map(|found| found.memory);
+        let direction = request.direction(memory(&request.to), memory(&request.from));
+        let lane = state.stream(invocation.stream(), device);
+        let context = Context { invocation, request, direction, device, lane };
+        match context.admit(&mut state, probed) {
+            Ok(routed) => {
+                drop(state);
+                return context.route(routed);
+            }
+            Err(Obstacle::Kept(why, transfer)) => return context.forward(state, &why, transfer),
+            Err(Obstacle::Unprobed(host)) => {
+                drop(state);
+                probed = Some(probe(host));
+            }
+        }
+    }
+}
+
+struct Context<'a> {
+    invocation: &'a Invocation,
+    request: &'a Request,
+    direction: Option<Direction>,
+    /// The current device.
+    device: u32,
+    lane: StreamId,
+}
+
+impl Context<'_> {
+    /// The copy as a [`Transfer`], if it is one. Its host side may still turn out to be memory of the runtime's.
+    fn transfer(&self, state: &mut Locked) -> Result<Transfer, Obstacle> {
+        if state.off.is_some() {
+            return Err(Reason::Off.into());
+        }
+        if state.timeline.has_captures() {
+            return Err(Reason::Capture.into());
+        }
+        let (Request { to, from, kind, .. }, direction) = (self.request, self.direction.ok_or(Reason::NotTracked)?);
+        let (device, host, named) = match direction {
+            Direction::Upload => (to, from, MemcpyKind::HOST_TO_DEVICE),
+            Direction::Download => (from, to, MemcpyKind::DEVICE_TO_HOST),
+        };
+        let pinned = match state.allocations.at(host.start) {
+            None if host.start >= 4096 => false,
+            Some(found) if found.memory == Memory::Pinned && host.end <= found.range.end => true,
+            _ => return Err(Reason::NotTracked.into()),
+        };
+        let here = state.timeline.kind(self.lane) != Kind::Unknown && state.timeline.device(self.lane) == self.device;
+        let allocation = state.allocations.at_mut(device.start).ok_or(Reason::NotTracked)?;
+        if let Some(why) = &allocation.barred {
+            return Err(Obstacle::Kept(Why::clone(why), None));
+        }
+        let inside = allocation.memory == Memory::Device
+            && allocation.device == self.device
+            && device.end <= allocation.range.end;
+        if !(here && inside && self.request.linear && (*kind == named || *kind == MemcpyKind::DEFAULT)) {
+            return Err(Reason::NotTracked.into());
+        }
+        if let Some(life) = &mut allocation.life {
+            life.first_host.get_or_insert(host.start);
+        }
+        let (queued, stream) = (pinned && !self.request.blocking, self.invocation.stream());
+        Ok(Transfer {
+            route: Route { direction, pinned, deferred: queued && direction == Direction::Download },
+            device: device.clone(),
+            host: host.start,
+            allocation: allocation.range.clone(),
+            place: allocation.place(device.start),
+            stream: if stream.is_null() { Stream::NULL } else { stream },
+            lane: self.lane,
+            queued,
+        })
+    }
+
+    /// Claims the copy's shadow, if its range is watched or has just been seen to repeat.
+    fn admit(&self, state: &mut Locked, probed: Option<bool>) -> Result<Routed, Obstacle> {
+        let transfer = self.transfer(state)?;
+        let watched = state.shadows.is_watched(&transfer.device);
+        let (slot, page) = pageable_slot(transfer.host);
+        match probed {
+            _ if transfer.route.pinned => {}
+            Some(false) => return Err(Reason::NotTracked.into()),
+            None if watched || slot.load(Ordering::Relaxed) != page => return Err(Obstacle::Unprobed(transfer.host)),
+            _ => {}
+        }
+        if !watched {
+            // A queued download is judged by what its target holds from the last time.
+            if transfer.route.direction == Direction::Download && !transfer.queued {
+                return Err(Obstacle::Kept(Reason::NoRepeatSeen.into(), Some(transfer)));
+            }
+            notice(state, &transfer).map_err(|why| Obstacle::Kept(why, Some(transfer.clone())))?;
+            if !transfer.route.pinned && probed.is_none() {
+                return Err(Obstacle::Unprobed(transfer.host));
+            }
+        }
+        Routed::claim(state, transfer).map_err(|why| Obstacle::Kept(why, None))
+    }
+
+    fn route(&self, routed: Routed) -> Status {
+        let (direction, device) = (routed.transfer.route.direction, routed.transfer.device.clone());
+        match routed.run() {
+            Ok(Done { state, moved, kept }) => {
+                self.count(state, direction, &device, moved, &kept);
+                Status::SUCCESS
+            }
+            Err(Stop::Failed(status)) => status,
+            Err(Stop::Forward(why)) => self.forward(process::lock(), &why, None),
+        }
+    }
+
+    /// Makes the program's own call, and records what it writes and waits for.
+    fn forward(&self, mut state: Locked, why: &Why, transfer: Option<Transfer>) -> Status {
+        let (invocation, request) = (self.invocation, self.request);
+        let on_device = if self.direction == Some(Direction::Download) { &request.from } else { &request.to };
+        let mut kept = Reasons::new();
+        state.read(request.from.clone());
+        if state.explains && request.linear && why.reason == Reason::NoRepeatSeen {
+            state.facts.explain(on_device.clone(), why.reason, &mut kept);
+        } else {
+            kept.push((why.clone(), request.bytes));
+        }
+
+        // Between the host and a device's own memory, a blocking copy is over when it returns. Others may not be.
+        let known = |range: &Range<u64>| state.allocations.at(range.start).map(|found| (found.memory, found.device));
+        let host = if self.direction == Some(Direction::Download) { &request.to } else { &request.from };
+        let (slot, page) = pageable_slot(host.start);
+        let pageable = || transfer.is_some() || slot.load(Ordering::Relaxed) == page;
+        let plain_host = known(host).map_or_else(pageable, |(memory, _)| memory == Memory::Pinned);
+        let own = known(on_device).is_some_and(|(memory, device)| memory.is_on_device() && device == self.device);
+        let waits = request.blocking && self.direction.is_some() && own && plain_host;
+        let to_host = self.direction == Some(Direction::Download) && plain_host;
+
+        let before = state.timeline.before(self.lane);
+        let idle = before.stamps().next().is_none();
+        let (mut claim, mut work) = (None, Queued::new());
+        if waits && !to_host {
+            let cause = Why::call(Reason::CallWrote, invocation.function.name);
+            state.invalidate(request.to.clone(), Some(&cause), &|work| before.covers(work));
+            claim = Some(state.facts.claim(request.to.clone()));
+        } else if !to_host {
+            work = queue_write(invocation, &mut state, &request.to);
+        } else if !waits {
+            work.push(state.timeline.enter(self.lane, Nature::Open));
+        }
+        let timed =
+            transfer.as_ref().filter(|_| waits && idle && request.bytes >= SMALLEST_MEASURED && !state.costs.timeless);
+        drop(state);
+
+        let began = timed.map(|transfer| (transfer.route, Instant::now()));
+        let status = invocation.forward();
+        let took = began.map(|(route, began)| (route, began.elapsed()));
+        let mut state = process::lock();
+        claim.into_iter().for_each(|claim| state.facts.release(claim, false));
+        if status != Status::SUCCESS {
+            work.into_iter().for_each(|work| state.timeline.withdraw(work));
+            return status;
+        }
+        if waits {
+            state.finish(&before);
+        } else if !request.blocking && !state.timeline.has_captures() {
+            state.timeline.follow(self.lane, &before);
+        }
+        let captured = state.timeline.is_captured(self.lane);
+        took.into_iter().for_each(|(route, time)| state.costs.measured_copy(route, request.bytes, time));
+        if let Some(transfer) =
+            transfer.filter(|transfer| transfer.route.direction == Direction::Download && !transfer.queued)
+            && state.off.is_none()
+            && let Err(why) = notice(&mut state, &transfer)
+            && why.reason != Reason::NoRepeatSeen
+        {
+            kept = [(why, request.bytes)].into();
+        }
+        if let Some(direction) = self.direction.filter(|_| !captured) {
+            if state.explains {
+                state.settle();
+                state.facts.seen(on_device.clone());
+            }
+            let range = if request.linear { on_device } else { &(0..0) };
+            self.count(state, direction, range, request.bytes, &kept);
+        }
+        status
+    }
+
+    fn count(&self, mut state: Locked, direction: Direction, device: &Range<u64>, moved: u64, kept: &Reasons) {
+        let (invocation, requested) = (self.invocation, self.request.bytes);
+        let account = state.ledger.account(invocation.caller(), direction);
+        state.ledger.count(account, requested, moved, kept);
+        if direction == Direction::Upload {
+            state.uploaded(account, device.clone());
+        }
+        if let Some(start) = self.request.start {
+            let why: Vec<_> = kept.iter().map(|(why, bytes)| why.explain(*bytes).why).collect();
+            let skipped = requested - kept.iter().map(|(_, bytes)| bytes).sum::<u64>();
+            let args = serde_json::json!({
+                "direction": direction, "requested_bytes": requested, "moved_bytes": moved, "skipped_bytes": skipped,
+                "kept": why, "stream": invocation.stream().0,
+            });
+            let suffix = if kept.is_empty() {
+                " (skipped)"
+            } else if skipped > 0 {
+                " (in part)"
+            } else {
+                ""
+            };
+            state.trace(&format!("{}{suffix}", invocation.function.name), start, args);
+        }
+    }
+}
+
+/// Samples the host's bytes, and watches their range if they repeat and a shadow can pay.
+fn notice(state: &mut Locked, transfer: &Transfer) -> Result<(), Why> {
+    let length = transfer.length();
+    // SAFETY: the host's side is pinned, or is ordinary memory that the runtime would read or write too.
+    if !unsafe { state.repeats.sample(transfer.place, transfer.host, length) } && !looks_like_table(state, transfer) {
+        return Err(Reason::NoRepeatSeen.into());
+    }
+    if let Some(why) = state.repeats.resting(transfer.place) {
+        return Err(why.clone());
+    }
+    if !state.costs.is_worth_trying(transfer.route, length) {
+        return Err(Reason::NotWorthComparing.into());
+    }
+    // Another thread may have freed or shared it during a download.
+    let allocation = state.allocations.at(transfer.device.start);
+    if !allocation.is_some_and(|found| found.range == transfer.allocation && found.barred.is_none()) {
+        return Err(Reason::NotTracked.into());
+    }
+    state.watch(&transfer.allocation, &transfer.device).map(drop).ok_or_else(|| Reason::ShadowCap.into())
+}
+
+fn looks_like_table(state: &Locked, transfer: &Transfer) -> bool {
+    let length = transfer.length();
+    // SAFETY: the word lies within the host's side.
+    let word = |index| unsafe { ((transfer.host + 8 * index) as *const u64).read_unaligned() };
+    transfer.route.direction == Direction::Upload
+        && length <= LARGEST_TABLE
+        && (0..TABLE_WORDS_TRIED.min(length / 8)).any(|index| state.allocations.at(word(index)).is_some())
+}

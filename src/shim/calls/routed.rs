@@ -1,0 +1,433 @@
+//! A copy of a watched range, which goes through the range's shadow.
+//!
+//! The shadow is only ever filled by the very bytes that go to the device or come from it, so a program that changes
+//! its buffer too early gets what it would have got anyway, and cannot make the shadow wrong.
+//!
+//! | Copy | Steps |
+//! |---|---|
+//! | Blocking, or with pageable memory | wait as the copy would; compare; move what differs |
+//! | Queued upload | only if nothing before it can change or hold it up: compare now; queue what differs |
+//! | Queued download | queue what is stale into the shadow; a stream callback hands the bytes over |
+
+use std::ffi::c_void;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::copy::Transfer;
+use crate::hip::{Event, Status};
+use crate::report::{Direction, Mode, Reason, Size};
+use crate::shim::config::CONFIG;
+use crate::shim::model::compare::{self, Pair, push_joined};
+use crate::shim::model::cost::{Outcome, SMALLEST_MEASURED, WHOLE_GAIN};
+use crate::shim::model::facts::ClaimId;
+use crate::shim::model::ledger::{Reasons, add_reason};
+use crate::shim::model::shadows::{Shadow, Standing};
+use crate::shim::model::timeline::{Entered, Horizon, Nature};
+use crate::shim::model::why::Why;
+use crate::shim::process::{self, Locked};
+use crate::shim::system::runtime::{self, real};
+use crate::sim::standin;
+
+/// A smaller queued upload is sent at once from an unpinned shadow, which costs less than pinning it.
+const SMALLEST_PINNED: u64 = 128 << 10;
+/// What verification reads back at a time.
+const READ_BACK: u64 = 16 << 20;
+
+/// Sorted ranges, as offsets from the start of the copy.
+type Pieces = Vec<Range<u64>>;
+
+/// A copy that holds the claim on its range.
+pub struct Routed {
+    pub transfer: Transfer,
+    shadow: Arc<Shadow>,
+    claim: ClaimId,
+    /// What the copy runs after.
+    before: Horizon,
+    event: Option<Event>,
+    pinned: bool,
+}
+
+pub struct Done {
+    pub state: Locked,
+    pub moved: u64,
+    pub kept: Reasons,
+}
+
+pub enum Stop {
+    /// Nothing has been copied, and the program's own call is to be made.
+    Forward(Why),
+    Failed(Status),
+}
+
+impl From<Status> for Stop {
+    fn from(status: Status) -> Self {
+        Self::Failed(status)
+    }
+}
+
+impl From<Reason> for Stop {
+    fn from(reason: Reason) -> Self {
+        Self::Forward(reason.into())
+    }
+}
+
+/// What is known once the copy's turn has come.
+struct Plan {
+    stale: Pieces,
+    /// The rest, where the shadow equals the device.
+    equal: Pieces,
+    gap: u64,
+    kept: Reasons,
+    work: Option<Entered>,
+}
+
+/// What was done.
+#[derive(Default)]
+struct Progress {
+    moved: Pieces,
+    /// Queued work reads or fills the shadow.
+    queued: bool,
+    /// How long comparing took, if that is all that was done.
+    compared: Option<std::time::Duration>,
+}
+
+fn total(pieces: &[Range<u64>]) -> u64 {
+    pieces.iter().map(|piece| piece.end - piece.start).sum()
+}
+
+fn joined(mut pieces: Pieces, gap: u64) -> Pieces {
+    pieces.sort_unstable_by_key(|piece| piece.start);
+    let mut joined = Pieces::new();
+    pieces.into_iter().for_each(|piece| push_joined(&mut joined, piece, gap));
+    joined
+}
+
+impl Routed {
+    pub fn claim(state: &mut Locked, transfer: Transfer) -> Result<Self, Why> {
+        let shadow = state.watch(&transfer.allocation, &transfer.device).ok_or(Reason::ShadowCap)?;
+        if state.facts.is_claimed(&transfer.device, None) {
+            return Err(Reason::UnfinishedWork.into());
+        }
+        state.renew_patience();
+        state.routing += 1;
+        let device = state.timeline.device(transfer.lane);
+        Ok(Self {
+            claim: state.facts.claim(transfer.device.clone()),
+            before: state.timeline.before(transfer.lane),
+            event: state.events.iter().find(|(owner, _)| *owner == device).map(|(_, event)| *event),
+            pinned: state.shadows.is_pinned(&shadow),
+            shadow,
+            transfer,
+        })
+    }
+
+    pub fn run(mut self) -> Result<Done, Stop> {
+        let mut progress = Progress::default();
+        let mut plan = None;
+        let result = self.prepare().and_then(|planned| self.execute(plan.insert(planned), &mut progress));
+        let mut state = process::lock();
+        state.routing = state.routing.saturating_sub(1);
+        // Work that other threads queued meanwhile spoils what it writes.
+        state.settle();
+        let range = &self.transfer.device;
+        if let Some(work) = plan.as_ref().and_then(|plan| plan.work.as_ref()) {
+            if progress.queued {
+                state.facts.shadow_users.add(range.clone(), work.stamp);
+            }
+            if self.transfer.route.direction == Direction::Upload {
+                progress.moved.iter().for_each(|piece| state.facts.writers.add(self.on_device(piece), work.stamp));
+            }
+        }
+        state.facts.release(self.claim, result.is_ok());
+        match (result, plan) {
+            (Ok(()), Some(plan)) => Ok(self.settle_up(state, plan, &progress)),
+            (Err(Stop::Failed(status)), _) => {
+                state.forget(&Reason::UnmodelledCall.into());
+                Err(Stop::Failed(status))
+            }
+            (Err(Stop::Forward(why)), _) => {
+                self.pay(&mut state, -1, &why);
+                Err(Stop::Forward(why))
+            }
+            (Ok(()), None) => unreachable!("a copy is executed only with a plan"),
+        }
+    }
+
+    fn on_device(&self, piece: &Range<u64>) -> Range<u64> {
+        self.transfer.device.start + piece.start..self.transfer.device.start + piece.end
+    }
+
+    fn in_shadow(&self) -> u64 {
+        self.shadow.host(self.transfer.device.start)
+    }
+
+    /// The event that takes a skipped copy's place in stream order.
+    fn event(&mut self) -> Result<Event, Stop> {
+        if self.event.is_none() {
+            self.event = runtime::create_event();
+            let device = runtime::current_device();
+            process::lock().events.extend(self.event.map(|event| (device, event)));
+        }
+        self.event.ok_or_else(|| Reason::NotTracked.into())
+    }
+
+    /// Waits, unless the copy is queued, and then finds out which bytes the shadow can be trusted for.
+    fn prepare(&mut self) -> Result<Plan, Stop> {
+        let Transfer { stream, lane, queued, route, .. } = self.transfer;
+        if !queued {
+            let event = if stream == crate::hip::Stream::NULL { Event::NULL } else { self.event()? };
+            runtime::wait_as_copy(event, stream)?;
+        }
+        process::check_routes();
+        let mut state = process::lock();
+        if queued {
+            self.before = state.timeline.before(lane);
+        } else {
+            state.finish(&self.before);
+            self.before = Horizon::default();
+        }
+        state.settle();
+        let range = self.transfer.device.clone();
+        let same_shadow =
+            state.shadows.get(self.transfer.allocation.start).is_some_and(|now| Arc::ptr_eq(now, &self.shadow));
+        if !same_shadow || !state.shadows.covers(range.clone()) {
+            let barred = state.allocations.at(range.start).and_then(|found| found.barred.as_deref().cloned());
+            let otherwise = if state.off.is_some() { Reason::Off } else { Reason::ShadowCap };
+            return Err(Stop::Forward(barred.unwrap_or(otherwise.into())));
+        }
+        match route.direction {
+            Direction::Upload => state.overwrite(range.clone(), &|work| self.before.covers(work)),
+            Direction::Download => state.read(range.clone()),
+        }
+        // Only a queued download leaves the shadow alone until the stream gets there.
+        let shadow_free_after = if route.deferred { &self.before } else { &Horizon::default() };
+        if state.facts.is_claimed(&range, Some(self.claim))
+            || state.facts.may_change(&range, &self.before, &state.timeline)
+            || state.facts.is_shadow_busy(&range, shadow_free_after, &state.timeline)
+            || (queued && !route.deferred && !state.timeline.is_settled(lane))
+        {
+            return Err(Reason::UnfinishedWork.into());
+        }
+
+        let (stale, mut kept) = (state.facts.stale(range.clone()), Reasons::new());
+        stale.iter().for_each(|piece| state.facts.explain(piece.clone(), Reason::FillsShadow, &mut kept));
+        state.facts.renew(self.claim);
+        let stale: Pieces = stale.into_iter().map(|piece| piece.start - range.start..piece.end - range.start).collect();
+        let length = self.transfer.length();
+        let starts = std::iter::once(0).chain(stale.iter().map(|piece| piece.end));
+        let ends = stale.iter().map(|piece| piece.start).chain([length]);
+        let equal = starts.zip(ends).map(|(start, end)| start..end).filter(|piece| !piece.is_empty()).collect();
+        let work =
+            queued.then(|| state.timeline.enter(lane, if route.deferred { Nature::Open } else { Nature::Plain }));
+        Ok(Plan { stale, equal, gap: state.costs.gap(route, length), kept, work })
+    }
+
+    fn execute(&mut self, plan: &mut Plan, progress: &mut Progress) -> Result<(), Stop> {
+        let Transfer { route, host, queued, stream, .. } = self.transfer;
+        if route.deferred {
+            return self.queue_download(plan, progress);
+        }
+        let event = if queued { Some(self.event()?) } else { None };
+        if CONFIG.verify {
+            event.map(|event| runtime::wait_as_copy(event, stream)).transpose()?;
+            self.verify(&plan.equal)?;
+        }
+        let began = (plan.stale.is_empty() && self.transfer.length() >= SMALLEST_MEASURED).then(Instant::now);
+        if route.direction == Direction::Download {
+            progress.moved = joined(plan.stale.clone(), plan.gap);
+            self.send(&progress.moved, true)?;
+            // SAFETY: the program lends its buffer for the call, and the claim gives the shadow's range.
+            let changed = unsafe { equalise(Pair { to: host, from: self.in_shadow() }, plan) };
+            progress.compared = began.filter(|_| changed.is_empty()).map(|began| began.elapsed());
+            return Ok(());
+        }
+        // SAFETY: as above.
+        let changed = unsafe { equalise(Pair { to: self.in_shadow(), from: host }, plan) };
+        progress.compared = began.filter(|_| changed.is_empty()).map(|began| began.elapsed());
+        add_reason(&mut plan.kept, &Reason::HostChanged.into(), total(&changed));
+        progress.moved = joined([changed, plan.stale.clone()].concat(), plan.gap);
+        match event {
+            Some(event) if progress.moved.is_empty() && CONFIG.mode != Mode::Observe => runtime::link(event, stream)?,
+            _ => {
+                // Nothing before it can hold it up, so it may block.
+                progress.queued = queued && (self.pinned || (self.transfer.length() >= SMALLEST_PINNED && self.pin()));
+                self.send(&progress.moved, !progress.queued)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves pieces between shadow and device. When only observing, it moves everything.
+    fn send(&self, pieces: &[Range<u64>], blocking: bool) -> Result<(), Status> {
+        let (Transfer { route, stream, .. }, whole) = (&self.transfer, 0..self.transfer.length());
+        let pieces = if CONFIG.mode == Mode::Observe { std::slice::from_ref(&whole) } else { pieces };
+        pieces.iter().try_for_each(|piece| {
+            // SAFETY: a shadow that queued work uses is pinned, and is then kept until the device has been waited for.
+            unsafe {
+                runtime::copy(
+                    route.direction,
+                    &self.on_device(piece),
+                    self.in_shadow() + piece.start,
+                    *stream,
+                    blocking,
+                )
+            }
+        })
+    }
+
+    /// Makes copies to and from the shadow truly asynchronous, if there is room for all of it.
+    fn pin(&mut self) -> bool {
+        let whole = self.shadow.device();
+        let (host, size) = (self.shadow.host(whole.start) as *mut c_void, (whole.end - whole.start) as usize);
+        let room = process::lock().shadows.reserve_whole(&self.shadow);
+        // SAFETY: the shadow has that size, and is unregistered before it is dropped.
+        self.pinned = room && runtime::optional(|| unsafe { real!(hipHostRegister(host, size, 0)) });
+        if self.pinned {
+            let device = runtime::current_device();
+            process::lock().shadows.set_pinned(&self.shadow, device);
+        }
+        self.pinned
+    }
+
+    fn queue_download(&mut self, plan: &Plan, progress: &mut Progress) -> Result<(), Stop> {
+        if (!plan.stale.is_empty() || CONFIG.mode == Mode::Observe) && !self.pinned && !self.pin() {
+            return Err(Reason::ShadowCap.into());
+        }
+        let Transfer { host, stream, .. } = self.transfer;
+        let (device, simulated) = (self.transfer.device.start, standin::is_active());
+        progress.queued = true;
+        progress.moved = joined(plan.stale.clone(), plan.gap);
+        self.send(&progress.moved, false)?;
+        if CONFIG.verify && !simulated {
+            // SAFETY: this is the program's own copy.
+            unsafe { runtime::copy(Direction::Download, &self.transfer.device, host, stream, false) }?;
+        }
+        let (shadow, pair) = (self.shadow.clone(), Pair { to: host, from: self.in_shadow() });
+        let plan = Plan {
+            stale: plan.stale.clone(),
+            equal: plan.equal.clone(),
+            gap: plan.gap,
+            kept: Reasons::new(),
+            work: None,
+        };
+        let deliver = move || {
+            // SAFETY: the program lends its buffer until the stream has got here, and until then the shadow's range is
+            // used by nothing that is not ordered with this.
+            unsafe {
+                for piece in plan.equal.iter().filter(|_| CONFIG.verify) {
+                    if simulated {
+                        read_uncounted(device + piece.start, host + piece.start, piece.end - piece.start);
+                    }
+                    check(Pair { to: pair.from, from: host }, piece.clone(), device);
+                }
+                equalise(pair, &plan);
+            }
+            drop(shadow);
+        };
+        runtime::when_reached(stream, move |succeeded| {
+            if !succeeded || std::panic::catch_unwind(std::panic::AssertUnwindSafe(deliver)).is_err() {
+                process::turn_off("a queued download failed");
+            }
+        })?;
+        Ok(())
+    }
+
+    /// Reads back what is about to be taken on trust.
+    fn verify(&self, equal: &[Range<u64>]) -> Result<(), Status> {
+        let mut actual = vec![0u8; total(equal).min(READ_BACK) as usize];
+        let buffer = actual.as_mut_ptr() as u64;
+        for piece in equal.iter().flat_map(|piece| compare::cut(piece.clone(), READ_BACK)) {
+            let (device, length) = (self.on_device(&piece), piece.end - piece.start);
+            // SAFETY: the buffer holds the piece, and the claim gives the shadow's range.
+            unsafe {
+                if !(standin::is_active() && read_uncounted(device.start, buffer, length)) {
+                    runtime::copy(Direction::Download, &device, buffer, self.transfer.stream, true)?;
+                }
+                check(Pair { to: self.in_shadow() + piece.start, from: buffer }, 0..length, device.start);
+            }
+        }
+        Ok(())
+    }
+
+    /// Books what the copy saved.
+    fn settle_up(&self, mut state: Locked, plan: Plan, progress: &Progress) -> Done {
+        let (requested, moved, mut kept) = (self.transfer.length(), total(&progress.moved), plan.kept);
+        if plan.work.is_some() {
+            state.timeline.follow(self.transfer.lane, &self.before);
+        }
+        progress.compared.into_iter().for_each(|time| state.costs.measured_compare(requested, time));
+        let chief = kept.iter().max_by_key(|(_, bytes)| *bytes).map(|(why, _)| why.clone());
+        if let Some(chief) = &chief {
+            // Equal bytes that were sent to join two pieces.
+            let joining = moved - kept.iter().map(|(_, bytes)| bytes).sum::<u64>();
+            add_reason(&mut kept, chief, joining);
+        }
+        let outcome = Outcome { requested, compared: total(&plan.equal), moved, pieces: progress.moved.len() as u64 };
+        // Filling the shadow is the price of trying, and no one copy ends a watch.
+        let filling = chief.as_ref().is_some_and(|why| why.reason == Reason::FillsShadow);
+        let gain = state.costs.gain(self.transfer.route, outcome).max(if filling { -1 } else { -WHOLE_GAIN / 4 });
+        let why = chief.filter(|_| 2 * moved > requested).unwrap_or(Reason::NotWorthComparing.into());
+        self.pay(&mut state, gain, &why);
+        Done { state, moved: if CONFIG.mode == Mode::Observe { requested } else { moved }, kept }
+    }
+
+    fn pay(&self, state: &mut Locked, gain: i16, why: &Why) {
+        let Transfer { device, allocation, place, .. } = &self.transfer;
+        match state.shadows.pay(device.clone(), gain) {
+            Standing::Open => {}
+            Standing::Proven => state.repeats.forgive(*place),
+            Standing::Exhausted => {
+                // A fresh shadow costs page faults, which only real time shows.
+                let level = if state.costs.timeless { 1 } else { 3 };
+                state.repeats.back_off(*place, level, why.clone());
+                state.facts.invalidate(device.clone(), None);
+                if !state.shadows.has_watch(allocation.clone()) && !self.pinned {
+                    state.drop_shadow(allocation.start);
+                }
+                state.unwatched();
+            }
+        }
+    }
+}
+
+/// Makes `pair.to` equal to `pair.from`, and gives the pieces of `plan.equal` where it was not.
+///
+/// # Safety
+/// Both sides are valid for the whole copy, and nothing else uses them meanwhile.
+unsafe fn equalise(pair: Pair, plan: &Plan) -> Pieces {
+    let mut changed = Pieces::new();
+    for piece in &plan.equal {
+        // Changes are not joined across a stale piece, whose bytes would then count twice.
+        let mut within = Pieces::new();
+        // SAFETY: the caller's promise.
+        unsafe { compare::update(pair, piece.clone(), plan.gap, &mut within) };
+        changed.append(&mut within);
+    }
+    // SAFETY: the caller's promise.
+    plan.stale.iter().for_each(|piece| unsafe { compare::copy(pair, piece.clone()) });
+    changed
+}
+
+/// # Safety
+/// `length` bytes at `host` are writable, and nothing else uses them meanwhile.
+unsafe fn read_uncounted(device: u64, host: u64, length: u64) -> bool {
+    // SAFETY: the caller's promise.
+    standin::read_uncounted(device, unsafe { std::slice::from_raw_parts_mut(host as *mut u8, length as usize) })
+}
+
+/// Reports, and mends, a shadow (`pair.to`) that differs from what the device really holds.
+///
+/// # Safety
+/// As for [`equalise`].
+unsafe fn check(pair: Pair, range: Range<u64>, device: u64) {
+    let mut wrong = Pieces::new();
+    // SAFETY: the caller's promise.
+    unsafe { compare::update(pair, range, 0, &mut wrong) };
+    if let Some(first) = wrong.first() {
+        let (size, address) = (Size(total(&wrong)), device + first.start);
+        process::violation(&format!(
+            "violation: device memory changed unseen, so a skip would have been wrong: about {size}, from {address:#x}"
+        ));
+    }
+}

@@ -1,0 +1,140 @@
+//! Freed blocks that are kept for the wrapper that allocates, uploads, launches and frees on every call.
+//!
+//! An allocation is known again by its call site, size and device, and by how many of its kind were live before it.
+//! That is its *lineage*. Where one lineage serves several host arrays in turn, the turn tells them apart.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::repeats::identity;
+
+const MOST_BLOCKS: usize = 256;
+/// A block that is not asked for during this many frees is released.
+const LONGEST_WAIT: u64 = 2048;
+/// The longest cycle of host arrays that is recognised.
+const TURNS: usize = 16;
+const MOST_LINEAGES: usize = 1 << 14;
+
+/// The live allocations of one call site, size and device.
+#[derive(Debug, Default)]
+struct Family {
+    numbered: u32,
+    vacant: BinaryHeap<Reverse<u32>>,
+}
+
+/// One allocation's place in its lineage.
+#[derive(Clone, Copy, Debug)]
+pub struct Life {
+    family: u64,
+    number: u32,
+    /// The same for the lives that are expected to hold the same bytes.
+    pub identity: u64,
+    /// Its lineage has been freed before.
+    pub reborn: bool,
+    /// The host address of its first copy.
+    pub first_host: Option<u64>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Block {
+    pub range: Range<u64>,
+    pub device: u32,
+    identity: u64,
+    freed: u64,
+}
+
+#[derive(Debug, Default)]
+pub struct Pool {
+    families: FxHashMap<u64, Family>,
+    /// For each lineage, where the first copies of its last lives came from, newest first.
+    turns: FxHashMap<(u64, u32), [u32; TURNS + 1]>,
+    /// Oldest first.
+    blocks: VecDeque<Block>,
+    frees: u64,
+    /// How many allocations it has served.
+    pub served: u64,
+}
+
+/// What followed the newest turn the last time, or 0 if the turns do not cycle or never change.
+fn next_turn(turns: &[u32; TURNS + 1]) -> u32 {
+    let period = turns[1..].iter().position(|&turn| turn == turns[0]);
+    period.filter(|&period| period > 0).map_or(0, |period| turns[period])
+}
+
+impl Pool {
+    /// Begins the life of an allocation that is about to be made.
+    pub fn begin(&mut self, site: u64, size: u64, device: u32) -> Life {
+        let family = identity((site, size, device));
+        let members = self.families.entry(family).or_default();
+        let number = members.vacant.pop().map_or(members.numbered, |Reverse(number)| number);
+        members.numbered = members.numbered.max(number + 1);
+        let turns = self.turns.get(&(family, number));
+        let identity = identity((family, number, turns.map_or(0, next_turn)));
+        Life { family, number, identity, reborn: turns.is_some(), first_host: None }
+    }
+
+    /// Ends a life, whether its block is kept or not.
+    pub fn end(&mut self, life: &Life) {
+        self.frees += 1;
+        if let Some(members) = self.families.get_mut(&life.family) {
+            members.vacant.push(Reverse(life.number));
+            if members.vacant.len() == members.numbered as usize {
+                self.families.remove(&life.family);
+            }
+        }
+        if let Some(host) = life.first_host {
+            if self.turns.len() >= MOST_LINEAGES {
+                self.turns.clear();
+            }
+            let turns = self.turns.entry((life.family, life.number)).or_default();
+            turns.rotate_right(1);
+            turns[0] = identity(host) as u32 | 1;
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.blocks.is_empty()
+    }
+
+    pub fn bytes_on(&self, device: u32) -> u64 {
+        let blocks = self.blocks.iter().filter(|block| block.device == device);
+        blocks.map(|block| block.range.end - block.range.start).sum()
+    }
+
+    pub fn keep(&mut self, life: &Life, range: Range<u64>, device: u32) {
+        self.blocks.push_back(Block { range, device, identity: life.identity, freed: self.frees });
+    }
+
+    /// The block that this allocation had before.
+    pub fn take_for(&mut self, life: &Life, size: u64, device: u32) -> Option<Block> {
+        let fits = |block: &Block| block.range.end - block.range.start == size && block.device == device;
+        let index = self.blocks.iter().rposition(|block| block.identity == life.identity && fits(block))?;
+        self.served += 1;
+        self.blocks.remove(index)
+    }
+
+    /// The block that holds `address`.
+    pub fn take_at(&mut self, address: u64) -> Option<Block> {
+        self.blocks.remove(self.blocks.iter().position(|block| block.range.contains(&address))?)
+    }
+
+    pub fn take_all(&mut self) -> Vec<Block> {
+        self.blocks.drain(..).collect()
+    }
+
+    /// The blocks of `device` that have waited too long, or make its pool larger than `limit`.
+    pub fn take_surplus(&mut self, device: u32, limit: u64) -> Vec<Block> {
+        let mut surplus = Vec::new();
+        while let Some(index) = self.blocks.iter().position(|block| block.device == device)
+            && (self.blocks.len() > MOST_BLOCKS
+                || self.frees - self.blocks[index].freed > LONGEST_WAIT
+                || self.bytes_on(device) > limit)
+        {
+            surplus.extend(self.blocks.remove(index));
+        }
+        surplus
+    }
+}
