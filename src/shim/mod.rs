@@ -76,7 +76,13 @@ pub fn observe(observer: &'static dyn Observer) -> Result<(), String> {
 
 /// A function of the runtime whose calls neither the shim nor its observer sees.
 pub fn real_function(call: Call) -> Option<*const c_void> {
-    runtime::function(call).and_then(|_| attach::hooks::for_export(call.symbol(), false))
+    let function = runtime::function(call)?;
+    // The runtime makes some calls through its own exports, which only a wrapper can hide. A launch makes none.
+    if call == Call::hipModuleLaunchKernel {
+        standing();
+        return attach::hooks::original(call).or(Some(function));
+    }
+    attach::hooks::for_export(call.symbol(), false)
 }
 
 /// Tells of device memory that was allocated through [`real_function`]. The program cannot free it.
@@ -108,10 +114,8 @@ pub struct ForeignWork {
     _entered: Entered,
 }
 
-/// Comes before work that may write any memory is queued on `stream` through [`real_function`].
-pub fn foreign_work(stream: Stream) -> ForeignWork {
-    let _inside = Inside::enter();
-    let device = runtime::current_device();
+/// Comes before work that may write any memory is queued on `stream` of `device` through [`real_function`].
+pub fn foreign_work(stream: Stream, device: u32) -> ForeignWork {
     let mut state = process::lock();
     let stream = state.stream(stream, device);
     ForeignWork { _entered: state.queue_unknown(stream, &Why::call(Reason::UnmodelledCall, "hipskip_launch")) }

@@ -104,6 +104,12 @@ pub fn for_slot(function: Function, original: *const c_void) -> Option<*const c_
     add(Hook { function, symbol: None, next: Cached::new(original), innermost: Cached::new(original) })
 }
 
+/// What the slot of `call` held before it was hooked.
+pub fn original(call: Call) -> Option<*const c_void> {
+    let mut hooks = HOOKS.iter().filter_map(OnceLock::get);
+    hooks.find(|hook| hook.symbol.is_none() && hook.function.name == call.name())?.next.get(|| None)
+}
+
 /// What a caller of the runtime's export `symbol` is to call instead. It takes no lock, which a forked child might
 /// find taken; two threads may each make a wrapper.
 pub fn for_export(symbol: &CStr, watched: bool) -> Option<*const c_void> {

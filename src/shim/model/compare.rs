@@ -1,12 +1,11 @@
 //! Making one range of host memory equal to another, and saying where it was not, at the speed of memory.
 
-use std::mem::MaybeUninit;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
-use std::sync::{Mutex, OnceLock, PoisonError};
-use std::{ptr, thread};
+use std::ptr;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, PoisonError};
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use crate::shim::system::helpers;
 
 /// What one `memcmp` takes: enough to hide the call, and little enough to stay in cache if it has to be looked into.
 const BLOCK: u64 = 32 << 10;
@@ -16,8 +15,6 @@ const LINE: u64 = 64;
 const SHARE: u64 = 512 << 10;
 /// Below this, waking a thread takes longer than it saves.
 const SMALLEST_SHARED: u64 = 2 << 20;
-/// More than this add no memory bandwidth on a socket.
-const MOST_THREADS: usize = 8;
 
 /// Two ranges of host memory of the same length, which do not overlap. Offsets count from their starts.
 #[derive(Clone, Copy, Debug)]
@@ -117,46 +114,12 @@ pub unsafe fn update(pair: Pair, range: Range<u64>, gap: u64, changed: &mut Vec<
 /// Runs `work` on each part of `range` once. The calling thread takes parts too.
 fn share(range: Range<u64>, work: &(dyn Fn(Range<u64>) + Sync)) {
     let length = range.end - range.start;
-    let Some(pool) = (length >= SMALLEST_SHARED).then(helpers).flatten() else {
+    if length < SMALLEST_SHARED {
         return work(range);
-    };
+    }
     let next = AtomicU64::new(range.start);
-    let take_parts = || {
+    helpers::together((length / (2 * SHARE)) as usize - 1, &|| {
         let starts = std::iter::repeat_with(|| next.fetch_add(SHARE, Ordering::Relaxed));
         starts.take_while(|&start| start < range.end).for_each(|start| work(start..(start + SHARE).min(range.end)));
-    };
-    pool.in_place_scope(|scope| {
-        for _ in 0..pool.current_num_threads().min((length / (2 * SHARE)) as usize - 1) {
-            scope.spawn(|_| take_parts());
-        }
-        take_parts();
     });
-}
-
-/// The threads that help with large ranges. They start with the first one, and do not survive a `fork`.
-fn helpers() -> Option<&'static ThreadPool> {
-    static OWNER: AtomicU32 = AtomicU32::new(0);
-    static POOL: OnceLock<Option<ThreadPool>> = OnceLock::new();
-    let process = std::process::id();
-    let owner = OWNER.compare_exchange(0, process, Ordering::Relaxed, Ordering::Relaxed).err().unwrap_or(process);
-    if owner == process { POOL.get_or_init(start).as_ref() } else { None }
-}
-
-/// Starts the threads with all signals blocked, so that none meant for the program lands on them.
-fn start() -> Option<ThreadPool> {
-    let count = thread::available_parallelism().ok()?.get().min(MOST_THREADS) - 1;
-    if count == 0 {
-        return None;
-    }
-    let (mut all, mut old) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: each set is filled before it is read. Faults stay deliverable, for programs that handle them.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::sigdelset(all.as_mut_ptr(), libc::SIGSEGV);
-        libc::sigdelset(all.as_mut_ptr(), libc::SIGBUS);
-        libc::pthread_sigmask(libc::SIG_BLOCK, all.as_ptr(), old.as_mut_ptr());
-        let pool = ThreadPoolBuilder::new().num_threads(count).thread_name(|_| "hipskip-compare".into()).build();
-        libc::pthread_sigmask(libc::SIG_SETMASK, old.as_ptr(), ptr::null_mut());
-        pool.ok()
-    }
 }

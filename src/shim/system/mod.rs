@@ -1,6 +1,7 @@
 //! The boundary with the dynamic loader, the calling convention and the real runtime.
 
 pub mod arguments;
+pub mod helpers;
 pub mod loaded;
 pub mod runtime;
 pub mod thread;
