@@ -75,8 +75,13 @@ impl Libraries {
     }
 }
 
+/// Where the processes of one run leave their reports. Ranks on other nodes reach it through a shared home.
+pub fn results_folder() -> Result<tempfile::TempDir, Failure> {
+    Ok(tempfile::Builder::new().prefix("run-").tempdir_in(private_cache()?)?)
+}
+
 /// A folder that no other user can change, and whose path the loader's lists can hold.
-pub fn private_cache() -> Result<PathBuf, Failure> {
+fn private_cache() -> Result<PathBuf, Failure> {
     // SAFETY: `geteuid` has no preconditions.
     let user = unsafe { libc::geteuid() };
     let from_env = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());

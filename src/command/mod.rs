@@ -2,6 +2,7 @@
 
 mod bind;
 mod child;
+mod doctor;
 mod inspect;
 mod install;
 mod libraries;
@@ -34,11 +35,20 @@ enum Command {
     Inspect(inspect::Options),
     /// Run an unmodified HIP program, skipping copies that change nothing
     Run(run::Options),
+    /// Check the runtime, the GPUs and each part of hipskip on this machine
+    Doctor(doctor::Options),
     /// Put the libraries, headers and package files under a prefix
     Install(install::Options),
 }
 
-/// Checks the value of `--sim`.
+#[derive(Debug, clap::Args)]
+struct SimOption {
+    /// Run on the simulator instead of ROCm [default target: gfx942]
+    #[arg(long = "sim", value_name = "ARCH", num_args = 0..=1, require_equals = true, default_missing_value = "gfx942")]
+    #[arg(value_parser = simulated_target)]
+    target: Option<String>,
+}
+
 fn simulated_target(text: &str) -> Result<String, Failure> {
     let processor = text.parse::<Target>()?.processor.to_string();
     if !ARCHITECTURES.contains(&processor.as_str()) {
@@ -55,6 +65,7 @@ pub fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Inspect(options) => inspect::run(&options),
         Command::Run(options) => run::run(&options),
+        Command::Doctor(options) => doctor::run(&options),
         Command::Install(options) => install::run(&options),
     };
     outcome.unwrap_or_else(|error| {

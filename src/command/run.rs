@@ -6,8 +6,8 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-use super::libraries::{cannot_write, private_cache};
-use super::{Failure, Outcome, child, preload, simulated_target};
+use super::libraries::{cannot_write, results_folder};
+use super::{Failure, Outcome, SimOption, child, preload};
 use crate::report;
 
 const EXAMPLES: &str = "Examples:
@@ -21,10 +21,8 @@ The exit status is the program's; 126 or 127 if it cannot be started; 1 if --ver
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Options {
-    /// Run on the simulator instead of ROCm [default target: gfx942]
-    #[arg(long, value_name = "ARCH", num_args = 0..=1, require_equals = true, default_missing_value = "gfx942")]
-    #[arg(value_parser = simulated_target)]
-    sim: Option<String>,
+    #[command(flatten)]
+    sim: SimOption,
     /// Run without the shim
     #[arg(long, conflicts_with = "observe")]
     plain: bool,
@@ -50,8 +48,7 @@ pub fn run(options: &Options) -> Outcome {
     for path in options.report.iter().chain(&options.trace) {
         File::options().create(true).append(true).open(path).map_err(|error| cannot_write(path, &error))?;
     }
-    // Not in the temporary folder, so that ranks on other nodes reach it through a shared home.
-    let results = tempfile::Builder::new().prefix("run-").tempdir_in(private_cache()?)?;
+    let results = results_folder()?;
     let status = match child::wait_for(&mut options.command(results.path())?) {
         Ok(status) => status,
         Err(error) => {
@@ -77,7 +74,7 @@ impl Options {
     fn command(&self, results: &Path) -> Result<Command, Failure> {
         let mut command = Command::new(&self.program[0]);
         command.args(&self.program[1..]).env("HIPSKIP_RUN_DIR", results);
-        preload::attach(&mut command, self.sim.as_deref(), !self.plain)?;
+        preload::attach(&mut command, self.sim.target.as_deref(), !self.plain)?;
         if self.plain || self.observe {
             command.env("HIPSKIP_MODE", if self.plain { "off" } else { "observe" });
         }

@@ -65,7 +65,8 @@ pub fn build_hip(source: impl AsRef<Path>, clang: u32, targets: &[&str], flags: 
 
 /// The command, with its cache inside the build folder.
 pub fn hipskip() -> Command {
-    let mut command = Command::new(option_env!("CARGO_BIN_EXE_hipskip").expect("the `command` feature is on"));
+    let Some(executable) = option_env!("CARGO_BIN_EXE_hipskip") else { panic!("the `command` feature is off") };
+    let mut command = Command::new(executable);
     command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
     command
 }

@@ -1,0 +1,120 @@
+//! `hipskip doctor`: what was found on this machine, and whether each part works on it.
+//!
+//! The checks run in child processes, since the shim has to be loaded at start-up and a GPU fault can abort.
+
+mod checks;
+
+use std::env;
+use std::process::{Command, ExitCode};
+
+use anstyle::{AnsiColor, Style};
+use clap::ValueEnum;
+
+use self::checks::Check;
+use super::libraries::results_folder;
+use super::{Failure, Outcome, SimOption, preload};
+use crate::report::{self, Size};
+use crate::{Context, Error, backend};
+
+const EXAMPLES: &str = "Examples:
+  hipskip doctor                check ROCm and every GPU
+  hipskip doctor --sim=gfx1100  check the simulator
+
+The exit status is 0 if every check passed, else 1.";
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Options {
+    #[command(flatten)]
+    sim: SimOption,
+    #[arg(long, hide = true)]
+    probe: Option<Probe>,
+}
+
+/// What one child process does.
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Probe {
+    Devices,
+    Shim,
+}
+
+pub fn run(options: &Options) -> Outcome {
+    let healthy = match options.probe {
+        Some(Probe::Devices) => check_devices(),
+        Some(Probe::Shim) => verdict("shim", open(0).and_then(|context| checks::wasteful_copies(&context))),
+        None => examine(options.sim.target.as_deref())?,
+    };
+    Ok(if healthy { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn examine(simulated: Option<&str>) -> Result<bool, Failure> {
+    println!("hipskip {}", env!("CARGO_PKG_VERSION"));
+    if simulated.is_some() {
+        println!("This is the simulator: the link is host memory, and its speed says nothing of a GPU.");
+    }
+    let probe = |name: &str, shim: bool| -> Result<Command, Failure> {
+        let mut command = Command::new(env::current_exe()?);
+        preload::attach(command.args(["doctor", "--probe", name]), simulated, shim)?;
+        Ok(command)
+    };
+    if !passes(&mut probe("devices", false)?)? {
+        return Ok(false);
+    }
+    let results = results_folder()?;
+    let ran = passes(probe("shim", true)?.env("HIPSKIP_RUN_DIR", results.path()).env("HIPSKIP_VERIFY", "1"))?;
+    Ok(ran & verdict("skipping", judge_skipping(&report::collect(results.path())?)))
+}
+
+fn passes(probe: &mut Command) -> Result<bool, Failure> {
+    let status = probe.status()?;
+    if status.code().is_none() {
+        verdict("runtime", Err(format!("the checks ended with {status}").into()));
+    }
+    Ok(status.success())
+}
+
+fn open(index: u32) -> Result<Context, Failure> {
+    Ok(Context::rocm(index)?)
+}
+
+fn check_devices() -> bool {
+    const CHECKS: [(&str, Check); 3] =
+        [("launcher", checks::launcher), ("atomics", checks::atomics), ("link", checks::link)];
+    let mut healthy = true;
+    for index in 0.. {
+        let context = match Context::rocm(index) {
+            Ok(context) => context,
+            Err(Error::Device(backend::Error::NoSuchDevice { .. })) => break,
+            Err(error) => return verdict("runtime", Err(error.into())),
+        };
+        println!("GPU {index}: {}", context.device().name());
+        for (name, check) in CHECKS {
+            healthy &= verdict(name, check(&context));
+        }
+    }
+    healthy
+}
+
+/// Skipping that is off, or that does not pay on this link, is a finding and not a failure.
+fn judge_skipping(report: &report::Report) -> Result<String, Failure> {
+    let attached = &report.processes.first().ok_or("the shim saw no HIP call")?.attached;
+    if report.violations > 0 {
+        return Err(format!("{} skips were wrong: {}", report.violations, report.warnings.join("; ")).into());
+    }
+    let (skipped, requested) = (Size(report.skipped.total()), Size(report.requested.total()));
+    Ok(match &report.pass_through {
+        Some(cause) => format!("attached by {attached}; skipping is off: {cause}"),
+        None => format!("attached by {attached}; skipped {skipped} of {requested}, all verified"),
+    })
+}
+
+/// Prints one line, and returns whether it tells of success.
+fn verdict(subject: &str, finding: Result<String, Failure>) -> bool {
+    let (word, colour, text) = match &finding {
+        Ok(text) => ("ok", AnsiColor::Green, text.clone()),
+        Err(error) => ("FAIL", AnsiColor::Red, error.to_string()),
+    };
+    let style = Style::new().fg_color(Some(colour.into()));
+    anstream::println!("  {style}{word:<4}{style:#}  {subject:<8}  {text}");
+    finding.is_ok()
+}
