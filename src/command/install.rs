@@ -13,8 +13,9 @@ macro_rules! carried {
     };
 }
 /// The package files find the prefix from their own place, so an installation can be moved.
-const TEXTS: [(&str, &str); 4] = [
+const TEXTS: [(&str, &str); 5] = [
     carried!("include", "include", "hipskip.h"),
+    carried!("include", "include", "hipskip.hpp"),
     carried!("lib/pkgconfig", "package", "hipskip.pc"),
     carried!("lib/cmake/hipskip", "package", "hipskip-config.cmake"),
     carried!("lib/cmake/hipskip", "package", "hipskip-config-version.cmake"),

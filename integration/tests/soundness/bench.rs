@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use hipskip::analysis::{DeviceMemory, Footprint, Touch};
+use hipskip::code::CodeObject;
 use hipskip::sim::machine::{Dispatch, Machine, Memory, MemoryKind, Module, Options, Outcome, Prediction};
 
 const BUFFER_BYTES: u64 = 256 << 10;
@@ -36,7 +37,7 @@ fn middle(buffer: &Range<u64>) -> u64 {
 }
 
 impl Bench {
-    pub fn new(target: &str, elf: &[u8]) -> Self {
+    pub fn new(target: &str, object: &CodeObject) -> Self {
         let memory = Arc::new(Memory::new());
         // Holes make a wild index fault. In another buffer it would break the assumption that pointers stay near home.
         let mut holes = Vec::new();
@@ -46,9 +47,9 @@ impl Bench {
             start..start + BUFFER_BYTES
         });
         holes.push(memory.allocate(53 << 20, MemoryKind::Device(0)).unwrap());
-        let options = Options { threads: 1, instruction_limit: 100_000 };
+        let options = Options { threads: 1, instruction_limit: 100_000, ..Options::default() };
         let machine = Machine::new(target, 0, memory.clone(), options).unwrap();
-        let module = machine.load(elf).unwrap();
+        let module = machine.load(object).unwrap();
         for hole in holes {
             memory.free(hole).unwrap();
         }

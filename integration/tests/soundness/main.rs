@@ -52,8 +52,8 @@ fn check_seed(seed: u64, tally: &mut Tally) {
     let folder = tempfile::tempdir().unwrap();
     for target in TARGETS {
         let elf = compile(&kernels, target, clang, level, folder.path());
-        let mut bench = Bench::new(target, &elf);
         let object = CodeObject::parse(elf, "generated").unwrap();
+        let mut bench = Bench::new(target, &object);
         for (at, source) in kernels.iter().enumerate() {
             let name = format!("k{at}");
             let effects = Effects::of(&object, object.kernel(&name).unwrap(), Metadata::Use);

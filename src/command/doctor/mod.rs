@@ -87,7 +87,7 @@ fn check_devices() -> bool {
             Err(Error::Device(backend::Error::NoSuchDevice { .. })) => break,
             Err(error) => return verdict("runtime", Err(error.into())),
         };
-        println!("GPU {index}: {}", context.device().name());
+        println!("{}", context.device().name());
         for (name, check) in CHECKS {
             healthy &= verdict(name, check(&context));
         }
