@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::atomics::{self, AtomicSite};
 use crate::code::{Access, ArgKind, CodeObject, Fact, Kernel, Source, Usage, VariableUse};
 
 /// Whether to rely on the access that the compiler recorded for each argument.
@@ -25,6 +26,8 @@ pub struct Effects {
     pub unknown_reads: Option<Cause>,
     /// The first such write.
     pub unknown_writes: Option<Cause>,
+    /// The atomic instructions that it reaches, by rising address.
+    pub atomics: Vec<AtomicSite>,
     pub(super) relevant: Vec<u8>,
 }
 
@@ -117,7 +120,7 @@ impl fmt::Display for Cause {
 
 impl Effects {
     /// Analyses `kernel`, which is one of `object`'s. It never fails: what it cannot follow becomes unknown.
-    pub fn of(_object: &CodeObject, kernel: &Kernel, metadata: Metadata) -> Self {
+    pub fn of(object: &CodeObject, kernel: &Kernel, metadata: Metadata) -> Self {
         let args = kernel.args.iter().map(|arg| {
             let fact = if metadata == Metadata::Use { arg.access() } else { Fact::ASSUMED };
             let mut usage = Usage::empty();
@@ -134,6 +137,9 @@ impl Effects {
             variables: Vec::new(),
             unknown_reads: unknown.clone(),
             unknown_writes: unknown,
+            atomics: object.image().zip(kernel.descriptor()).map_or_else(Vec::new, |(image, d)| {
+                atomics::classify(image, d, Vec::new(), atomics::Coverage::Abandoned)
+            }),
             relevant: vec![0xff; kernel.explicit_size() as usize],
         }
     }

@@ -5,6 +5,7 @@
 //! simulator executes this form and the analysis interprets it, so each doc comment states a meaning exactly.
 
 mod access;
+mod assemble;
 mod decode;
 mod hazard;
 mod inst;
@@ -15,6 +16,7 @@ mod operand;
 mod table;
 
 pub use self::access::{Access, Atomic, Memory, Space};
+pub(crate) use self::assemble::{Assembler, Source};
 pub use self::decode::Decoder;
 pub use self::hazard::{Backing, drops_atomic};
 pub use self::inst::{Alu, Callee, Condition, HardwareField, HardwareRegister, Inst, Kind, Opaque, Pair, Use};

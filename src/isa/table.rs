@@ -118,6 +118,7 @@ impl fmt::Debug for Mnemonic {
 /// One instruction of a family.
 pub(super) struct Row {
     pub line: u16,
+    slot: u16,
     family: Family,
     name: &'static str,
     shape: &'static str,
@@ -143,6 +144,7 @@ impl Row {
 pub(super) struct Table {
     /// An index into `rows` for each opcode, or one past them all.
     slots: Box<[u16; SLOTS]>,
+    /// Ordered by name.
     rows: Vec<Row>,
 }
 
@@ -161,11 +163,23 @@ impl Table {
             let is_ours =
                 |place: &&str| place.bytes().rev().take_while(|&byte| byte != b':').any(|byte| byte == letter);
             for place in columns.filter(is_ours) {
-                table.slots[slot(place).expect("the generated table is well formed")] = table.rows.len() as u16;
-                table.rows.push(Row { line, family, name, shape, meaning: OnceLock::new() });
+                let slot = slot(place).expect("the generated table is well formed");
+                table.slots[slot] = table.rows.len() as u16;
+                table.rows.push(Row { line, slot: slot as u16, family, name, shape, meaning: OnceLock::new() });
             }
         }
         table
+    }
+
+    /// Where the instruction with this name is, if it is an ALU, control or flat one.
+    pub fn find(&self, name: &str) -> Option<(Encoding, u32)> {
+        use Encoding::*;
+        let index = self.rows.binary_search_by_key(&name, |row| row.name).ok()?;
+        let slot = usize::from(self.rows[index].slot);
+        let encoding = [Vop3, Flat, Vop3p, Sopp, Sopc, Sop1, Sopk, Sop2]
+            .into_iter()
+            .find(|&encoding| encoding as usize * 256 <= slot)?;
+        Some((encoding, (slot - encoding as usize * 256) as u32))
     }
 
     #[inline]

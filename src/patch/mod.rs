@@ -1,10 +1,28 @@
 //! The address-space check before atomics that need it.
 //!
 //! Hardware drops a 64-bit flat atomic whose address is private. Each such site that may be private, and that the
-//! compiler did not guard, is rewritten so that private lanes do a plain load, operation and store. Kernels keep their
-//! names, arguments and effects, and variables their addresses, so facts read from the original hold for the result.
+//! compiler did not guard, becomes a branch to a check in a new segment: private lanes do a plain load, operation and
+//! store, and the others the atomic itself. Nothing else moves. Kernels keep their names, arguments and effects, and
+//! variables their addresses, so facts read from the original hold for the result.
 
-use crate::code::{self, Bundle, CodeObject, Target};
+mod bundle;
+mod check;
+mod elf;
+mod liveness;
+mod program;
+mod registers;
+mod route;
+
+use std::collections::BTreeMap;
+
+pub use self::bundle::rewrite_bundle;
+use self::check::Check;
+use self::elf::Editor;
+use self::program::Program;
+use self::route::Router;
+use crate::analysis::{Effects, Metadata, has_flat_scratch};
+use crate::code::{CodeObject, Descriptor, Image, Kernel, Plain, demangle};
+use crate::isa::{Access, Backing, Decoder, Inst, Kind, Mnemonic, drops_atomic};
 
 /// What rewriting did.
 #[derive(Debug, Default)]
@@ -20,8 +38,9 @@ pub struct Rewrite {
 /// A site that needs a check and cannot be given one.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error(
-    "kernel {kernel}: the {mnemonic} at {address:#x} may be given private memory, where the hardware drops it, and \
-     cannot be checked: {why}; build the kernel with LLVM 20 or later, or keep the variable out of private memory"
+    "kernel {}: the atomic {mnemonic} at {address:#x} may be given private memory, where the hardware drops it, and \
+     cannot be checked: {why}; build the kernel with LLVM 20 or later, or keep the variable out of private memory",
+    Plain(&demangle(kernel))
 )]
 pub struct Refusal {
     /// The mangled name of a kernel that reaches the site.
@@ -29,24 +48,110 @@ pub struct Refusal {
     /// The site's address in the code object.
     pub address: u64,
     /// The instruction.
-    pub mnemonic: crate::isa::Mnemonic,
+    pub mnemonic: Mnemonic,
     /// What stands in the way.
-    pub why: &'static str,
+    pub why: Obstacle,
+}
+
+/// What keeps a site from being rewritten.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Obstacle {
+    /// Too few registers are free at the site.
+    #[error("too few registers are free there")]
+    NoRegisters,
+    /// The check is beyond a branch's reach, and nothing nearer can make room for a longer jump.
+    #[error("no room for a jump is within reach")]
+    NoRoom,
+    /// No target has this 64-bit operation on flat addresses.
+    #[error("its operation is not known")]
+    Operation,
+    /// The file is not laid out as a linker does it.
+    #[error("the code object has no place for another segment")]
+    Layout,
+}
+
+/// An atomic that needs a check.
+struct Site<'a> {
+    address: u64,
+    inst: Inst,
+    /// The first kernel in which it needs one.
+    kernel: &'a Kernel,
+    decoder: Decoder,
 }
 
 /// Rewrites one code object; the image is a code object too. It costs next to nothing if no kernel has scratch, or the
 /// code has no 64-bit flat atomic.
 pub fn rewrite(object: &CodeObject) -> Rewrite {
-    let _ = object;
-    Rewrite::default()
+    let mut rewrite = Rewrite::default();
+    let Some(image) = object.image().filter(|image| image.is_linked()) else { return rewrite };
+    let sites = sites(object, image);
+    let Some(first) = sites.first() else { return rewrite };
+    let mut editor = Editor::new(object, image, first.decoder);
+    let program = Program::new(object, image);
+    let mut router = Router::new(&program, sites.iter().map(|site| site.address).collect());
+    for site in &sites {
+        match editor.as_mut().map_err(|why| *why).and_then(|editor| guard(site, &program, &mut router, editor)) {
+            Ok(()) => rewrite.checked += 1,
+            Err(why) => {
+                let Site { address, inst, kernel, .. } = site;
+                rewrite.refused.push(Refusal {
+                    kernel: kernel.name.clone(),
+                    address: *address,
+                    mnemonic: inst.mnemonic,
+                    why,
+                });
+            }
+        }
+    }
+    rewrite.image = editor.ok().filter(|_| rewrite.checked != 0).map(Editor::finish);
+    rewrite
 }
 
-/// Rewrites the entries of a bundle that any of `devices` could run, or all of them if `devices` is empty. The image is
-/// a plain offload bundle that also holds the other entries.
-///
-/// # Errors
-/// The bundle, or one of those entries, cannot be read.
-pub fn rewrite_bundle(bundle: &Bundle, devices: &[Target]) -> code::Result<Rewrite> {
-    let _ = (bundle, devices);
-    Ok(Rewrite::default())
+fn guard<'a>(
+    site: &Site<'_>,
+    program: &Program<'a>,
+    router: &mut Router<'a>,
+    editor: &mut Editor<'a>,
+) -> Result<(), Obstacle> {
+    let check = Check::new(&site.inst, program.bytes(site.address, site.inst.len.into()))?;
+    let scope = program.scope(site.address);
+    let temporaries = registers::choose(site, &check, &scope, program)?;
+    router.divert(site, &temporaries.jump, editor, &|code| check.write(code, &temporaries))?;
+    scope.kernels.iter().for_each(|kernel| editor.require(kernel, temporaries.demand));
+    Ok(())
+}
+
+/// The sites that need a check, by rising address. Only kernels that could have one are analysed.
+fn sites<'a>(object: &'a CodeObject, image: &Image) -> Vec<Site<'a>> {
+    let processor = image.target().processor;
+    let with_scratch = |kernel: &'a Kernel| -> Option<(&'a Kernel, &'a Descriptor, Decoder)> {
+        let descriptor = kernel.descriptor().filter(|descriptor| has_flat_scratch(descriptor, processor))?;
+        Some((kernel, descriptor, Decoder::new(processor, descriptor.wave_size)?))
+    };
+    let mut kernels = object.kernels().iter().filter_map(with_scratch).peekable();
+    let Some(&(_, _, decoder)) = kernels.peek() else { return Vec::new() };
+
+    let is_dropped = |inst: &Inst| {
+        matches!(inst.kind, Kind::Memory(memory) if matches!(memory.access, Access::Atomic(operation)
+            if drops_atomic(processor, operation, memory.ty, Backing::Private)))
+    };
+    let code = image.segments().iter().filter(|segment| segment.executable);
+    let flat = code.flat_map(|segment| decoder.possible_flat_accesses(&segment.bytes, segment.address));
+    let suspects: Vec<u64> = flat.filter(|(_, inst)| is_dropped(inst)).map(|(address, _)| address).collect();
+    let kernel_at = |address| image.symbol_at(address).filter(|symbol| crate::analysis::is_kernel(image, symbol));
+    let in_functions = suspects.iter().any(|&address| kernel_at(address).is_none());
+
+    let mut sites = BTreeMap::new();
+    for (kernel, descriptor, decoder) in kernels.filter(|_| !suspects.is_empty()) {
+        let body = kernel_at(descriptor.entry).map_or(0..u64::MAX, |symbol| symbol.range());
+        let next = suspects.get(suspects.partition_point(|&address| address < body.start));
+        if !in_functions && !next.is_some_and(|address| body.contains(address)) {
+            continue;
+        }
+        for site in Effects::of(object, kernel, Metadata::Use).atomics.iter().filter(|site| site.checked()) {
+            let (address, code) = (site.address, image.code_at(site.address).unwrap_or_default());
+            sites.entry(address).or_insert(Site { address, inst: decoder.decode(code, address), kernel, decoder });
+        }
+    }
+    sites.into_values().collect()
 }

@@ -57,7 +57,10 @@ fn registers(inst: &Inst, listing: &Listing) -> Verdict {
     // gfx9 does not encode how many addresses an image instruction has, and LLVM prints the fewest.
     let may_read_more = listing.name.starts_with("image") && (listing.setting("dim").is_none() || listing.has("r128"));
     // Its assembler also leaves out the register that takes a warning about the level of detail.
-    require(may_read_more || listing.has("lwe") || all.difference(&printed).all(|reg| implicit(&reg)), "a register too many")?;
+    require(
+        may_read_more || listing.has("lwe") || all.difference(&printed).all(|reg| implicit(&reg)),
+        "a register too many",
+    )?;
     let first: BTreeSet<Reg> = listing.operands.first().and_then(named).into_iter().flatten().collect();
     let writes = written.iter().any(|reg| !implicit(&reg));
     // A compare-and-swap names two values and returns one.
@@ -78,7 +81,9 @@ fn same(operand: Operand, printed: &Printed) -> bool {
                 || bits == if ty == Type::F64 { u64::from(literal) << 32 } else { i64::from(literal as i32) as u64 }
         }
         (Place::Const(bits), Value::Integer(value)) => is_part_of(bits, ty, value as u32),
-        (Place::Const(bits), Value::Float(value)) if operand.dwords() == 2 => (f64::from_bits(bits) - value).abs() < 1e-7,
+        (Place::Const(bits), Value::Float(value)) if operand.dwords() == 2 => {
+            (f64::from_bits(bits) - value).abs() < 1e-7
+        }
         (Place::Const(bits), Value::Float(value)) => match ty {
             Type::F16 => is_part_of(bits, ty, f16::from_f64(value).to_bits().into()),
             Type::Bf16 => is_part_of(bits, ty, bf16::from_f64(value).to_bits().into()) || bits == 0x3e22,
@@ -115,11 +120,17 @@ fn computation(alu: &Alu, listing: &Listing) -> Verdict {
     let mut ours = ours.enumerate().map(|(index, operand)| (index.checked_sub(destinations), operand)).peekable();
     for (position, printed) in listing.operands.iter().enumerate() {
         let mut printed = *printed;
-        if let (Value::Integer(value), true) = (printed.value, name.ends_with("k_i32") || name.contains("k_") && name.starts_with("s_") && alu.ty == Type::I32) {
+        if let (Value::Integer(value), true) = (
+            printed.value,
+            name.ends_with("k_i32") || name.contains("k_") && name.starts_with("s_") && alu.ty == Type::I32,
+        ) {
             printed.value = Value::Integer((value as i16).into());
         }
-        let has_carry = alu.flag_dst.is_some() && alu.vector && !name.starts_with("v_cmp") || printed.value == Value::Null && (name.contains("_co_") || name.contains("64_") || name.contains("div_scale"));
-        let prints_destination = !(name.starts_with("v_cmpx") && alu.flag_dst.is_none()) && !name.starts_with("s_setreg");
+        let has_carry = alu.flag_dst.is_some() && alu.vector && !name.starts_with("v_cmp")
+            || printed.value == Value::Null
+                && (name.contains("_co_") || name.contains("64_") || name.contains("div_scale"));
+        let prints_destination =
+            !(name.starts_with("v_cmpx") && alu.flag_dst.is_none()) && !name.starts_with("s_setreg");
         let printed_destinations = usize::from(destinations != 0 && prints_destination) + usize::from(has_carry);
         if position >= printed_destinations {
             while ours.next_if(|(source, _)| source.is_none()).is_some() {}
@@ -132,7 +143,10 @@ fn computation(alu: &Alu, listing: &Listing) -> Verdict {
     }
     let omod = [("mul:2", 1), ("mul:4", 2), ("div:2", -1)].into_iter().find(|(text, _)| listing.has(text));
     let is_cut = listing.setting("dst_sel").is_some();
-    require(alu.scale == omod.map_or(0, |(_, scale)| scale) || !(alu.dst.ty().is_float() || is_cut && alu.scale != 0), "output modifier")?;
+    require(
+        alu.scale == omod.map_or(0, |(_, scale)| scale) || !(alu.dst.ty().is_float() || is_cut && alu.scale != 0),
+        "output modifier",
+    )?;
     require(alu.clamp || !listing.has("clamp") || alu.dst.ty() == Type::Mask, "clamp")?;
     if let Op::Truth(table) = alu.op {
         require(listing.number("bitop3").unwrap_or(0) == i64::from(table), "truth table")?;
@@ -182,10 +196,14 @@ fn lanes(alu: &Alu, listing: &Listing) -> Verdict {
     require(printed_order(alu, listing.name)[0].is_permuted(), "permuted source")?;
     require(dpp.reads_inactive() == (listing.number("fi") == Some(1)), "fetch inactive")?;
     if let Some((rows, banks)) = rows.zip(listing.number("bank_mask")) {
-        require((0..64).all(|lane| dpp.enables(lane) == (rows >> (lane / 16) & banks >> (lane / 4 % 4) & 1 != 0)), "DPP masks")?;
+        require(
+            (0..64).all(|lane| dpp.enables(lane) == (rows >> (lane / 16) & banks >> (lane / 4 % 4) & 1 != 0)),
+            "DPP masks",
+        )?;
         require(dpp.missing_is_zero() == listing.setting("bound_ctrl").is_some(), "bound control")?;
     }
-    let listed = |key: &str, index: usize| listing.setting(key).map(|list| u32::from(list.as_bytes()[1 + 2 * index] - b'0'));
+    let listed =
+        |key: &str, index: usize| listing.setting(key).map(|list| u32::from(list.as_bytes()[1 + 2 * index] - b'0'));
     let amount = |key: &str| listing.number(key).map(|amount| amount as u32);
     let source_of_lane_21 = (listed("quad_perm", 1).map(|lane| Some(20 + lane)))
         .or(listed("dpp8", 5).map(|lane| Some(16 + lane)))
@@ -198,14 +216,18 @@ fn lanes(alu: &Alu, listing: &Listing) -> Verdict {
 }
 
 fn packed(halves: &[Alu; 2], listing: &Listing) -> Verdict {
-    for (alu, (select, negate, default)) in halves.iter().zip([("op_sel", "neg_lo", false), ("op_sel_hi", "neg_hi", true)]) {
+    for (alu, (select, negate, default)) in
+        halves.iter().zip([("op_sel", "neg_lo", false), ("op_sel_hi", "neg_hi", true)])
+    {
         let moves_high = listing.name == "v_pk_mov_b32" && default;
         for (index, operand) in printed_order(alu, listing.name).into_iter().enumerate() {
             let (index, select, default) = if moves_high { (1, "op_sel", false) } else { (index, select, default) };
             let (printed, high) = (&listing.operands[1 + index], listing.bit(select, index).unwrap_or(default));
             require(moves_high || operand.neg() == listing.bit(negate, index).unwrap_or(false), "packed neg")?;
             let agrees = match (operand.place(), printed.value) {
-                (Place::Reg(reg), Value::Regs(regs)) if alu.ty.bits() == 32 => reg == regs.first.plus(high.into()) || reg == Reg::SCC,
+                (Place::Reg(reg), Value::Regs(regs)) if alu.ty.bits() == 32 => {
+                    reg == regs.first.plus(high.into()) || reg == Reg::SCC
+                }
                 (Place::Reg(_), _) => same(operand, printed) && operand.shift() == 16 * u32::from(high),
                 _ => same(operand, printed),
             };
@@ -223,15 +245,21 @@ fn access(memory: &Memory, listing: &Listing) -> Verdict {
     let ours = match memory.space {
         _ if memory.scalar => [&value[..], &[base, scalar_offset]].concat(),
         Space::Local => [&[dst, lane_offset], &values[..]].concat(),
-        Space::Buffer => [&value[..], &[if index.is_some() { index } else { lane_offset }, base, scalar_offset]].concat(),
+        Space::Buffer => {
+            [&value[..], &[if index.is_some() { index } else { lane_offset }, base, scalar_offset]].concat()
+        }
         Space::Global if lane_offset.is_some() => vec![dst, lane_offset, data, base],
         Space::Global | Space::Flat => vec![dst, base, data],
         Space::Private => vec![dst, lane_offset, data, scalar_offset],
     };
     let mut printed = listing.operands.iter().filter(|printed| !matches!(printed.value, Value::Other | Value::Null));
     for operand in ours.into_iter().filter(|operand| operand.is_some()) {
-        let starts_alike = |printed: &Printed| matches!(printed.value, Value::Regs(regs) if operand.place() == Place::Reg(regs.first));
-        require(printed.next().is_some_and(|printed| same(operand, printed) || starts_alike(printed)), "memory operand")?;
+        let starts_alike =
+            |printed: &Printed| matches!(printed.value, Value::Regs(regs) if operand.place() == Place::Reg(regs.first));
+        require(
+            printed.next().is_some_and(|printed| same(operand, printed) || starts_alike(printed)),
+            "memory operand",
+        )?;
     }
     let offset = match printed.next().map(|printed| printed.value) {
         Some(Value::Integer(offset)) => offset,

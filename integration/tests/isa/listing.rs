@@ -34,13 +34,17 @@ pub struct Listing<'a> {
 impl<'a> Listing<'a> {
     pub fn parse(text: &'a str) -> Self {
         let (name, rest) = text.split_once(' ').unwrap_or((text, ""));
-        let name = ["_e64_dpp", "_e32", "_e64", "_dpp", "_sdwa"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(name);
+        let name =
+            ["_e64_dpp", "_e32", "_e64", "_dpp", "_sdwa"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(name);
         let mut listing = Listing { name, operands: Vec::new(), modifiers: Vec::new() };
         // Image instructions put a list of registers in brackets.
         for word in rest.split_whitespace().map(|word| word.trim_end_matches(',').trim_start_matches('[')) {
-            let word = if word.matches(']').count() > word.matches('[').count() { &word[..word.len() - 1] } else { word };
+            let word =
+                if word.matches(']').count() > word.matches('[').count() { &word[..word.len() - 1] } else { word };
             match operand(word) {
-                _ if word == "a16" && name.starts_with("image") && !listing.operands.is_empty() => listing.modifiers.push(word),
+                _ if word == "a16" && name.starts_with("image") && !listing.operands.is_empty() => {
+                    listing.modifiers.push(word)
+                }
                 Printed { value: Value::Other, .. } if word != "off" => listing.modifiers.push(word),
                 printed => listing.operands.push(printed),
             }
@@ -68,7 +72,8 @@ impl<'a> Listing<'a> {
 }
 
 fn operand(word: &str) -> Printed {
-    let inside = |word: &'_ str, open: &str, close: char| Some(word.strip_prefix(open)?.strip_suffix(close)?.to_owned());
+    let inside =
+        |word: &'_ str, open: &str, close: char| Some(word.strip_prefix(open)?.strip_suffix(close)?.to_owned());
     let unwrap = |word: String, inner: Option<String>| (inner.is_some(), inner.unwrap_or(word));
     let minus = word.strip_prefix('-').filter(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()));
     let (neg, word) = unwrap(word.into(), inside(word, "neg(", ')').or(minus.map(String::from)));
@@ -102,7 +107,8 @@ fn integer(word: &str) -> Option<i64> {
 }
 
 fn registers(word: &str) -> Option<Regs> {
-    let pairs = [("vcc", Reg::VCC), ("exec", Reg::EXEC), ("flat_scratch", Reg::FLAT_SCRATCH), ("xnack_mask", Reg::XNACK_MASK)];
+    let pairs =
+        [("vcc", Reg::VCC), ("exec", Reg::EXEC), ("flat_scratch", Reg::FLAT_SCRATCH), ("xnack_mask", Reg::XNACK_MASK)];
     if let Some((half, first)) = pairs.iter().find_map(|(name, first)| Some((word.strip_prefix(name)?, *first))) {
         return Some(Regs { first: first.plus((half == "_hi").into()), count: if half.is_empty() { 2 } else { 1 } });
     }

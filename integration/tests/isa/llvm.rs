@@ -28,7 +28,9 @@ impl Findings {
 
     fn note(&mut self, what: &'static str, decoder: &Decoder, inst: &Inst, text: &str) {
         let name = text.split(' ').next().unwrap().into();
-        self.examples.entry((what, name)).or_insert_with(|| format!("{what}: {}: {text}\n    {inst:?}", decoder.processor()));
+        self.examples
+            .entry((what, name))
+            .or_insert_with(|| format!("{what}: {}: {text}\n    {inst:?}", decoder.processor()));
     }
 
     fn finish(self, at_least: u64) {
@@ -40,7 +42,9 @@ impl Findings {
     fn check_object(&mut self, object: &CodeObject) {
         let (Some(image), Some(kernel)) = (object.image(), object.kernels().first()) else { return };
         let wave_size = kernel.descriptor().unwrap().wave_size;
-        let Some(decoder) = Decoder::new(image.target().processor, wave_size).filter(|_| image.is_linked()) else { return };
+        let Some(decoder) = Decoder::new(image.target().processor, wave_size).filter(|_| image.is_linked()) else {
+            return;
+        };
         let mut file = tempfile::NamedTempFile::new().unwrap();
         file.write_all(object.bytes()).unwrap();
         let mut objdump = Command::new("llvm-objdump-22");
@@ -50,7 +54,9 @@ impl Findings {
         let mut seen = rustc_hash::FxHashSet::default();
         for line in BufReader::new(objdump.stdout.take().unwrap()).lines() {
             let line = line.unwrap();
-            let Some((text, (address, words))) = line.split_once("// ").and_then(|(text, rest)| Some((text.trim(), rest.split_once(':')?))) else {
+            let Some((text, (address, words))) =
+                line.split_once("// ").and_then(|(text, rest)| Some((text.trim(), rest.split_once(':')?)))
+            else {
                 continue;
             };
             let address = u64::from_str_radix(address, 16).unwrap();
@@ -115,7 +121,8 @@ fn llvm_mc(decoder: &Decoder, action: &str, lines: &[String]) -> Vec<String> {
     let mut mc = Command::new("llvm-mc-22");
     mc.args([action, "-triple=amdgcn-amd-amdhsa", &format!("-mcpu={}", decoder.processor())]);
     mc.arg(format!("-mattr=+wavefrontsize{}{}", decoder.wave_size(), true16(decoder))).arg(input.path());
-    let output = mc.env("LLVM_DISABLE_SYMBOLIZATION", "1").stderr(Stdio::null()).output().expect("llvm-mc-22 is installed");
+    let output =
+        mc.env("LLVM_DISABLE_SYMBOLIZATION", "1").stderr(Stdio::null()).output().expect("llvm-mc-22 is installed");
     match (output.status.code(), lines.len()) {
         (Some(_), _) => crate::support::texts(&output).0.lines().map(String::from).collect(),
         (None, 1) => Vec::new(),
@@ -125,7 +132,8 @@ fn llvm_mc(decoder: &Decoder, action: &str, lines: &[String]) -> Vec<String> {
 
 /// The samples that LLVM can disassemble and then assemble again, which clears the bits that mean nothing.
 fn canonical(decoder: &Decoder, samples: &[Vec<u8>]) -> Vec<(String, Vec<u8>)> {
-    let texts = llvm_mc(decoder, "--disassemble", &samples.iter().map(|bytes| format!("{bytes:?}")).collect::<Vec<_>>());
+    let texts =
+        llvm_mc(decoder, "--disassemble", &samples.iter().map(|bytes| format!("{bytes:?}")).collect::<Vec<_>>());
     assemble(decoder, &texts)
 }
 
@@ -133,7 +141,9 @@ fn canonical(decoder: &Decoder, samples: &[Vec<u8>]) -> Vec<(String, Vec<u8>)> {
 fn assemble(decoder: &Decoder, lines: &[String]) -> Vec<(String, Vec<u8>)> {
     let assembled = llvm_mc(decoder, "--show-encoding", lines);
     let encoded = assembled.iter().filter_map(|line| line.split_once("; encoding: ["));
-    let bytes = |list: &str| -> Option<_> { list.trim_end_matches(']').split(',').map(|byte| u8::from_str_radix(byte.get(2..)?, 16).ok()).collect() };
+    let bytes = |list: &str| -> Option<_> {
+        list.trim_end_matches(']').split(',').map(|byte| u8::from_str_radix(byte.get(2..)?, 16).ok()).collect()
+    };
     encoded.filter_map(|(text, list)| Some((text.trim().to_owned(), bytes(list)?))).collect()
 }
 
@@ -144,7 +154,8 @@ fn random_encodings_of_every_opcode_decode_as_llvm_decodes_them() {
     for (processor, wave_size) in FAMILIES {
         let decoder = decoder(processor, wave_size);
         let samples = encodings(&decoder, 30);
-        let mut missed: BTreeSet<_> = samples.iter().flat_map(|bytes| decoder.decode(bytes, 0).mnemonic.names()).collect();
+        let mut missed: BTreeSet<_> =
+            samples.iter().flat_map(|bytes| decoder.decode(bytes, 0).mnemonic.names()).collect();
         for (text, bytes) in canonical(&decoder, &samples) {
             let inst = decoder.decode(&bytes, 1 << 20);
             findings.check(&decoder, &inst, 1 << 20, bytes.len(), &text);

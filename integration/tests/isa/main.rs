@@ -119,7 +119,9 @@ fn every_mnemonic_has_a_meaning_except_the_listed_ones() {
                 _ => 2,
             });
         }
-        for (name, rank) in ranks.into_iter().flat_map(|(mnemonic, rank)| mnemonic.names().map(move |name| (name, rank))) {
+        for (name, rank) in
+            ranks.into_iter().flat_map(|(mnemonic, rank)| mnemonic.names().map(move |name| (name, rank)))
+        {
             best.entry(name).and_modify(|best: &mut i32| *best = rank.max(*best)).or_insert(rank);
         }
     }
@@ -127,7 +129,8 @@ fn every_mnemonic_has_a_meaning_except_the_listed_ones() {
     let groups = ["image_", "tbuffer_", "v_mfma_", "v_smfmac_", "v_wmma_", "v_swmmac_", "v_cvt_scalef32_"];
     let listed = |wanted| {
         let names = best.iter().filter(|(_, rank)| **rank == wanted).map(|(name, _)| *name);
-        let grouped = names.map(|name| groups.into_iter().find(|group| wanted == 1 && name.starts_with(group)).unwrap_or(name));
+        let grouped =
+            names.map(|name| groups.into_iter().find(|group| wanted == 1 && name.starts_with(group)).unwrap_or(name));
         grouped.collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>().join("\n")
     };
     insta::assert_snapshot!(format!("# Unknown\n{}\n\n# Registers only\n{}", listed(0), listed(1)));
@@ -141,7 +144,8 @@ fn compiled_kernels_hold_no_unknown_instruction() {
         let entries = container.bundles().iter().flat_map(|bundle| bundle.entries().unwrap());
         for object in entries.filter(|entry| entry.format == Format::Hsaco).map(|entry| entry.load().unwrap()) {
             let image = object.image().unwrap();
-            let decoder = Decoder::new(image.target().processor, object.kernels()[0].descriptor().unwrap().wave_size).unwrap();
+            let decoder =
+                Decoder::new(image.target().processor, object.kernels()[0].descriptor().unwrap().wave_size).unwrap();
             for function in image.symbols().iter().filter(|symbol| symbol.kind == SymbolKind::Function) {
                 let code = &image.code_at(function.address).unwrap()[..function.size as usize];
                 for (address, inst) in decoder.instructions(code, function.address) {
@@ -157,7 +161,9 @@ fn compiled_kernels_hold_no_unknown_instruction() {
 #[test]
 fn only_known_processors_and_their_wave_sizes_have_a_decoder() {
     let exists = |name: &str, wave_size| Decoder::new(name.parse::<Target>().unwrap().processor, wave_size).is_some();
-    for generic in ["gfx9-generic", "gfx9-4-generic", "gfx10-1-generic", "gfx10-3-generic", "gfx11-generic", "gfx12-generic"] {
+    for generic in
+        ["gfx9-generic", "gfx9-4-generic", "gfx10-1-generic", "gfx10-3-generic", "gfx11-generic", "gfx12-generic"]
+    {
         assert!(exists(generic, 64), "{generic}");
     }
     assert!(!exists("gfx803", 64) && !exists("gfx1250", 32) && !exists("gfx942", 32) && !exists("gfx1100", 16));

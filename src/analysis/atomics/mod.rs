@@ -113,7 +113,8 @@ fn site(found: &Found, processor: Processor, private: AtomicReason) -> Option<At
 fn sweep(image: &Image, descriptor: &Descriptor, with_own: bool) -> Vec<Found> {
     let Some(decoder) = Decoder::new(image.target().processor, descriptor.wave_size) else { return Vec::new() };
     let mut found = Vec::new();
-    let is_wanted = |(range, is_kernel): &(Range<u64>, bool)| !is_kernel || (with_own && range.contains(&descriptor.entry));
+    let is_wanted =
+        |(range, is_kernel): &(Range<u64>, bool)| !is_kernel || (with_own && range.contains(&descriptor.entry));
     for (range, _) in code_pieces(image).into_iter().filter(is_wanted) {
         let code = image.code_at(range.start).unwrap_or_default();
         let code = code.get(..(range.end - range.start) as usize).unwrap_or(code);

@@ -153,7 +153,11 @@ impl Reader<'_> {
             if transfer.buffer { (Space::Buffer, 4, Type::U32) } else { (Space::Global, 2, Type::U64) };
         let memory = Memory {
             scalar: true,
-            coherent: if gfx12 { bits(word, 21, 2) != 0 } else { bit(word, if self.family == Family::Gfx11 { 14 } else { 16 }) },
+            coherent: if gfx12 {
+                bits(word, 21, 2) != 0
+            } else {
+                bit(word, if self.family == Family::Gfx11 { 14 } else { 16 })
+            },
             base: self.scalars(bits(word, 0, 6) * 2, dwords, ty)?,
             scalar_offset: register.map_or(Some(Operand::NONE), |code| self.scalar_offset(code))?,
             ..blank(space, offset)
@@ -175,7 +179,9 @@ impl Reader<'_> {
         match row.meaning() {
             Meaning::Simple(simple) => Some(simple.kind()),
             Meaning::Untracked(untracked) => self.untracked_local(row, *untracked, address, values),
-            Meaning::Control(Control::GridBarrier) => Some(Kind::GridBarrier { others: self.vectors(file + address, 1, Type::U32)? }),
+            Meaning::Control(Control::GridBarrier) => {
+                Some(Kind::GridBarrier { others: self.vectors(file + address, 1, Type::U32)? })
+            }
             _ if in_gds => None,
             Meaning::Transfer(transfer) => {
                 let mut memory = Memory { lane_offset, ..blank(Space::Local, offset as i32) };

@@ -58,6 +58,14 @@ impl Decoder {
         self.wave_size
     }
 
+    pub(super) fn family(&self) -> Family {
+        self.family
+    }
+
+    pub(super) fn table(&self) -> &'static Table {
+        self.table
+    }
+
     /// The instruction at the start of `code`, which lies at `address`. Bytes that are no instruction, or too few for
     /// one, give [`Kind::Unknown`].
     pub fn decode(&self, code: &[u8], address: u64) -> Inst {
@@ -74,6 +82,20 @@ impl Decoder {
             return Inst { kind: Kind::Unknown, mnemonic: Mnemonic::NONE, len: 4 };
         }
         Inst { kind, mnemonic: reader.mnemonic, len: reader.len }
+    }
+
+    /// Every flat access in `code`, and perhaps a few dwords that only look like one. It decodes nothing else.
+    pub fn possible_flat_accesses(self, code: &[u8], address: u64) -> impl Iterator<Item = (u64, Inst)> {
+        let (mask, flat) = match self.family {
+            Family::Gfx12 => (0xff00_0000, 0xec00_0000),
+            Family::Gfx11 => (0xfc03_0000, 0xdc00_0000),
+            _ => (0xfc00_c000, 0xdc00_0000),
+        };
+        let words = code.as_chunks().0.iter().enumerate();
+        words.filter(move |(_, word)| u32::from_le_bytes(**word) & mask == flat).map(move |(index, _)| {
+            let address = address.wrapping_add(4 * index as u64);
+            (address, self.decode(&code[4 * index..], address))
+        })
     }
 
     /// Each instruction of `code` in turn, with its address.

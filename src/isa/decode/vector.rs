@@ -163,7 +163,8 @@ impl Reader<'_> {
         fields.sources[1] -= if bit(dword, 31) { VECTOR } else { 0 };
         fields.neg = (bits(dword, 20, 1) | bits(dword, 28, 1) << 1) as u8;
         fields.abs = (bits(dword, 21, 1) | bits(dword, 29, 1) << 1) as u8;
-        let reserved = [16, 24].into_iter().any(|low| bits(dword, low, 3) == 7) || (!compares && (bits(dword, 8, 3) == 7 || bits(dword, 11, 2) == 3));
+        let reserved = [16, 24].into_iter().any(|low| bits(dword, low, 3) == 7)
+            || (!compares && (bits(dword, 8, 3) == 7 || bits(dword, 11, 2) == 3));
         if reserved || fields.sources.contains(&LITERAL) {
             return None;
         }

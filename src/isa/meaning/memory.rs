@@ -175,7 +175,7 @@ pub(super) fn local(text: &str, family: Family) -> Option<Meaning> {
         "wrap_rtn_b32" | "condxchg32_rtn_b64" => updates,
         "read_addtid_b32" | "load_addtid_b32" => Untracked { loads: true, uses_m0: true, ..plain },
         "write_addtid_b32" | "store_addtid_b32" => Untracked { stores: true, uses_m0: true, ..plain },
-                _ if text.starts_with("bvh_") => Untracked { moves_address: true, ..updates },
+        _ if text.starts_with("bvh_") => Untracked { moves_address: true, ..updates },
         _ if text.contains("_src2_") => updates,
         _ if text.contains("_tr_") => Untracked { loads: true, ..plain },
         _ => return local_transfer(text).map(Meaning::Transfer),

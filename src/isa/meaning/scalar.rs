@@ -115,7 +115,8 @@ fn special(name: &Name) -> Option<Compute> {
         "getpc" => new(Op::NextAddress, &[]),
         "movrels" => new(Op::MovIndexed(Indexed::Source), &[a, Slot::M0.of(Type::U32)]),
         "movreld" => new(Op::MovIndexed(Indexed::Destination), &[a, Slot::M0.of(Type::U32)]),
-        "cvt_hi" => Compute::new(arithmetic::convert(ty), from, false, &[Slot::Source0.of(Type::F16x2).part(2, from)]).giving(ty),
+        "cvt_hi" => Compute::new(arithmetic::convert(ty), from, false, &[Slot::Source0.of(Type::F16x2).part(2, from)])
+            .giving(ty),
         _ => match stem.split_once('_')? {
             ("cmp", word) => new(Op::Compare(relation(word, ty)?), &[a, b]).to(scc),
             ("cmpk", word) => new(Op::Compare(relation(word, ty)?), &[old, a]).to(scc),
