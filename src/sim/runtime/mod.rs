@@ -17,7 +17,7 @@ mod stream;
 mod transfer;
 mod work;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::io::Write;
 // Unlike those of `parking_lot`, these locks can be released in the child of a `fork`.
@@ -160,7 +160,9 @@ struct Device {
     /// Takes frees that must follow all other streams and delay none.
     janitor: Stream,
     /// The streams that have unfinished work.
-    busy: rustc_hash::FxHashSet<Stream>,
+    busy: BTreeSet<Stream>,
+    /// The blocking ones among them whose newest work the null stream does not follow yet.
+    unfollowed: BTreeSet<Stream>,
     used: u64,
     /// A bit for each device whose memory this one's kernels may touch.
     peers: u64,
@@ -199,7 +201,8 @@ impl Runtime {
             state.devices.push(Device {
                 null_stream,
                 janitor,
-                busy: Default::default(),
+                busy: BTreeSet::new(),
+                unfollowed: BTreeSet::new(),
                 used: 0,
                 peers: 1 << device,
                 stack_size: 1024,

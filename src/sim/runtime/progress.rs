@@ -53,6 +53,12 @@ impl Progress {
     }
 }
 
+impl State {
+    fn is_anything_running(&self) -> bool {
+        self.devices.iter().flat_map(|device| &device.busy).any(|stream| self.streams[stream].running)
+    }
+}
+
 /// Holds a runtime still across a `fork`.
 #[allow(missing_debug_implementations, reason = "it is only a lock")]
 pub struct Paused<'a>(MutexGuard<'a, State>);
@@ -62,7 +68,7 @@ impl Paused<'_> {
     pub fn resume_in_child(mut self) {
         let state = &mut *self.0;
         state.streams.values_mut().for_each(|queue| queue.abandon_work());
-        state.devices.iter_mut().for_each(|device| device.busy.clear());
+        state.devices.iter_mut().for_each(|device| (device.busy, device.unfollowed) = Default::default());
         state.progress = Progress { host_can_watch: state.progress.host_can_watch, ..Progress::default() };
         (state.counters, state.violations) = (Counters::default(), Vec::new());
     }
@@ -92,18 +98,23 @@ impl Runtime {
     }
 
     /// Answers a query.
-    pub(super) fn poll(&self, mut state: MutexGuard<'_, State>, point: Point, device: u32) -> Result {
+    pub(super) fn poll<'a>(&'a self, mut state: MutexGuard<'a, State>, point: Point, device: u32) -> Result {
         if !state.is_reached(point) {
             let overdue = self.options().patience.is_some_and(|patience| state.progress.is_overdue(patience));
             let queue = state.streams.get_mut(&point.stream).expect("an unfinished stream exists");
             queue.polls += 1;
             if queue.polls >= POLLS || overdue || queue.helped {
-                let deadline = Instant::now() + if queue.helped { SHORTEST_PAUSE } else { LONGEST_POLL };
+                let starting = !queue.helped || !state.is_anything_running();
+                let deadline = Instant::now() + if starting { LONGEST_POLL } else { SHORTEST_PAUSE };
                 self.help(&mut state, point);
                 while !state.is_reached(point)
                     && let Some(left) = deadline.checked_duration_since(Instant::now())
                 {
                     state = self.sleep(state, Some(left));
+                }
+                // No thread starts while a library's constructor holds the loader's lock, so that one does the work.
+                if starting && !state.is_anything_running() {
+                    state = self.run_until(state, &[point]);
                 }
             }
         }

@@ -48,8 +48,6 @@ pub(super) struct Queue {
     tail: u64,
     /// The serial of the newest work finished.
     done: u64,
-    /// The newest serial that the null stream already follows.
-    followed: u64,
     /// Whether a thread is running work that it has taken from `entries`.
     pub running: bool,
     /// Whether a background thread is draining the queue.
@@ -85,7 +83,6 @@ impl State {
             entries: VecDeque::new(),
             tail: 0,
             done: 0,
-            followed: 0,
             running: false,
             helped: false,
             polls: 0,
@@ -137,19 +134,14 @@ impl State {
 
     /// The unfinished work that new work on `stream` follows because of the null stream's rules.
     fn implicit_order(&mut self, stream: Stream, info: StreamInfo) -> SmallVec<[Point; 1]> {
-        let device = &self.devices[info.device as usize];
-        let mut after = SmallVec::new();
-        if stream == device.null_stream {
-            for other in device.busy.iter().filter(|other| **other != stream) {
-                if let Some(queue) = self.streams.get_mut(other).filter(|q| q.info.blocking && q.followed < q.tail) {
-                    queue.followed = queue.tail;
-                    after.push(Point { serial: queue.tail, stream: *other });
-                }
-            }
-        } else if info.blocking && device.busy.contains(&device.null_stream) {
-            after.push(self.tail(device.null_stream));
+        let device = &mut self.devices[info.device as usize];
+        let null_stream = device.null_stream;
+        if stream == null_stream {
+            return std::mem::take(&mut device.unfollowed).into_iter().map(|other| self.tail(other)).collect();
         }
-        after
+        device.unfollowed.extend(info.blocking.then_some(stream));
+        let follows = info.blocking && device.busy.contains(&null_stream);
+        follows.then(|| self.tail(null_stream)).into_iter().collect()
     }
 
     /// Queues work behind the points `after`, whether or not the stream is being captured.
@@ -199,7 +191,9 @@ impl State {
         queue.done = queue.done.max(point.serial);
         queue.clock += nanoseconds;
         if queue.entries.is_empty() {
-            self.devices[queue.info.device as usize].busy.remove(&point.stream);
+            let device = &mut self.devices[queue.info.device as usize];
+            device.busy.remove(&point.stream);
+            device.unfollowed.remove(&point.stream);
             if queue.destroyed {
                 self.streams.remove(&point.stream);
             }
