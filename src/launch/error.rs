@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use super::BufferName;
-use crate::{backend, code};
+use crate::{analysis, backend, code};
 
 /// The result of a call to the launcher.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -57,8 +57,8 @@ pub enum Error {
         problem: String,
     },
     /// The hardware would silently drop an atomic on this memory. The text names kernel, argument and remedy.
-    #[error("{0}")]
-    DroppedAtomic(String),
+    #[error(transparent)]
+    DroppedAtomic(Box<analysis::DroppedAtomic>),
     /// Bytes are in use through a guard or a loan that is still open.
     #[error(transparent)]
     Conflict(Box<Conflict>),

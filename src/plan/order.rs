@@ -109,6 +109,21 @@ impl Unfinished {
         })
     }
 
+    /// Whether any stream but this one has a record.
+    pub fn has_others(&self, stream: StreamId) -> bool {
+        self.0.iter().any(|track| track.last.stream != stream)
+    }
+
+    /// Drops the records of `range` for every stream but this one.
+    pub fn remove_others(&mut self, range: Range<u64>, stream: StreamId) {
+        self.0.retain(|track| {
+            if track.last.stream != stream {
+                track.positions.remove(range.clone());
+            }
+            !track.positions.is_empty()
+        });
+    }
+
     /// Drops the records of streams whose accesses have all finished.
     pub fn prune(&mut self, clocks: &Clocks) {
         self.0.retain(|track| !clocks.is_finished(track.last));

@@ -23,9 +23,9 @@ pub fn why_uploaded(usage: Use) -> Reason {
     if usage.contains(Use::READ) { Reason::MayBeRead } else { Reason::MayBePartlyWritten }
 }
 
-/// No upload: the work can neither read nor write the byte.
-pub fn untouched(usage: Use) -> Option<Reason> {
-    usage.is_empty().then_some(Reason::Untouched)
+/// No upload of the bytes outside a demand: the work can neither read nor write them.
+pub fn untouched() -> Reason {
+    Reason::Untouched
 }
 
 /// No download after the work: a byte that it cannot write is unchanged, and one that it may write is marked, so that

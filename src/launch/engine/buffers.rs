@@ -1,8 +1,10 @@
 //! What is known of each mirrored allocation, found by slot or by address.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Index, IndexMut, Range};
 
+use super::Link;
 use super::holds::Holds;
 use super::ledger::Purpose;
 use super::pinned::Block;
@@ -11,7 +13,7 @@ use crate::analysis::STRAY_DISTANCE;
 use crate::backend::Located;
 use crate::isa::Backing;
 use crate::launch::{BufferName, Conflict, Error, Result};
-use crate::plan::{Coherence, Demand, Newest, Stamp, StreamId, Unfinished, Use};
+use crate::plan::{Coherence, Demand, Newest, RangeSet, Stamp, StreamId, Unfinished, Use};
 
 /// Unused bytes after each allocation, so that no pointer into one can be taken for a stray pointer into the next.
 pub(super) const PADDING: u64 = 2 * STRAY_DISTANCE;
@@ -37,6 +39,8 @@ pub(super) struct Record {
     /// Copies that read and that write the mirror.
     pub uploads: Unfinished,
     pub downloads: Unfinished,
+    /// Bytes that the footprint of some remembered launch may depend on.
+    pub tables: RefCell<RangeSet>,
     /// Where its part is in the work being resolved, if it has one yet.
     pub part_hint: usize,
 }
@@ -60,6 +64,26 @@ impl Record {
         for (range, usage) in demand.iter() {
             // Whatever has to follow a read has to follow a write too.
             if usage.writes() { &mut self.writes } else { &mut self.reads }.add(range, work);
+        }
+    }
+
+    /// Drops the records of other streams' work on the bytes that work on `stream` writes, and was ordered after.
+    /// Whatever would have to follow them has to follow that work.
+    pub fn supersede(&mut self, demand: &Demand, stream: StreamId) {
+        for unfinished in [&mut self.reads, &mut self.writes] {
+            if unfinished.has_others(stream) {
+                let written = demand.iter().filter(|(_, usage)| usage.writes());
+                written.for_each(|(range, _)| unfinished.remove_others(range, stream));
+            }
+        }
+    }
+
+    /// Outdates the launches that were resolved through a table in bytes that `changes` says may change.
+    pub fn touch_tables(&mut self, link: &Link, changes: impl FnOnce(&RangeSet) -> bool) {
+        let tables = self.tables.get_mut();
+        if !tables.is_empty() && changes(tables) {
+            tables.clear();
+            link.next_epoch();
         }
     }
 
@@ -105,6 +129,7 @@ impl Buffers {
             writes: Unfinished::default(),
             uploads: Unfinished::default(),
             downloads: Unfinished::default(),
+            tables: RefCell::default(),
             part_hint: 0,
         }));
         slot

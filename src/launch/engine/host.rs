@@ -46,12 +46,11 @@ impl Engine {
 
     pub fn close(&self, slot: Slot, range: Range<u64>, intent: Intent) -> Result<()> {
         let mut state = self.state.lock();
-        let record = &mut state.buffers[slot];
-        record.holds.close(range.clone());
+        state.buffers[slot].holds.close(range.clone());
         if intent == Intent::Read {
             return Ok(());
         }
-        record.coherence.set(range.clone(), Newest::Host);
+        state.set_from_host(slot, &range, Newest::Host);
         super::eager::publish_if_eager(&mut state, slot, range)
     }
 
@@ -60,13 +59,19 @@ impl Engine {
         let mut state = self.state.lock();
         state.buffers[slot].check(&range, Use::WRITE, None, Purpose::HOST)?;
         state.disturb(slot, &Demand::of(range.clone(), Use::WRITE), None);
-        state.buffers[slot].coherence.set(range.clone(), newest);
+        state.set_from_host(slot, &range, newest);
         super::eager::await_unseen(&mut state)?;
         super::eager::publish_if_eager(&mut state, slot, range)
     }
 }
 
 impl State {
+    fn set_from_host(&mut self, slot: Slot, range: &Range<u64>, newest: Newest) {
+        let record = &mut self.buffers[slot];
+        record.coherence.set(range.clone(), newest);
+        record.touch_tables(&self.link, |tables| tables.overlaps(range.clone()));
+    }
+
     fn unfinished(&self, awaited: &mut Awaited, work: &Unfinished, range: Range<u64>) {
         awaited.extend(work.last(range, |work| self.streams.clocks.is_finished(work)));
     }

@@ -3,7 +3,7 @@
 use super::resolve::Resolved;
 use super::shapes::{Key, Shapes};
 use super::work::Work;
-use super::{Engine, Facts, Queue, State};
+use super::{Engine, Facts, Queue, State, StreamKind};
 use crate::launch::{Error, Grid, Result};
 
 #[derive(Debug, Clone, Copy)]
@@ -40,7 +40,7 @@ impl Engine {
             if let Some(index) = shapes.find(&request.key())
                 && let shape = &mut shapes.shapes[index]
                 && shape.unsettled.is_empty()
-                && shape.resolved.last_epoch >= self.link.epoch()
+                && shape.last_quick_epoch >= self.link.epoch()
             {
                 submit(&shape.resolved)?;
                 shape.position = request.queue.advance().position;
@@ -79,8 +79,8 @@ impl Engine {
         }
         let first_part = shapes.parts.len();
         let result = match state.resolve_launch(request, &mut shapes.parts) {
-            Ok(resolved) if resolved.repeatable && state.can_mark_later(queue) => {
-                let index = shapes.insert(&key, first_part, resolved);
+            Ok(resolved) if resolved.repeatable && queue.kind != StreamKind::Unknown => {
+                let index = shapes.insert(&key, first_part, resolved, state.can_mark_later(queue));
                 return state.launch_shape(request, shapes, index, submit);
             }
             Ok(resolved) if !request.strict && shapes.parts.len() == first_part => submit(&resolved),
@@ -107,7 +107,7 @@ impl State {
         self.prepare(&mut work, &mut parts.clone())?;
         submit(&shape.resolved)?;
         self.commit(&work, &mut { parts });
-        shape.position = request.queue.advance().position;
+        shape.position = self.close_work(request.queue).position;
         shape.uncounted += 1;
         shapes.settle(index, request.queue.id, &mut self.buffers);
         Ok(())

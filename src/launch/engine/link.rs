@@ -12,7 +12,8 @@ pub(super) const FOREVER: u64 = u64::MAX - 1;
 #[derive(Debug)]
 pub(in crate::launch) struct Link {
     pub device: Arc<dyn Device>,
-    /// Grows whenever an address may have changed its meaning: memory has come, or a buffer's address has got out.
+    /// Grows whenever an address may have changed its meaning: memory has come, a buffer's address has got out, or
+    /// a table of pointers has changed.
     epoch: AtomicU64,
     lost: OnceLock<backend::Error>,
 }

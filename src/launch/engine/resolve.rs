@@ -1,5 +1,6 @@
 //! From the addresses that work touches to its parts, one for each buffer.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use smallvec::SmallVec;
@@ -8,11 +9,12 @@ use super::buffers::Buffers;
 use super::link::FOREVER;
 use super::work::Part;
 use super::{Request, Slot, State, Variables};
-use crate::analysis::{DeviceMemory, Footprint, Launch, Touch, Via};
+use crate::analysis::{DeviceMemory, Footprint, Launch, Touch, Via, dropped_atomic};
 use crate::backend::Located;
 use crate::code::Kernel;
+use crate::isa::Backing;
 use crate::launch::{Error, Result};
-use crate::plan::{Demand, Newest, RangeSet, Use, overlap, skip};
+use crate::plan::{Demand, RangeSet, Use, overlap, skip};
 use crate::sim::machine::Prediction;
 
 /// A write with more separate runs than this is taken to be a possible write of everything between them.
@@ -56,14 +58,13 @@ impl DeviceMemory for Map<'_> {
     fn read_table(&self, address: u64, bytes: &mut [u8]) -> bool {
         let addresses = address..address + bytes.len() as u64;
         let record = self.state.buffers.around(&addresses).filter(|record| addresses.end <= record.addresses.end);
-        let Some((record, mirror)) = record.and_then(|record| Some((record, record.mirror?))) else { return false };
+        let Some(record) = record else { return false };
         let range = address - record.addresses.start..addresses.end - record.addresses.start;
+        record.tables.borrow_mut().add(range.clone());
+        let Some(mirror) = record.mirror else { return false };
         let is_finished = |work| self.state.streams.clocks.is_finished(work);
         let is_known = self.state.eager.is_none()
-            && record
-                .coherence
-                .within(range.clone())
-                .all(|(_, newest): (_, Newest)| skip::host_current(newest).is_some())
+            && record.coherence.within(range.clone()).all(|(_, newest)| skip::host_current(newest).is_some())
             && record.holds.conflict(&range, Use::READ, None).is_none()
             && record.downloads.last(range.clone(), is_finished).next().is_none();
         if is_known {
@@ -197,8 +198,10 @@ impl State {
             &map,
             footprint,
         );
+        let mut repeatable = true;
         if request.strict {
             self.refuse_overruns(request, footprint)?;
+            repeatable = self.refuse_dropped_atomics(request, footprint)?;
         }
 
         for touch in &footprint.escapes {
@@ -228,9 +231,10 @@ impl State {
             unknown.is_empty() && touches.all(|touch| self.buffers.around(&touch.region.hull()).is_some());
         let prediction =
             self.link.device.checks_predictions().then(|| self.predict(footprint, unknown, &parts[first..]));
+        let is_closed = is_contained && !points_elsewhere && !footprint.depends_on_tables;
         Ok(Resolved {
-            last_epoch: if is_contained && !points_elsewhere { FOREVER } else { self.link.epoch().min(FOREVER) },
-            repeatable: !footprint.depends_on_tables,
+            last_epoch: if is_closed { FOREVER } else { self.link.epoch().min(FOREVER) },
+            repeatable,
             goes_beyond: !is_contained,
             prediction: prediction.map(Box::new),
         })
@@ -248,6 +252,27 @@ impl State {
             }
         }
         Ok(())
+    }
+
+    /// Says whether the answer will hold next time. It may not for the memory of others, which can be freed and come
+    /// back as another kind unseen.
+    fn refuse_dropped_atomics(&self, request: &Request<'_>, footprint: &Footprint) -> Result<bool> {
+        if footprint.atomics.is_empty() {
+            return Ok(true);
+        }
+        let (facts, device, lasting) = (request.facts, &self.link.device, Cell::new(true));
+        let backing = |address| match self.buffers.around(&byte_at(address)) {
+            Some(record) => record.backing(),
+            None => {
+                lasting.set(false);
+                device.locate(address).map_or(Backing::Coarse, |found| found.backing)
+            }
+        };
+        let (processor, sites) = (device.target().processor, &facts.effects.atomics);
+        match dropped_atomic(facts.kernel(), processor, sites, request.arguments(), footprint, &backing) {
+            Some(dropped) => Err(Error::DroppedAtomic(Box::new(dropped))),
+            None => Ok(lasting.get()),
+        }
     }
 
     /// What the plan relies on: in a buffer, its part and nothing else; outside all buffers, the footprint.

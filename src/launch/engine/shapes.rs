@@ -62,6 +62,8 @@ pub(super) struct Shape {
     bits: Range<usize>,
     /// The parts that are not settled.
     pub unsettled: SmallVec<[u32; 4]>,
+    /// The last epoch in which a repeat needs only the stream's lock; 0 if each has to be followed by an event.
+    pub last_quick_epoch: u64,
     /// The position of its last launch.
     pub position: u64,
     /// Launches that the ledger has yet to hear of.
@@ -98,7 +100,7 @@ impl Shapes {
     }
 
     /// Adds a shape whose parts are those from `first_part` on.
-    pub fn insert(&mut self, key: &Key<'_>, first_part: usize, resolved: Resolved) -> usize {
+    pub fn insert(&mut self, key: &Key<'_>, first_part: usize, resolved: Resolved, quick: bool) -> usize {
         let (index, first_bit, parts) = (self.shapes.len(), self.bits.len(), first_part..self.parts.len());
         self.bits.extend(key.bits());
         self.ranges += 1 + self.parts[parts.clone()].iter().map(|part| part.demand.len()).sum::<usize>();
@@ -110,6 +112,7 @@ impl Shapes {
             bits: first_bit..self.bits.len(),
             unsettled: parts.clone().map(|part| part as u32).collect(),
             savings: Savings::of(&self.parts[parts]),
+            last_quick_epoch: if quick { resolved.last_epoch } else { 0 },
             position: 0,
             uncounted: 0,
             resolved,
@@ -235,6 +238,9 @@ impl State {
                 stays
             });
             record.watchers.0[index].list = list;
+        }
+        if record.watchers.0.spilled() {
+            record.watchers.0.retain(|group| !group.list.is_empty());
         }
     }
 

@@ -52,7 +52,7 @@ impl Savings {
     pub fn count(&self, ledger: &mut Ledger, launches: u64) {
         ledger.stats.launches += launches;
         ledger.count(Reason::Resident, self.touched, launches);
-        ledger.count(Reason::Untouched, self.untouched, launches);
+        ledger.count(skip::untouched(), self.untouched, launches);
         ledger.count(skip::download_after_work(Use::WRITE), self.written, launches);
         ledger.count(skip::download_after_work(Use::READ), self.unwritten, launches);
         ledger.count(Reason::NoHazard, Tally { count: 1, bytes: 0 }, launches);
@@ -157,6 +157,12 @@ impl State {
         for part in parts {
             let Some(record) = self.buffers.get(part.slot, part.number) else { continue };
             record.coherence.commit(&part.demand);
+            let is_written = |range| part.demand.use_of(range).writes();
+            record.touch_tables(&self.link, |tables| tables.ranges().any(is_written));
+            // Other work may have been submitted with the state unlocked, and so not after all that is on record.
+            if work.is_kernel {
+                record.supersede(&part.demand, work.queue.id);
+            }
             let reason = skip::download_after_work(part.demand.use_of(0..part.size));
             self.ledger.list(reason, Some(&record.name), part.demand.hull(), work.purpose(part));
         }
@@ -181,7 +187,7 @@ impl State {
     }
 
     /// Stamps work that has just been queued.
-    fn close_work(&mut self, queue: &Queue) -> Stamp {
+    pub fn close_work(&mut self, queue: &Queue) -> Stamp {
         let stamp = queue.advance();
         if !self.can_mark_later(queue)
             && queue.kind != StreamKind::Unknown
