@@ -2,8 +2,14 @@
 
 use std::fmt;
 
-use super::atomics::{self, AtomicSite};
-use crate::code::{Access, ArgKind, CodeObject, Fact, Kernel, Source, Usage, VariableUse};
+use super::AtomicSite;
+use super::program::Program;
+use crate::code::{Access, Fact, Usage, VariableUse};
+use crate::isa::Inst;
+
+/// The steps after which a kernel becomes unknown. A step is one instruction in one pass over its loop or in one call of
+/// its function, or a comparable amount of other work.
+pub const WORK_LIMIT: u64 = 4_000_000;
 
 /// Whether to rely on the access that the compiler recorded for each argument.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -29,6 +35,7 @@ pub struct Effects {
     /// The atomic instructions that it reaches, by rising address.
     pub atomics: Vec<AtomicSite>,
     pub(super) relevant: Vec<u8>,
+    pub(super) program: Program,
 }
 
 /// What is done through one argument.
@@ -52,7 +59,7 @@ pub struct PointerEffect {
     pub usage: Usage,
 }
 
-/// Two answers for one argument, of which neither allows all that the code was seen to do and the compiler recorded.
+/// The code may do something through an argument that the compiler's record rules out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Disagreement {
     /// What the compiler recorded.
@@ -109,6 +116,17 @@ impl fmt::Display for Reason {
     }
 }
 
+impl Cause {
+    pub(super) fn at(address: u64, inst: &Inst, reason: Reason) -> Self {
+        Self { instruction: Some((address, inst.mnemonic.to_string())), reason }
+    }
+
+    /// A cause that lies in no one instruction.
+    pub(super) fn whole(reason: Reason) -> Self {
+        Self { instruction: None, reason }
+    }
+}
+
 impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some((address, mnemonic)) = &self.instruction {
@@ -119,31 +137,6 @@ impl fmt::Display for Cause {
 }
 
 impl Effects {
-    /// Analyses `kernel`, which is one of `object`'s. It never fails: what it cannot follow becomes unknown.
-    pub fn of(object: &CodeObject, kernel: &Kernel, metadata: Metadata) -> Self {
-        let args = kernel.args.iter().map(|arg| {
-            let fact = if metadata == Metadata::Use { arg.access() } else { Fact::ASSUMED };
-            let mut usage = Usage::empty();
-            usage.set(Usage::READ, fact.access.reads());
-            usage.set(Usage::WRITE, fact.access.writes());
-            usage.set(Usage::ESCAPES, fact.source == Source::Assumed);
-            let words = if arg.is_memory() || arg.kind == ArgKind::ByValue { arg.size / 8 } else { 0 };
-            let pointers = (0..words).map(|word| PointerEffect { offset: arg.offset + 8 * word, usage }).collect();
-            ArgEffect { fact, pointers, disagreement: None }
-        });
-        let unknown = Some(Cause { instruction: None, reason: Reason::WorkLimit });
-        Self {
-            args: args.collect(),
-            variables: Vec::new(),
-            unknown_reads: unknown.clone(),
-            unknown_writes: unknown,
-            atomics: object.image().zip(kernel.descriptor()).map_or_else(Vec::new, |(image, d)| {
-                atomics::classify(image, d, Vec::new(), atomics::Coverage::Abandoned)
-            }),
-            relevant: vec![0xff; kernel.explicit_size() as usize],
-        }
-    }
-
     /// A mask over the explicit arguments: `0xff` for each byte that a footprint can depend on, else 0.
     ///
     /// Two launches have the same footprint if they agree in these bytes and in shape, the allocations and variables

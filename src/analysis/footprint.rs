@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Cause, Effects, Region};
-use crate::code::Usage;
+use super::{Cause, Region};
 
 /// How far from an allocation a pointer may lie and still be meant for it.
 ///
@@ -31,6 +30,16 @@ impl<'a> Launch<'a> {
     #[inline]
     pub fn new(args: &'a [u8], grid: [u32; 3], block: [u32; 3]) -> Self {
         Self { args, grid, block, partial: [0; 3] }
+    }
+
+    /// The eight bytes at `offset` of the arguments.
+    #[inline]
+    pub(super) fn word(&self, offset: u32) -> u64 {
+        let rest = self.args.get(offset as usize..).unwrap_or_default();
+        rest.first_chunk().map_or_else(
+            || rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
+            |word| u64::from_le_bytes(*word),
+        )
     }
 }
 
@@ -108,28 +117,4 @@ pub struct Footprint {
     pub atomics: Vec<AtomicTarget>,
     /// Whether [`DeviceMemory::read_table`] was asked, so that the same launch may have another footprint next time.
     pub depends_on_tables: bool,
-}
-
-impl Effects {
-    /// Replaces `footprint` with that of one launch, reusing its memory.
-    pub fn footprint(&self, launch: &Launch<'_>, memory: &dyn DeviceMemory, footprint: &mut Footprint) {
-        *footprint = Footprint::default();
-        footprint.unknown_reads.clone_from(&self.unknown_reads);
-        footprint.unknown_writes.clone_from(&self.unknown_writes);
-        for pointer in self.args.iter().flat_map(|arg| &arg.pointers) {
-            let word = launch.args.get(pointer.offset as usize..).and_then(|rest| rest.first_chunk());
-            let address = word.map_or(0, |word| u64::from_le_bytes(*word));
-            let near = address.saturating_sub(STRAY_DISTANCE)..address.saturating_add(STRAY_DISTANCE + 1);
-            memory.allocations(near, &mut |allocation| {
-                let touch = Touch {
-                    region: Region::contiguous(allocation),
-                    via: Via::Argument(pointer.offset),
-                    bounded: false,
-                };
-                footprint.reads.extend(pointer.usage.contains(Usage::READ).then_some(touch));
-                footprint.writes.extend(pointer.usage.contains(Usage::WRITE).then_some(touch));
-                footprint.escapes.extend(pointer.usage.contains(Usage::ESCAPES).then_some(touch));
-            });
-        }
-    }
 }

@@ -1,0 +1,7 @@
+//! Effects and footprints of real compiler output, checked against the simulator.
+
+mod bytes;
+mod origins;
+mod rig;
+#[path = "../support/mod.rs"]
+mod support;

@@ -1,0 +1,215 @@
+//! Which argument: pointers followed through everything that hides them.
+
+use hipskip::analysis::{Disagreement, Effects, Footprint, Launch, Metadata, Reason, STRAY_DISTANCE, Touch, Via};
+use hipskip::code::{Access, CodeObject, Source, Usage};
+
+use crate::rig::{Build, Rig, Run, SIZE, bytes, committed, hull};
+
+const ALL: [&str; 4] = ["origins", "origins-19", "origins-O0", "origins-preload"];
+const WAVE: [u32; 3] = [64, 1, 1];
+
+/// One letter for each argument's access, a star if it escapes, and then what is unknown.
+fn classes(effects: &Effects) -> String {
+    let mut text = String::new();
+    for arg in &effects.args {
+        text.push(
+            ['-', 'r', 'w', 'b'][usize::from(arg.fact.access.reads()) + 2 * usize::from(arg.fact.access.writes())],
+        );
+        text.extend(arg.pointers.iter().any(|pointer| pointer.usage.contains(Usage::ESCAPES)).then_some('*'));
+    }
+    text.extend(effects.unknown_reads.as_ref().map(|_| " ?r"));
+    text.extend(effects.unknown_writes.as_ref().map(|_| " ?w"));
+    text
+}
+
+/// The same for each buffer in a launch.
+fn reached(rig: &Rig, footprint: &Footprint) -> String {
+    let mut text = String::new();
+    for buffer in &rig.buffers {
+        let has = |touches: &[Touch]| !hull(&bytes(touches), buffer).is_empty();
+        text.push(['-', 'r', 'w', 'b'][usize::from(has(&footprint.reads)) + 2 * usize::from(has(&footprint.writes))]);
+        text.extend(has(&footprint.escapes).then_some('*'));
+    }
+    text.extend(footprint.unknown_reads.as_ref().map(|_| " ?r"));
+    text.extend(footprint.unknown_writes.as_ref().map(|_| " ?w"));
+    text
+}
+
+fn put_words(rig: &Rig, address: u64, words: &[u64]) {
+    rig.write(address, bytemuck::cast_slice(words));
+}
+
+pub fn check(builds: &[Build]) {
+    let mut misses = Vec::new();
+    for build in builds {
+        let rig = Rig::new(build, 2 * STRAY_DISTANCE);
+        let [a, b, c, d] = rig.addresses();
+        // The kernel, its arguments, the first words of the last buffer, and what is found before and at the launch.
+        let cases: &[(&str, &[u64], &[u64], &str, &str)] = &[
+            ("gather", &[a, b, c, d], &[], "rrw-", "rrw-"),
+            ("byte_offsets", &[d, b], &[8; 64], "rw", "-w-r"),
+            ("chosen", &[a, b, c], &[], "rww", "rww-"),
+            ("optional", &[a, b, 100], &[], "rw-", "rw--"),
+            ("rotating", &[a, b, c, 3], &[], "rww-", "rww-"),
+            ("walking", &[a, b, c], &[], "rrw", "rrw-"),
+            ("integer", &[a, b], &[], "rw", "rw--"),
+            ("aligned", &[a, b + 1], &[], "rw", "rw--"),
+            ("calling", &[a, b, c], &[], "rrw", "rrw-"),
+            ("calling_either", &[a, b, 1], &[], "rw-", "rw--"),
+            ("recursive", &[a, b, 3], &[], "b*b*- ?r ?w", "b*b*-- ?r ?w"),
+            ("members", &[a, b, 5, c], &[], "rb", "rrw-"),
+            ("through_lds", &[a, b], &[], "rw* ?w", "rw*-- ?w"),
+            ("through_lanes", &[a, b], &[], "rw", "rw--"),
+            ("publish", &[a, b], &[], "w-*", "w-*--"),
+            ("through_table", &[d, a], &[b, c], "rr ?w", "rwwr"),
+            ("rewrites_table", &[d], &[b, c], "b ?w", "---b ?w"),
+            ("table_plus_offset", &[d, 40], &[b, c], "rw ?w", "-wwr"),
+            ("same_place_in_other", &[d, b + 8], &[b, c], "b*w* ?w", "-w*-b* ?w"),
+            ("scrambled", &[a, 4], &[], "w*w* ?w", "w*--- ?w"),
+        ];
+        for &(name, values, table, before, at_launch) in cases {
+            rig.refill();
+            put_words(&rig, d, table);
+            let Run { effects, footprint, .. } = rig.run(name, [1; 3], WAVE, values);
+            let found = [classes(&effects), reached(&rig, &footprint)];
+            if found != [before, at_launch] {
+                misses.push(format!(
+                    "{} {name}: {found:?}, not {:?} {:?}",
+                    build.name,
+                    [before, at_launch],
+                    effects.unknown_writes
+                ));
+            }
+        }
+        rig.refill();
+        // Without optimisation the index lies in scratch too, where it cannot be told from the array's elements.
+        for (name, values) in [("private_array", &[a, b, c][..]), ("indexed_member", &[a, b, c, c])] {
+            let found = reached(&rig, &rig.run(name, [1; 3], WAVE, values).footprint);
+            assert!(found == "rww-" || build.name.contains("O0") && found == "bww-", "{} {name}: {found}", build.name);
+        }
+    }
+    assert!(misses.is_empty(), "{}", misses.join("\n"));
+}
+
+#[test]
+fn pointers_are_followed_to_their_accesses() {
+    check(&committed(&ALL));
+}
+
+#[test]
+fn struct_members_have_their_own_access() {
+    for build in committed(&ALL) {
+        let effects = Rig::new(&build, 0).effects("members", Metadata::Ignore);
+        let members: Vec<_> = effects.args[1].pointers.iter().map(|pointer| (pointer.offset, pointer.usage)).collect();
+        assert_eq!(members, [(8, Usage::READ), (24, Usage::WRITE)], "{}", build.name);
+    }
+}
+
+#[test]
+fn variables_are_named_and_placed() {
+    for build in committed(&ALL) {
+        let rig = Rig::new(&build, 512);
+        let run = rig.run("variables", [1; 3], WAVE, &rig.addresses()[..1]);
+        let used: Vec<_> = run.effects.variables.iter().map(|variable| (&*variable.name, variable.usage)).collect();
+        assert_eq!(used, [("counts", Usage::WRITE), ("weights", Usage::READ)], "{}", build.name);
+        assert_eq!(bytes(&run.footprint.sure_writes), run.accesses.written, "{}", build.name);
+
+        put_words(&rig, rig.module.variable("stashed").unwrap().start, &rig.addresses()[2..3]);
+        let footprint = rig.run("through_variable", [1; 3], WAVE, &[]).footprint;
+        assert_eq!((&*reached(&rig, &footprint), footprint.writes[0].via), ("--w-", Via::Variable), "{}", build.name);
+    }
+}
+
+#[test]
+fn a_table_that_is_not_known_leaves_the_access_unknown() {
+    let mut rig = Rig::new(&committed(&["origins"])[0], 512);
+    let [a, b, c, d] = rig.addresses();
+    put_words(&rig, d, &[b, c]);
+    let known = rig.run("through_table", [1; 3], WAVE, &[d, a]).footprint;
+    assert!(known.depends_on_tables && known.writes.iter().all(|touch| touch.via == Via::Table(0)));
+
+    rig.shows_tables = false;
+    let cause = rig.run("through_table", [1; 3], WAVE, &[d, a]).footprint.unknown_writes.unwrap();
+    assert_eq!(cause.reason, Reason::LoadedPointer);
+    assert!(cause.instruction.unwrap().1.contains("store"));
+}
+
+#[test]
+fn an_argument_that_lands_nowhere_is_no_origin() {
+    let mut rig = Rig::new(&committed(&["origins"])[0], 512);
+    let [a, b, _, d] = rig.addresses();
+    // The roles are swapped: the offset is loaded from the table, and is the pointer.
+    put_words(&rig, d, &[b; 64]);
+    assert!(rig.run("byte_offsets", [1; 3], WAVE, &[d, 0]).footprint.unknown_writes.is_some());
+
+    rig.buffers.remove(1);
+    let footprint = rig.run("integer", [1; 3], WAVE, &[a, b]).footprint;
+    assert_eq!(footprint.unknown_writes.as_ref().unwrap().reason, Reason::NotAPointer(8));
+    assert_eq!(reached(&rig, &footprint), "r-- ?w");
+}
+
+#[test]
+fn a_pointer_past_the_end_covers_both_neighbours() {
+    let rig = Rig::new(&committed(&["origins"])[0], 0);
+    let [a, _, c, _] = rig.addresses();
+    let footprint = rig.run("poke", [1; 3], WAVE, &[a + 1024, c, -(SIZE as i64 / 4) as u64]).footprint;
+    assert_eq!(reached(&rig, &footprint), "rww-");
+}
+
+#[test]
+fn an_unknown_instruction_makes_the_kernel_unknown() {
+    for build in committed(&["origins"]) {
+        let effects = Rig::new(&build, 0).effects("unknown_instruction", Metadata::Use);
+        assert_eq!((&*classes(&effects), effects.args[0].fact.source), ("b* ?r ?w", Source::Assumed), "{}", build.name);
+        assert_eq!(effects.unknown_writes.unwrap().reason, Reason::UnknownInstruction);
+    }
+}
+
+#[test]
+fn metadata_is_kept_unless_the_code_is_tighter_or_contradicts_it() {
+    let build = &committed(&["origins"])[0];
+    let rig = Rig::new(build, 512);
+    let facts =
+        |effects: &Effects| effects.args.iter().map(|arg| (arg.fact.access, arg.fact.source)).collect::<Vec<_>>();
+    let expected =
+        [(Access::ReadOnly, Source::Metadata), (Access::WriteOnly, Source::Metadata), (Access::None, Source::Analysis)];
+    assert_eq!(facts(&rig.effects("proved", Metadata::Use)), expected);
+
+    let mut kernel = rig.kernel("proved").clone();
+    (kernel.args[0].proved, kernel.args[1].proved) = (kernel.args[1].proved, kernel.args[0].proved);
+    let effects = Effects::of(&build.object, &kernel, Metadata::Use);
+    assert_eq!(classes(&effects), "bb-");
+    assert_eq!(
+        effects.args[1].disagreement,
+        Some(Disagreement { metadata: Access::ReadOnly, analysis: Access::WriteOnly })
+    );
+    let args = rig.pack("proved", &rig.addresses()[..3]);
+    assert_eq!(reached(&rig, &rig.predict(&effects, &Launch::new(&args, [1; 3], WAVE))), "bb--");
+}
+
+#[test]
+fn damaged_code_never_panics() {
+    let mut random = fastrand::Rng::with_seed(4);
+    for build in committed(&["bytes", "origins"]) {
+        let rig = Rig::new(&build, 512);
+        let image = build.object.image().unwrap();
+        let code = image.segments().iter().find(|segment| segment.executable).unwrap();
+        for _ in 0..std::env::var("HIPSKIP_DAMAGE_ROUNDS").map_or(4, |rounds| rounds.parse().unwrap()) {
+            let mut file = build.object.bytes().to_vec();
+            for _ in 0..code.bytes.len() / 60 {
+                file[code.file_offset as usize + random.usize(..code.bytes.len())] ^= 1 << random.u8(..8);
+            }
+            let object = CodeObject::parse(file, "damaged").unwrap();
+            for kernel in object.kernels() {
+                let effects = Effects::of(&object, kernel, Metadata::Use);
+                let words: Vec<u64> = (0..8)
+                    .map(|_| [random.u64(..), random.u64(..300) * 0x1_0000_0001, rig.addresses()[1]][random.usize(..3)])
+                    .collect();
+                let grid = [random.u32(..) >> random.u32(..32), random.u32(1..4), 1];
+                let footprint =
+                    rig.predict(&effects, &Launch::new(bytemuck::cast_slice(&words), grid, [random.u32(1..100), 2, 1]));
+                assert!(footprint.reads.iter().chain(&footprint.writes).all(|touch| !touch.region.hull().is_empty()));
+            }
+        }
+    }
+}

@@ -1,0 +1,356 @@
+//! Terms as linear forms. A form equals its term modulo 2³² or 2⁶⁴; where the integer itself matters, its range must
+//! show that it does not wrap.
+
+use super::Evaluator;
+use super::form::Form;
+use super::space::{Outcome, Quality, Span};
+use crate::analysis::graph::{Op, Test, signed};
+use crate::analysis::program::{Check, Expr, Term, TermId};
+
+/// Ranges, of which a form lies in one exactly when a check holds.
+pub(super) struct Cases {
+    pub form: Form,
+    pub span: Span,
+    pub ranges: [Option<Span>; 2],
+}
+
+pub(super) fn bits(wide: bool) -> u32 {
+    if wide { 64 } else { 32 }
+}
+
+/// The integers that a value can be read as. The upper half of the unsigned 64-bit ones fits no form.
+pub(super) fn window(wide: bool, is_signed: bool) -> Span {
+    match (wide, is_signed) {
+        (false, false) => Span::new(0, u32::MAX),
+        (false, true) => Span::new(i32::MIN, i32::MAX),
+        (true, false) => Span::new(0, i64::MAX),
+        (true, true) => Span::new(i64::MIN, i64::MAX),
+    }
+}
+
+impl Evaluator<'_> {
+    #[inline]
+    pub(super) fn term(&self, id: TermId) -> Term {
+        self.program.terms[id as usize]
+    }
+
+    #[inline]
+    pub(super) fn form(&mut self, id: TermId) -> Form {
+        let term = self.term(id);
+        if term.fixed {
+            return Form::of(signed(self.room.fixed[id as usize], term.wide));
+        }
+        if let Some(index) = self.room.found[id as usize].checked_sub(1) {
+            return self.room.forms[index as usize].2;
+        }
+        self.fuel -= 1;
+        let form = self.compute(term).unwrap_or_else(|| self.anything(term.wide, Quality::Loose));
+        self.remember(id, form);
+        form
+    }
+
+    fn remember(&mut self, id: TermId, form: Form) {
+        let room = &mut *self.room;
+        room.forms.push((id, room.found[id as usize], form));
+        room.found[id as usize] = room.forms.len() as u32;
+    }
+
+    fn anything(&mut self, wide: bool, quality: Quality) -> Form {
+        self.room.space.variable(window(wide, wide), quality)
+    }
+
+    /// A new variable for a value that is congruent to some integer in `span`.
+    fn within(&mut self, span: Span, wide: bool, quality: Quality) -> Form {
+        if span.width() >> bits(wide) > 0 {
+            self.anything(wide, Quality::Loose)
+        } else {
+            self.room.space.variable(span, quality)
+        }
+    }
+
+    /// The form with small coefficients that is congruent to `form`.
+    #[inline]
+    pub(super) fn reduced(&mut self, id: TermId) -> Form {
+        let form = self.form(id);
+        if self.term(id).wide { form } else { form.narrowed() }
+    }
+
+    /// The integer that `form` is when read through a window, if it does not wrap there.
+    pub(super) fn unwrapped(&self, form: &Form, wide: bool, is_signed: bool) -> Option<Form> {
+        let window = window(wide, is_signed);
+        let fit = |span: Span| {
+            let shift = (span.low - window.low) >> bits(wide) << bits(wide);
+            (window.contains(span.plus(-shift)) && (shift == 0 || !wide))
+                .then(|| form.plus(-shift as i64))
+                .filter(|_| span.is_modest() || wide)
+        };
+        fit(self.room.space.rough_span(form)).or_else(|| fit(self.room.space.span(form)))
+    }
+
+    /// The integer that a term is when read as signed or unsigned.
+    pub(super) fn integer(&mut self, id: TermId, is_signed: bool) -> Option<Form> {
+        let (form, wide) = (self.reduced(id), self.term(id).wide);
+        self.unwrapped(&form, wide, is_signed).or_else(|| {
+            let quality = if self.room.space.quality(&form) == Quality::Firm { Quality::Firm } else { Quality::Loose };
+            let fresh = (is_signed || !wide).then(|| self.room.space.variable(window(wide, is_signed), quality))?;
+            self.remember(id, fresh);
+            Some(fresh)
+        })
+    }
+
+    pub(super) fn constant(&mut self, id: TermId) -> Option<i64> {
+        let form = self.form(id);
+        let value = form.as_const().or_else(|| self.room.space.settled(&form).as_const())?;
+        Some(signed(value as u64, self.term(id).wide))
+    }
+
+    /// A range that holds an integer congruent to the term, and how good it is.
+    fn estimate(&mut self, id: TermId) -> (Span, Quality) {
+        let form = self.reduced(id);
+        (self.room.space.span(&form), self.room.space.quality(&form).max(Quality::Firm))
+    }
+
+    fn compute(&mut self, Term { expr, wide, .. }: Term) -> Option<Form> {
+        if self.fuel < 0 {
+            return None;
+        }
+        match expr {
+            Expr::Id(id) => Some(self.id(id)),
+            Expr::AnyId(id) => {
+                Some(self.room.space.variable(Span::new(0, self.extents[usize::from(id)] - 1), Quality::Loose))
+            }
+            Expr::Counter(index) => Some(self.counter(index)),
+            Expr::AnyCounter(index) => Some(self.any_counter(index)),
+            Expr::Unknown(most) => Some(self.room.space.variable(Span::new(0, most), Quality::Firm)),
+            Expr::Image => Some(Form::var(super::IMAGE)),
+            Expr::Binary(op, a, b) => self.binary(op, a, b, wide),
+            Expr::Divide(a, b) => {
+                let dividend = self.integer(a, false)?;
+                match self.constant(b).map(|divisor| divisor as u32) {
+                    Some(divisor @ 1..) => Some(self.room.space.quotient(&dividend, divisor.into())),
+                    _ => None,
+                }
+            }
+            Expr::Extend(a, is_signed) => self.integer(a, is_signed),
+            Expr::Pair(low, high) => {
+                let high = self.form(high);
+                self.integer(low, false)?.add(&high, 1 << 32)
+            }
+            Expr::Low(whole) => Some(self.form(whole)),
+            Expr::Select(check, yes, no) => self.select(check, yes, no, wide),
+            Expr::Trailing(first, expected, later) if self.reduced(first).same(&self.reduced(expected)) => {
+                Some(self.form(later))
+            }
+            Expr::Hull(a, b) | Expr::Trailing(a, _, b) => {
+                let span = self.estimate(a).0.hull(self.estimate(b).0);
+                Some(self.within(span, wide, Quality::Loose))
+            }
+            Expr::Const(_) | Expr::Arg(_) | Expr::Shape(..) => None,
+        }
+    }
+
+    fn binary(&mut self, op: Op, a: TermId, b: TermId, wide: bool) -> Option<Form> {
+        match op {
+            Op::Add | Op::Sub => {
+                let (x, y, sign) = (self.form(a), self.form(b), if op == Op::Add { 1 } else { -1 });
+                x.add(&y, sign).or_else(|| {
+                    let (span, quality) = self.estimate(a);
+                    self.within(span, wide, quality.max(Quality::Loose)).add(&y, sign)
+                })
+            }
+            Op::Mul => match (self.constant(a), self.constant(b)) {
+                (_, Some(factor)) => Some(self.form(a).times(factor)),
+                (Some(factor), _) => Some(self.form(b).times(factor)),
+                _ => {
+                    let (x, y) = (self.estimate(a).0, self.estimate(b).0);
+                    self.product(x, y, wide)
+                }
+            },
+            Op::Shl => match self.constant(b) {
+                Some(count) => Some(self.form(a).times(1 << (count & i64::from(bits(wide) - 1)))),
+                None => {
+                    let (x, count) = (self.estimate(a).0, self.estimate(b).0);
+                    Span::new(0, 31).contains(count).then_some(())?;
+                    self.product(x, Span::new(1i128 << count.low.min(31), 1i128 << count.high.max(0)), wide)
+                }
+            },
+            Op::Shr | Op::Sar => self.shift_right(a, b, wide, op == Op::Sar),
+            Op::And => match (self.constant(a), self.constant(b)) {
+                (_, Some(mask)) => self.masked(a, mask as u32),
+                (Some(mask), _) => self.masked(b, mask as u32),
+                _ => {
+                    let most = self.unsigned_span(a)?.high.min(self.unsigned_span(b)?.high);
+                    Some(self.room.space.variable(Span::new(0, most), Quality::Loose))
+                }
+            },
+            Op::Or | Op::Xor => self.blend(op, a, b),
+            Op::MinSigned | Op::MinUnsigned | Op::MaxSigned | Op::MaxUnsigned => {
+                let (is_signed, least) =
+                    (matches!(op, Op::MinSigned | Op::MaxSigned), matches!(op, Op::MinSigned | Op::MinUnsigned));
+                let (x, y) = (self.integer(a, is_signed)?, self.integer(b, is_signed)?);
+                let space = &mut self.room.space;
+                let (first, second) = (space.span(&x), space.span(&y));
+                let order = x
+                    .add(&y, -1)
+                    .filter(|_| first.is_modest() && second.is_modest())
+                    .map_or(Span::ALL, |it| space.span(&it));
+                if order.high <= 0 || order.low >= 0 {
+                    return Some(if (order.high <= 0) == least { x } else { y });
+                }
+                let pick = |a: i128, b: i128| if least { a.min(b) } else { a.max(b) };
+                let quality = if space.quality(&x).min(space.quality(&y)) == Quality::Loose {
+                    Quality::Loose
+                } else {
+                    Quality::Firm
+                };
+                Some(space.variable(Span::new(pick(first.low, second.low), pick(first.high, second.high)), quality))
+            }
+        }
+    }
+
+    fn unsigned_span(&mut self, id: TermId) -> Option<Span> {
+        let form = self.integer(id, false)?;
+        Some(self.room.space.span(&form))
+    }
+
+    fn product(&mut self, x: Span, y: Span, wide: bool) -> Option<Form> {
+        (x.is_modest() && y.is_modest()).then_some(())?;
+        let corners = [x.low * y.low, x.low * y.high, x.high * y.low, x.high * y.high];
+        let span = corners.into_iter().map(|corner| Span::new(corner, corner)).reduce(Span::hull)?;
+        Some(self.within(span, wide, Quality::Loose))
+    }
+
+    fn shift_right(&mut self, a: TermId, b: TermId, wide: bool, is_signed: bool) -> Option<Form> {
+        let count = self.constant(b).map(|count| count as u32 & (bits(wide) - 1));
+        let Some(value) = self.integer(a, is_signed) else {
+            return Some(self.within(Span::new(0, u64::MAX >> count?), wide, Quality::Loose));
+        };
+        let space = &mut self.room.space;
+        Some(match count {
+            Some(63) => {
+                let Span { low, high } = space.span(&value);
+                space.variable(Span::new(low >> 63, high >> 63), Quality::Loose)
+            }
+            Some(count) => space.quotient(&value, 1 << count),
+            None => space.variable(space.span(&value).hull(Span::new(0, 0)), Quality::Loose),
+        })
+    }
+
+    /// A dword and a constant mask. A run of bits is the difference of two remainders.
+    fn masked(&mut self, id: TermId, mask: u32) -> Option<Form> {
+        if mask == 0 {
+            return Some(Form::of(0));
+        }
+        let (form, low, high) = (self.reduced(id), mask.trailing_zeros(), 32 - mask.leading_zeros());
+        let space = &mut self.room.space;
+        let (span, quality) = (space.span(&form), space.quality(&form));
+        if mask.count_ones() == high - low && span.is_modest() {
+            let wraps = span.low >> high != span.high >> high;
+            if !wraps || quality == Quality::Exact {
+                let kept = if low == 0 { form } else { space.quotient(&form, 1 << low).times(1 << low) };
+                return kept.add(&space.quotient(&form, 1 << high), -1 << high);
+            }
+        }
+        let most = if span.low >= 0 { span.high.min(mask.into()) } else { mask.into() };
+        Some(space.variable(Span::new(0, most >> low), Quality::Firm).times(1 << low))
+    }
+
+    /// `a | b` or `a ^ b`, of dwords.
+    fn blend(&mut self, op: Op, a: TermId, b: TermId) -> Option<Form> {
+        for (a, b) in [(a, b), (b, a)] {
+            if op == Op::Xor && self.constant(b) == Some(-1) {
+                return Some(self.form(a).times(-1).plus(-1));
+            }
+            let (large, small) = (self.reduced(a), self.reduced(b));
+            let (large, span) = (self.room.space.settled(&large), self.room.space.span(&small));
+            let zeros = large.terms().fold(large.constant, |any, (_, factor)| any | factor).trailing_zeros();
+            if zeros >= 32 || span.low >= 0 && span.high >> zeros == 0 {
+                return large.add(&small, 1);
+            }
+        }
+        let (x, y) = (self.unsigned_span(a)?, self.unsigned_span(b)?);
+        let (large, small) = if x.high > y.high { (x, y) } else { (y, x) };
+        let changed = i128::from(u32::MAX.checked_shr((small.high as u32).leading_zeros()).unwrap_or(0));
+        Some(self.room.space.variable(Span::new(large.low & !changed, large.high | changed), Quality::Loose))
+    }
+
+    fn select(&mut self, check: Check, yes: TermId, no: TermId, wide: bool) -> Option<Form> {
+        let arms = [(check, yes), (Check { holds: !check.holds, ..check }, no)];
+        if let Some(holds) = self.decided(check) {
+            return Some(self.form(if holds { yes } else { no }));
+        }
+        let cases = arms.map(|(check, _)| self.cases(check));
+        if let Some(impossible) =
+            cases.iter().position(|cases| cases.as_ref().is_some_and(|cases| cases.ranges == [None; 2]))
+        {
+            return Some(self.form(arms[1 - impossible].1));
+        }
+        let (mut hull, mut quality) = (None::<Span>, Quality::Firm);
+        for (cases, (_, arm)) in cases.iter().zip(arms) {
+            for range in cases.as_ref().map_or([Some(Span::ALL), None], |cases| cases.ranges).into_iter().flatten() {
+                let mark = self.mark();
+                if cases
+                    .as_ref()
+                    .is_none_or(|cases| self.room.space.constrain(&cases.form, cases.span, range) != Outcome::Empty)
+                {
+                    let (span, of_arm) = self.estimate(arm);
+                    let span = if wide { span } else { span.plus(-((span.low + (1 << 31)) >> 32 << 32)) };
+                    (hull, quality) = (Some(hull.map_or(span, |hull| hull.hull(span))), quality.max(of_arm));
+                }
+                self.undo(mark);
+            }
+        }
+        Some(self.within(hull?, wide, quality))
+    }
+
+    /// Whether a check holds, if both its sides are fixed.
+    #[inline]
+    pub(super) fn decided(&self, Check { test, a, b, holds }: Check) -> Option<bool> {
+        let (first, fixed) = (self.term(a), &self.room.fixed);
+        (first.fixed && self.term(b).fixed)
+            .then(|| test.apply(fixed[a as usize], fixed[b as usize], first.wide) == holds)
+    }
+
+    /// The values for which a check holds, if a linear form tells.
+    pub(super) fn cases(&mut self, Check { test, a, b, holds }: Check) -> Option<Cases> {
+        let (wide, is_signed) = (self.term(a).wide, test == Test::LessSigned);
+        let modulus = 1i128 << bits(wide);
+        let least = if is_signed { -modulus / 2 } else { 0 };
+        let read = |constant: i64| (i128::from(constant) - least & modulus - 1) + least;
+        // The check holds for `count` values from `start` on, which wrap around.
+        let (subject, start, count) = match (test, self.constant(a), self.constant(b)) {
+            (Test::Equal, _, Some(value)) => (a, value.into(), 1),
+            (Test::Equal, Some(value), _) => (b, value.into(), 1),
+            (_, _, Some(limit)) => (a, least, read(limit) - least),
+            (_, Some(limit), _) => (b, read(limit) + 1, least + modulus - 1 - read(limit)),
+            (Test::Equal, ..) => {
+                let difference = self.form(a).add(&self.form(b), -1)?;
+                return self.around(if wide { difference } else { difference.narrowed() }, wide, (0, 1), holds);
+            }
+            _ => {
+                let (x, y) = (self.integer(a, is_signed)?, self.integer(b, is_signed)?);
+                let space = &self.room.space;
+                (space.rough_span(&x).is_modest() && space.rough_span(&y).is_modest()).then_some(())?;
+                let form = x.add(&y, -1)?;
+                let span = space.span(&form);
+                let range = span.meet(if holds { Span::new(span.low, -1) } else { Span::new(0, span.high) });
+                return Some(Cases { form, span, ranges: [Some(range).filter(|range| !range.is_empty()), None] });
+            }
+        };
+        let form = self.reduced(subject);
+        self.around(form, wide, (start, count), holds).or_else(|| {
+            let form = self.integer(subject, is_signed || wide)?;
+            self.around(form, wide, (start, count), holds)
+        })
+    }
+
+    fn around(&self, form: Form, wide: bool, (start, count): (i128, i128), holds: bool) -> Option<Cases> {
+        let (span, modulus) = (self.room.space.span(&form), 1i128 << bits(wide));
+        (span.width() < modulus).then_some(())?;
+        let (start, count) = if holds { (start, count) } else { (start + count, modulus - count) };
+        let first = start + ((span.low - start) >> bits(wide) << bits(wide));
+        let ranges = [first, first + modulus]
+            .map(|low| Some(span.meet(Span::new(low, low + count - 1))).filter(|range| !range.is_empty()));
+        Some(Cases { form, span, ranges })
+    }
+}

@@ -1,0 +1,306 @@
+//! The values that IDs, counters and unknowns can take together: a range for each, and linear constraints on several.
+
+use super::form::{Form, Var};
+
+/// Constraints are kept only on numbers below this, so that combining them cannot wrap.
+const MODEST: i128 = 1 << 60;
+/// Stands in for any bound that is further from zero.
+const HUGE: i128 = 1 << 100;
+
+/// A range of integers that includes both ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    pub low: i128,
+    pub high: i128,
+}
+
+impl Span {
+    pub const ALL: Self = Self { low: -HUGE, high: HUGE };
+
+    #[inline]
+    pub fn new(low: impl Into<i128>, high: impl Into<i128>) -> Self {
+        Self { low: low.into(), high: high.into() }
+    }
+
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.low > self.high
+    }
+
+    #[inline]
+    pub fn width(self) -> i128 {
+        self.high - self.low
+    }
+
+    #[inline]
+    pub fn contains(self, other: Self) -> bool {
+        self.low <= other.low && other.high <= self.high
+    }
+
+    #[inline]
+    pub fn meet(self, other: Self) -> Self {
+        Self::new(self.low.max(other.low), self.high.min(other.high))
+    }
+
+    #[inline]
+    pub fn hull(self, other: Self) -> Self {
+        Self::new(self.low.min(other.low), self.high.max(other.high))
+    }
+
+    #[inline]
+    pub fn plus(self, offset: i128) -> Self {
+        Self::new(self.low + offset, self.high + offset)
+    }
+
+    /// Whether neither end has been cut short.
+    #[inline]
+    fn is_finite(self) -> bool {
+        self.low > -HUGE >> 9 && self.high < HUGE >> 9
+    }
+
+    #[inline]
+    pub fn is_modest(self) -> bool {
+        Self::new(-MODEST, MODEST).contains(self)
+    }
+}
+
+/// How well a variable's values are known, from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Quality {
+    /// It takes every value that its range and the constraints allow.
+    Exact,
+    /// It depends on data, within a range that the code itself sets by a mask, a clamp, a type or a test.
+    Firm,
+    /// Its range is an estimate, which may be much too wide.
+    Loose,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Variable {
+    pub low: i64,
+    pub high: i64,
+    pub quality: Quality,
+}
+
+/// `low <= form <= high`, where the form has no constant.
+#[derive(Clone, Copy, Debug)]
+pub struct Row {
+    pub form: Form,
+    pub low: i64,
+    pub high: i64,
+    /// Whether it defines its last variable as a quotient.
+    pub defines: bool,
+}
+
+/// What came of adding a constraint.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// No values are left.
+    Empty,
+    /// The values that are left are those for which the code's own condition holds.
+    Exact,
+    /// They include those.
+    Wider,
+}
+
+/// A point to come back to.
+#[derive(Clone, Copy)]
+pub struct Mark([usize; 3]);
+
+#[derive(Default)]
+pub struct Space {
+    pub vars: Vec<Variable>,
+    pub rows: Vec<Row>,
+    /// What variables were before they were narrowed.
+    trail: Vec<(Var, Variable)>,
+}
+
+impl Space {
+    #[inline]
+    pub fn mark(&self) -> Mark {
+        Mark([self.vars.len(), self.rows.len(), self.trail.len()])
+    }
+
+    #[inline]
+    pub fn undo(&mut self, Mark([vars, rows, trail]): Mark) {
+        for (var, before) in self.trail.drain(trail..).rev() {
+            self.vars[usize::from(var)] = before;
+        }
+        self.vars.truncate(vars);
+        self.rows.truncate(rows);
+    }
+
+    pub fn clear(&mut self) {
+        self.undo(Mark([0; 3]));
+    }
+
+    /// A new variable, or a constant if it has only one value. A range beyond 64 bits stands for any value.
+    #[inline]
+    pub fn variable(&mut self, span: Span, quality: Quality) -> Form {
+        let (low, high) = match (i64::try_from(span.low), i64::try_from(span.high)) {
+            (Ok(low), Ok(high)) if low >= high => return Form::of(low),
+            (Ok(low), Ok(high)) => (low, high),
+            _ => (i64::MIN, i64::MAX),
+        };
+        self.vars.push(Variable { low, high, quality });
+        Form::var(self.vars.len() as Var - 1)
+    }
+
+    #[inline]
+    pub fn quality(&self, form: &Form) -> Quality {
+        form.terms().map(|(var, _)| self.vars[usize::from(var)].quality).max().unwrap_or(Quality::Exact)
+    }
+
+    /// The form without the variables that have only one value left.
+    #[inline]
+    pub fn settled(&self, form: &Form) -> Form {
+        let mut constant = form.constant;
+        let rest = form.map(0, |var, factor| {
+            let Variable { low, high, .. } = self.vars[usize::from(var)];
+            if low == high {
+                constant = constant.wrapping_add(low.wrapping_mul(factor));
+            }
+            if low == high { 0 } else { factor }
+        });
+        rest.plus(constant)
+    }
+
+    /// The range of a form, going by the range of each variable alone.
+    #[inline]
+    pub fn rough_span(&self, form: &Form) -> Span {
+        let mut span = Span::new(form.constant, form.constant);
+        for (var, factor) in form.terms() {
+            let Variable { low, high, .. } = self.vars[usize::from(var)];
+            let (low, high) = if factor > 0 { (low, high) } else { (high, low) };
+            span.low += (i128::from(low) * i128::from(factor)).max(-HUGE).min(HUGE >> 8);
+            span.high += (i128::from(high) * i128::from(factor)).min(HUGE).max(-HUGE >> 8);
+        }
+        span
+    }
+
+    /// The range of a form. Each end is improved by taking multiples of constraints out of the form, the most helpful
+    /// first, for as long as that helps.
+    pub fn span(&self, form: &Form) -> Span {
+        let rough = self.rough_span(form);
+        if self.rows.is_empty() || form.terms().len() == 0 {
+            return rough;
+        }
+        Span::new(-self.greatest(form, -1, -rough.low), self.greatest(form, 1, rough.high))
+    }
+
+    /// An upper bound of `form * sign` that is at most `best`.
+    fn greatest(&self, form: &Form, sign: i128, mut best: i128) -> i128 {
+        let (mut rest, mut taken, mut used) = (*form, 0, 0u32);
+        loop {
+            let mut better = None;
+            for (index, row) in (0..u32::BITS).zip(self.rows.iter().rev()).filter(|(index, _)| used >> index & 1 == 0) {
+                let (mut terms, mut tried) = (row.form.terms(), 0);
+                for (var, factor) in [terms.next_back(), terms.next()].into_iter().flatten() {
+                    let own = rest.factor(var);
+                    let times = if own == 0 || factor == 1 { own } else { own.wrapping_div(factor) };
+                    if times == 0 || times == tried || times.wrapping_mul(factor) != own {
+                        continue;
+                    }
+                    tried = times;
+                    let Some(left) = rest.exactly_less(&row.form, times) else { continue };
+                    let (times, span) = (i128::from(times) * sign, self.rough_span(&left));
+                    let part = taken + times * i128::from(if times > 0 { row.high } else { row.low });
+                    let bound = part + if sign > 0 { span.high } else { -span.low };
+                    if bound < best && span.is_finite() {
+                        (best, better) = (bound, Some((left, part, used | 1 << index)));
+                    }
+                }
+            }
+            let Some(next) = better else { return best };
+            (rest, taken, used) = next;
+        }
+    }
+
+    /// Keeps only the values for which `form` lies in `wanted`. `span` is its range so far.
+    pub fn constrain(&mut self, form: &Form, span: Span, wanted: Span) -> Outcome {
+        let allowed = span.meet(wanted);
+        if allowed.is_empty() {
+            return Outcome::Empty;
+        }
+        if allowed == span {
+            return Outcome::Exact;
+        }
+        let form = self.settled(form);
+        let allowed = allowed.plus(-i128::from(form.constant));
+        if !allowed.is_modest() || !self.rough_span(&form).plus(-i128::from(form.constant)).is_modest() {
+            return Outcome::Wider;
+        }
+        let stride = form.stride().max(1) as i64;
+        let mut row = Row {
+            form: form.plus(form.constant.wrapping_neg()),
+            low: allowed.low as i64,
+            high: allowed.high as i64,
+            defines: false,
+        };
+        if stride > 1 {
+            (row.form, row.low, row.high) =
+                (row.form.over(stride), -(-row.low).div_euclid(stride), row.high.div_euclid(stride));
+        }
+        if row.low > row.high {
+            return Outcome::Empty;
+        }
+        match row.form.terms().next().filter(|_| row.form.terms().len() == 1) {
+            Some((var, factor)) => {
+                let variable = &mut self.vars[usize::from(var)];
+                self.trail.push((var, *variable));
+                (variable.low, variable.high) = if factor > 0 { (row.low, row.high) } else { (-row.high, -row.low) };
+            }
+            None => self.rows.push(row),
+        }
+        if self.quality(&form) == Quality::Exact { Outcome::Exact } else { Outcome::Wider }
+    }
+
+    /// `floor(form / divisor)`, for a positive divisor.
+    pub fn quotient(&mut self, form: &Form, divisor: i64) -> Form {
+        let form = self.settled(form);
+        let (span, wide_divisor) = (self.span(&form), i128::from(divisor));
+        let result = Span::new(span.low.div_euclid(wide_divisor), span.high.div_euclid(wide_divisor));
+        let quality = self.quality(&form);
+        let estimate =
+            if quality < Quality::Loose && result.width() < 1 << 16 { Quality::Firm } else { Quality::Loose };
+        if result.width() <= 0 || !Span::new(i64::MIN, i64::MAX).contains(span) {
+            return self.variable(if span.is_finite() { result } else { Span::ALL }, estimate);
+        }
+        // Terms that the divisor divides may leave a rest that never carries.
+        let rest = form.map(form.constant, |_, factor| if factor % divisor == 0 { 0 } else { factor });
+        if rest.terms().len() < form.terms().len() {
+            let Span { low, high } = self.span(&rest);
+            if low.div_euclid(wide_divisor) == high.div_euclid(wide_divisor) {
+                let carried = low.div_euclid(wide_divisor) as i64;
+                return form.map(carried, |_, factor| if factor % divisor == 0 { factor / divisor } else { 0 });
+            }
+        }
+        // A division by a constant is compiled to a multiplication and a shift.
+        let multiplier = super::form::gcd(form.stride(), form.constant.unsigned_abs()) as i64;
+        if multiplier > 1 && span.low >= 0 {
+            let meant = (wide_divisor + i128::from(multiplier) - 1) / i128::from(multiplier);
+            if (meant * i128::from(multiplier) - wide_divisor) * (span.high / i128::from(multiplier)) < wide_divisor {
+                return self.quotient(&form.over(multiplier), meant as i64);
+            }
+        }
+        if !self.rough_span(&form).is_modest()
+            || wide_divisor > MODEST >> 4
+            || (quality != Quality::Exact && divisor.count_ones() == 1)
+        {
+            return self.variable(result, estimate);
+        }
+        let (low, high) = (-form.constant, divisor - 1 - form.constant);
+        let known = self.rows.iter().filter(|row| row.defines && (row.low, row.high) == (low, high)).find_map(|row| {
+            let var = Form::var(row.form.terms().next_back()?.0);
+            row.form.add(&var, divisor)?.plus(form.constant).same(&form).then_some(var)
+        });
+        known.unwrap_or_else(|| {
+            let var = self.variable(result, if quality == Quality::Exact { quality } else { Quality::Loose });
+            match form.plus(-form.constant).add(&var, -divisor) {
+                Some(form) => self.rows.push(Row { form, low, high, defines: true }),
+                None => self.vars.iter_mut().rev().take(1).for_each(|var| var.quality = Quality::Loose),
+            }
+            var
+        })
+    }
+}

@@ -1,0 +1,219 @@
+//! Conditions, the values that they choose between, and lane masks.
+
+use super::{Atom, Flags, Graph, Node, Op, Pred, Test, Traits, Value};
+
+/// How many undecided merges one read of a register looks through.
+const MERGE_DEPTH: u32 = 24;
+
+impl Graph {
+    /// `a && b`. If that is too tangled, a new atom stands for it.
+    #[inline]
+    pub fn and(&mut self, a: Pred, b: Pred) -> Pred {
+        self.logic.and(a, b).unwrap_or_else(|| self.free_atom())
+    }
+
+    #[inline]
+    pub fn or(&mut self, a: Pred, b: Pred) -> Pred {
+        !self.and(!a, !b)
+    }
+
+    pub fn xor(&mut self, a: Pred, b: Pred) -> Pred {
+        self.choose(a, !b, b)
+    }
+
+    /// `yes` where `cond` holds, else `no`.
+    pub fn choose(&mut self, cond: Pred, yes: Pred, no: Pred) -> Pred {
+        if yes == no {
+            return yes;
+        }
+        let (yes, no) = (self.and(cond, yes), self.and(!cond, no));
+        self.or(yes, no)
+    }
+
+    /// Whether `pred` surely holds wherever `known` does.
+    pub fn implies(&mut self, known: Pred, pred: Pred) -> bool {
+        known == Pred::FALSE || self.logic.restrict(pred, known) == Pred::TRUE
+    }
+
+    pub fn select(&mut self, cond: Pred, yes: Value, no: Value) -> Value {
+        if cond == Pred::TRUE || yes == no {
+            return yes;
+        }
+        if cond == Pred::FALSE {
+            return no;
+        }
+        // Nested choices between the same two values are one choice.
+        let flat = match (self.node(yes), self.node(no)) {
+            (Node::Select(inner, a, b), _) if b == no => Some((self.and(cond, inner), a, no)),
+            (Node::Select(inner, a, b), _) if a == no => Some((self.and(cond, !inner), b, no)),
+            (_, Node::Select(inner, a, b)) if a == yes => Some((self.or(cond, inner), yes, b)),
+            (_, Node::Select(inner, a, b)) if b == yes => Some((self.or(cond, !inner), yes, a)),
+            _ => None,
+        };
+        let (cond, yes, no) = flat.unwrap_or((cond, yes, no));
+        if cond.is_constant() {
+            return if cond == Pred::TRUE { yes } else { no };
+        }
+        let (cond, yes, no) = if cond < !cond { (cond, yes, no) } else { (!cond, no, yes) };
+        if let Some(Atom::Compare(test @ (Test::LessSigned | Test::LessUnsigned), a, b)) = self.as_atom(cond)
+            && ((a, b) == (yes, no) || (b, a) == (yes, no))
+            && !self.is_wide(a)
+        {
+            let ops = if test == Test::LessSigned {
+                [Op::MaxSigned, Op::MinSigned]
+            } else {
+                [Op::MaxUnsigned, Op::MinUnsigned]
+            };
+            return self.binary(ops[usize::from(a == yes)], a, b);
+        }
+        let (flags, bits, born) = self.blend(cond, yes, no);
+        let before = self.len();
+        let value = self.intern(Node::Select(cond, yes, no), flags, bits, born);
+        if value.0 == before && flags.contains(Flags::WIDE) {
+            let (yes, no) = (self.low(yes), self.low(no));
+            self.entries[value.0 as usize].low = self.select(cond, yes, no);
+        }
+        value
+    }
+
+    /// What a register holds after `new` is written to it where `cond` holds.
+    #[inline]
+    pub fn merge(&mut self, cond: Pred, new: Value, mut old: Value) -> Value {
+        while let Node::Merge(earlier, _, older) = self.node(old)
+            && self.implies(earlier, cond)
+        {
+            old = older;
+        }
+        self.join(cond, new, old)
+    }
+
+    /// What a register holds where two paths meet, the first of which was taken if `cond` holds.
+    #[inline]
+    pub fn join(&mut self, cond: Pred, first: Value, second: Value) -> Value {
+        if cond == Pred::TRUE || first == second {
+            return first;
+        }
+        if cond == Pred::FALSE {
+            return second;
+        }
+        // A path that was skipped for want of active lanes changed only the lanes that took it.
+        for (taken, changed, unchanged) in [(cond, first, second), (!cond, second, first)] {
+            if let Node::Merge(lanes, _, rest) = self.node(changed)
+                && rest == unchanged
+                && self.implies(lanes, taken)
+            {
+                return changed;
+            }
+        }
+        let (flags, bits, born) = self.blend(cond, first, second);
+        self.push(Node::Merge(cond, first, second), flags, bits, born)
+    }
+
+    #[inline]
+    fn blend(&self, cond: Pred, a: Value, b: Value) -> (Flags, u32, u32) {
+        let (traits, a, b) = (self.logic.traits(cond), self.entry(a), self.entry(b));
+        let varying = if traits.varying { Flags::VARYING } else { Flags::empty() };
+        (a.flags | b.flags | varying, a.bits | b.bits, traits.born.max(a.born).max(b.born))
+    }
+
+    /// A value that equals `value` wherever `known` holds, without the cases that `known` rules out.
+    #[inline]
+    pub fn under(&mut self, value: Value, known: Pred) -> Value {
+        match self.node(value) {
+            Node::Merge(cond, new, _) if cond == known && !matches!(self.node(new), Node::Merge(..)) => new,
+            Node::Merge(..) | Node::Select(..) => self.resolve(value, known, MERGE_DEPTH),
+            _ => value,
+        }
+    }
+
+    fn resolve(&mut self, mut value: Value, known: Pred, depth: u32) -> Value {
+        loop {
+            let node = self.node(value);
+            let (Node::Merge(cond, yes, no) | Node::Select(cond, yes, no)) = node else { return value };
+            self.logic.work += 1;
+            let open = self.logic.restrict(cond, known);
+            if open.is_constant() {
+                value = if open == Pred::TRUE { yes } else { no };
+                continue;
+            }
+            if depth == 0 || (open == cond && matches!(node, Node::Select(..))) {
+                return value;
+            }
+            if let Some(&found) = self.resolved.get(&(value, known)) {
+                return found;
+            }
+            let [yes, no] = [(yes, cond), (no, !cond)].map(|(arm, case)| {
+                if !matches!(self.node(arm), Node::Merge(..) | Node::Select(..)) {
+                    return arm;
+                }
+                let narrower = self.logic.and(known, case).unwrap_or(known);
+                self.resolve(arm, narrower, depth - 1)
+            });
+            let result = self.select(open, yes, no);
+            self.resolved.insert((value, known), result);
+            return result;
+        }
+    }
+
+    /// One dword of the mask in which each lane's bit is `pred`.
+    pub fn mask(&mut self, pred: Pred, upper: bool) -> Value {
+        let traits = self.logic.traits(pred);
+        if !traits.varying {
+            return self.select(pred, Value::ONES, Value::ZERO);
+        }
+        let half = if upper { Flags::UPPER_MASK } else { Flags::LOWER_MASK };
+        self.intern(Node::Mask(pred, upper), half | Flags::DATA, u32::MAX, traits.born)
+    }
+
+    /// Whether a dword is all ones or all zeros.
+    pub fn is_boolean(&self, value: Value) -> bool {
+        let plain = |value| value == Value::ZERO || value == Value::ONES;
+        plain(value) || matches!(self.node(value), Node::Select(_, a, b) if plain(a) && plain(b))
+    }
+
+    /// The lane's bit in one dword of a mask, if the lane is in that half.
+    #[inline]
+    pub fn half_bit(&mut self, value: Value, upper: bool) -> Pred {
+        self.half_bit_within(value, upper, MERGE_DEPTH)
+    }
+
+    fn half_bit_within(&mut self, value: Value, upper: bool, depth: u32) -> Pred {
+        match self.node(value) {
+            Node::Const(0) => Pred::FALSE,
+            Node::Const(u32::MAX) => Pred::TRUE,
+            Node::Mask(pred, half) if half == upper => pred,
+            Node::Select(cond, yes, no) | Node::Merge(cond, yes, no) if depth > 0 => {
+                if let Some(&found) = self.masks.get(&(value, upper)) {
+                    return found;
+                }
+                let [yes, no] = [yes, no].map(|arm| self.half_bit_within(arm, upper, depth - 1));
+                let pred = self.choose(cond, yes, no);
+                self.masks.insert((value, upper), pred);
+                pred
+            }
+            _ => self.atom(Atom::LaneBit(value, upper), Traits { varying: true, born: self.born(value) }),
+        }
+    }
+
+    /// The lane's bit in a mask. A wave of 32 lanes ignores `high`.
+    pub fn lane_bit(&mut self, low: Value, high: Value) -> Pred {
+        let lower = self.half_bit(low, false);
+        if !self.wave64 {
+            return lower;
+        }
+        let upper = self.half_bit(high, true);
+        self.choose(self.upper, upper, lower)
+    }
+
+    /// The condition that `pred` holds in some lane of the wave.
+    pub fn any_lane(&mut self, pred: Pred) -> Pred {
+        let shared = self.logic.some_lane(pred);
+        let own = self.logic.restrict(pred, shared);
+        if shared == Pred::FALSE || self.implies(self.live, own) {
+            return shared;
+        }
+        let other = self.atom(Atom::OtherLane(own), Traits { varying: true, ..self.logic.traits(own) });
+        let any = self.or(own, other);
+        self.and(shared, any)
+    }
+}

@@ -1,0 +1,264 @@
+//! Conditions on one lane, as binary decision diagrams over numbered atoms.
+//!
+//! Equal conditions are the same [`Pred`], so a restored execution mask is recognised however it was put together.
+//! Newer atoms are tested first, which makes narrowing a mask by a new comparison one step.
+
+use std::ops::Not;
+
+use rustc_hash::FxHashMap;
+
+/// Steps that one operation may take.
+const OPERATION_LIMIT: u32 = 20_000;
+/// Atoms that one path of a diagram may test. It bounds recursion.
+const HEIGHT_LIMIT: u16 = 400;
+const CACHE_SIZE: usize = 1 << 11;
+
+/// A condition. The lowest bit negates it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Pred(u32);
+
+impl Pred {
+    pub const TRUE: Self = Self(0);
+    pub const FALSE: Self = Self(1);
+
+    pub fn of(truth: bool) -> Self {
+        Self(u32::from(!truth))
+    }
+
+    pub fn is_constant(self) -> bool {
+        self.0 < 2
+    }
+
+    /// The condition itself if `keep`, else its negation.
+    pub fn signed(self, keep: bool) -> Self {
+        Self(self.0 ^ u32::from(!keep))
+    }
+}
+
+impl Not for Pred {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        Self(self.0 ^ 1)
+    }
+}
+
+/// The number of an atom. Zero stands for the constants.
+pub type AtomId = u32;
+
+/// What is known of a condition without walking it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traits {
+    /// Whether it may differ between the lanes of a wave.
+    pub varying: bool,
+    /// The newest value without a formula that it depends on.
+    pub born: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Decision {
+    atom: AtomId,
+    /// Never negated.
+    yes: Pred,
+    no: Pred,
+    traits: Traits,
+    height: u16,
+    /// The size of the diagram as a tree.
+    weight: u16,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Operation {
+    None,
+    And,
+    Restrict,
+    SomeLane,
+}
+
+pub struct Logic {
+    decisions: Vec<Decision>,
+    unique: FxHashMap<(AtomId, Pred, Pred), Pred>,
+    cache: Vec<(Operation, Pred, Pred, Pred)>,
+    atoms: Vec<Traits>,
+    fuel: u32,
+    /// Steps taken so far.
+    pub work: u64,
+}
+
+impl Logic {
+    pub fn new() -> Self {
+        let traits = Traits::default();
+        Self {
+            decisions: vec![Decision { atom: 0, yes: Pred::TRUE, no: Pred::TRUE, traits, height: 0, weight: 0 }],
+            unique: FxHashMap::with_capacity_and_hasher(256, Default::default()),
+            cache: vec![(Operation::None, Pred::TRUE, Pred::TRUE, Pred::TRUE); CACHE_SIZE],
+            atoms: vec![traits],
+            fuel: 0,
+            work: 0,
+        }
+    }
+
+    /// The condition that a new atom holds.
+    pub fn new_atom(&mut self, traits: Traits) -> Pred {
+        self.atoms.push(traits);
+        self.atom(self.atoms.len() as AtomId - 1)
+    }
+
+    /// The condition that an atom holds.
+    pub fn atom(&mut self, atom: AtomId) -> Pred {
+        self.decide(atom, Pred::TRUE, Pred::FALSE).expect("one atom is within the height limit")
+    }
+
+    pub fn atom_traits(&self, atom: AtomId) -> Traits {
+        self.atoms[atom as usize]
+    }
+
+    pub fn traits(&self, pred: Pred) -> Traits {
+        self.decision(pred).traits
+    }
+
+    pub fn weight(&self, pred: Pred) -> u16 {
+        self.decision(pred).weight
+    }
+
+    /// The first atom that `pred` tests, and what remains if it holds and if it does not.
+    #[inline]
+    pub fn split(&self, pred: Pred) -> (AtomId, Pred, Pred) {
+        let Decision { atom, yes, no, .. } = *self.decision(pred);
+        (atom, Pred(yes.0 ^ pred.0 & 1), Pred(no.0 ^ pred.0 & 1))
+    }
+
+    /// `a && b`, unless that is too tangled.
+    #[inline]
+    pub fn and(&mut self, a: Pred, b: Pred) -> Option<Pred> {
+        self.fuel = OPERATION_LIMIT;
+        self.conjoin(a, b)
+    }
+
+    /// A condition, usually a simpler one, that equals `pred` wherever `known` holds. It is a constant if `known`
+    /// decides `pred`.
+    #[inline]
+    pub fn restrict(&mut self, pred: Pred, known: Pred) -> Pred {
+        self.fuel = OPERATION_LIMIT;
+        self.simplify(pred, known).unwrap_or(pred)
+    }
+
+    /// A condition that is the same in every lane, and holds if `pred` does in any.
+    pub fn some_lane(&mut self, pred: Pred) -> Pred {
+        self.fuel = OPERATION_LIMIT;
+        self.forget_varying(pred).unwrap_or(Pred::TRUE)
+    }
+
+    #[inline]
+    fn decision(&self, pred: Pred) -> &Decision {
+        &self.decisions[(pred.0 >> 1) as usize]
+    }
+
+    /// `yes` where `atom` holds, else `no`, unless that is too tall. Both test only older atoms.
+    pub fn decide(&mut self, atom: AtomId, yes: Pred, no: Pred) -> Option<Pred> {
+        if yes == no {
+            return Some(yes);
+        }
+        let negated = yes.0 & 1;
+        let (yes, no) = (Pred(yes.0 ^ negated), Pred(no.0 ^ negated));
+        let (own, a, b) = (self.atoms[atom as usize], *self.decision(yes), *self.decision(no));
+        let height = 1 + a.height.max(b.height);
+        if height > HEIGHT_LIMIT {
+            return None;
+        }
+        let found = *self.unique.entry((atom, yes, no)).or_insert_with(|| {
+            let traits = Traits {
+                varying: own.varying | a.traits.varying | b.traits.varying,
+                born: own.born.max(a.traits.born).max(b.traits.born),
+            };
+            let weight = a.weight.saturating_add(b.weight).saturating_add(1);
+            self.decisions.push(Decision { atom, yes, no, traits, height, weight });
+            Pred((self.decisions.len() as u32 - 1) << 1)
+        });
+        Some(Pred(found.0 ^ negated))
+    }
+
+    #[inline]
+    fn cached(
+        &mut self,
+        operation: Operation,
+        a: Pred,
+        b: Pred,
+        compute: impl FnOnce(&mut Self) -> Option<Pred>,
+    ) -> Option<Pred> {
+        let hash = (u64::from(a.0) << 32 | u64::from(b.0) << 2 | operation as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let slot = (hash >> 40) as usize % CACHE_SIZE;
+        let entry = self.cache[slot];
+        if (entry.0, entry.1, entry.2) == (operation, a, b) {
+            return Some(entry.3);
+        }
+        self.fuel = self.fuel.checked_sub(1)?;
+        self.work += 1;
+        let result = compute(self)?;
+        self.cache[slot] = (operation, a, b, result);
+        Some(result)
+    }
+
+    /// What remains of `pred` if `atom`, which is not older than its first, holds and if it does not.
+    #[inline]
+    fn cases(&self, pred: Pred, atom: AtomId) -> (Pred, Pred) {
+        let (first, yes, no) = self.split(pred);
+        if first == atom { (yes, no) } else { (pred, pred) }
+    }
+
+    fn conjoin(&mut self, a: Pred, b: Pred) -> Option<Pred> {
+        let (a, b) = (a.min(b), a.max(b));
+        if a == Pred::TRUE || a == b {
+            return Some(b);
+        }
+        if a == Pred::FALSE || a == !b {
+            return Some(Pred::FALSE);
+        }
+        self.cached(Operation::And, a, b, |logic| {
+            let atom = logic.decision(a).atom.max(logic.decision(b).atom);
+            let ((a_yes, a_no), (b_yes, b_no)) = (logic.cases(a, atom), logic.cases(b, atom));
+            let (yes, no) = (logic.conjoin(a_yes, b_yes)?, logic.conjoin(a_no, b_no)?);
+            logic.decide(atom, yes, no)
+        })
+    }
+
+    fn simplify(&mut self, pred: Pred, known: Pred) -> Option<Pred> {
+        if pred.is_constant() || known.is_constant() {
+            return Some(pred);
+        }
+        if pred.0 >> 1 == known.0 >> 1 {
+            return Some(Pred::of(pred == known));
+        }
+        self.cached(Operation::Restrict, pred, known, |logic| {
+            let (atom, yes, no) = logic.split(pred);
+            let (known_atom, known_yes, known_no) = logic.split(known);
+            if known_atom > atom {
+                let either = !logic.conjoin(!known_yes, !known_no)?;
+                return logic.simplify(pred, either);
+            }
+            match logic.cases(known, atom) {
+                (Pred::FALSE, known) => logic.simplify(no, known),
+                (known, Pred::FALSE) => logic.simplify(yes, known),
+                (known_yes, known_no) => {
+                    let (yes, no) = (logic.simplify(yes, known_yes)?, logic.simplify(no, known_no)?);
+                    logic.decide(atom, yes, no)
+                }
+            }
+        })
+    }
+
+    fn forget_varying(&mut self, pred: Pred) -> Option<Pred> {
+        if !self.traits(pred).varying {
+            return Some(pred);
+        }
+        self.cached(Operation::SomeLane, pred, pred, |logic| {
+            let (atom, yes, no) = logic.split(pred);
+            let (yes, no) = (logic.forget_varying(yes)?, logic.forget_varying(no)?);
+            if logic.atoms[atom as usize].varying {
+                Some(!logic.conjoin(!yes, !no)?)
+            } else {
+                logic.decide(atom, yes, no)
+            }
+        })
+    }
+}

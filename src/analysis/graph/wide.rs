@@ -1,0 +1,162 @@
+//! Putting 64-bit values back together from the dwords that registers hold.
+
+use super::{Base, Flags, Graph, Node, Op, Value};
+
+/// How many nested choices are matched up between two halves.
+const CHOICE_DEPTH: u32 = 6;
+
+impl Graph {
+    pub fn base(&mut self, base: Base) -> Value {
+        self.leaf(Node::Base(base), Flags::WIDE | Flags::TAINTED, u32::MAX)
+    }
+
+    pub fn image(&mut self, address: u64) -> Value {
+        self.leaf(Node::Image(address), Flags::WIDE | Flags::TAINTED, u32::MAX)
+    }
+
+    pub fn low(&mut self, value: Value) -> Value {
+        let known = self.entry(value).low;
+        if known != value {
+            return known;
+        }
+        let low = match self.node(value) {
+            _ if !self.is_wide(value) => value,
+            Node::WideConst(bits) => self.constant(bits as u32),
+            Node::Pair(low, _) => low,
+            Node::Image(address) => self.leaf(Node::ImageLow(address as u32), Flags::TAINTED, u32::MAX),
+            _ => self.derived(Node::Low(value), value),
+        };
+        self.entries[value.0 as usize].low = low;
+        low
+    }
+
+    pub fn high(&mut self, value: Value) -> Value {
+        match self.node(value) {
+            Node::WideConst(bits) => self.constant((bits >> 32) as u32),
+            Node::Pair(_, high) => high,
+            Node::Select(cond, a, b) if self.as_const(a).is_some() && self.as_const(b).is_some() => {
+                let (a, b) = (self.high(a), self.high(b));
+                self.select(cond, a, b)
+            }
+            _ => self.derived(Node::High(value), value),
+        }
+    }
+
+    pub fn extend(&mut self, value: Value, signed: bool) -> Value {
+        let high = if signed { self.with_const(Op::Sar, value, 31) } else { Value::ZERO };
+        self.pair(value, high)
+    }
+
+    pub fn pair(&mut self, low: Value, high: Value) -> Value {
+        self.pair_within(low, high, CHOICE_DEPTH)
+    }
+
+    fn pair_within(&mut self, low: Value, high: Value, depth: u32) -> Value {
+        if let Some(whole) = self.rejoin(low, high, 3) {
+            return whole;
+        }
+        let choice = match (self.node(low), self.node(high)) {
+            (Node::Const(low), Node::Const(high)) => return self.number(u64::from(high) << 32 | u64::from(low), true),
+            (Node::Select(cond, a, b), Node::Select(same, c, d)) if cond == same => Some((cond, [a, c], [b, d])),
+            (Node::Select(cond, a, b), Node::Const(_)) if self.as_const(a).and(self.as_const(b)).is_some() => {
+                Some((cond, [a, high], [b, high]))
+            }
+            _ => None,
+        };
+        if let Some((cond, yes, no)) = choice.filter(|_| depth > 0) {
+            let (yes, no) = (self.pair_within(yes[0], yes[1], depth - 1), self.pair_within(no[0], no[1], depth - 1));
+            return self.select(cond, yes, no);
+        }
+        let flags = (self.flags(low) - Flags::PRIVATE | self.flags(high)) & Flags::INHERITED | Flags::WIDE;
+        self.intern(Node::Pair(low, high), flags, u32::MAX, self.born(low).max(self.born(high)))
+    }
+
+    /// The wide value whose halves these are, give or take up to `depth` terms that were added to the high one, as a
+    /// long multiplication does.
+    fn rejoin(&mut self, low: Value, high: Value, depth: u32) -> Option<Value> {
+        match self.node(high) {
+            Node::High(whole) if self.low(whole) == low => Some(whole),
+            Node::Binary(Op::Add, a, b) if depth > 0 => {
+                let first = self.rejoin(low, a, depth - 1).map(|whole| (whole, b));
+                let (whole, extra) = first.or_else(|| self.rejoin(low, b, depth - 1).map(|whole| (whole, a)))?;
+                let extra = self.pair(Value::ZERO, extra);
+                Some(self.add(whole, extra))
+            }
+            _ => None,
+        }
+    }
+
+    /// The high dword of a sum, given the low dwords whose carry goes into it and the high ones in either order.
+    pub fn carried_sum(&mut self, [a, b]: [Value; 2], [c, d]: [Value; 2]) -> Value {
+        let crossed = self.affinity(a, d) + self.affinity(b, c) > self.affinity(a, c) + self.affinity(b, d);
+        let (c, d) = if crossed { (d, c) } else { (c, d) };
+        let (first, second) = (self.pair(a, c), self.pair(b, d));
+        let sum = self.add(first, second);
+        self.high(sum)
+    }
+
+    /// How likely two dwords are to be halves of one value. A wrong guess costs only precision.
+    fn affinity(&mut self, low: Value, high: Value) -> u32 {
+        match (self.node(low), self.node(high)) {
+            (_, Node::High(whole)) if self.low(whole) == low => 8,
+            (_, Node::Binary(Op::Sar, of, _)) if of == low => 8,
+            (Node::Arg(a), Node::Arg(b)) if a + 4 == b => 8,
+            (Node::Loaded(a, _), Node::Loaded(b, _)) if a == b => 8,
+            (Node::Select(a, ..), Node::Select(b, ..)) if a == b => 4,
+            (Node::Phi(a), Node::Phi(b)) if a + 1 == b => 6,
+            (Node::Phi(a), Node::Phi(b)) if self.phis[a as usize].owner == self.phis[b as usize].owner => 4,
+            (Node::Const(_), Node::Const(_)) => 2,
+            _ => u32::from(self.born(low) == self.born(high)),
+        }
+    }
+
+    /// A wide operation that is simpler on the halves.
+    pub(super) fn by_halves(&mut self, op: Op, a: Value, b: Value) -> Option<Value> {
+        if matches!(op, Op::And | Op::Or | Op::Xor) {
+            let halves = [(self.low(a), self.low(b)), (self.high(a), self.high(b))];
+            let [low, high] = halves.map(|(a, b)| self.binary(op, a, b));
+            return Some(self.pair(low, high));
+        }
+        let count = self.as_const(b)? & 63;
+        match (op, self.node(a)) {
+            (Op::Shl, _) if count >= 32 => {
+                let low = self.low(a);
+                let high = self.with_const(op, low, count - 32);
+                Some(self.pair(Value::ZERO, high))
+            }
+            (Op::Shr | Op::Sar, _) if count >= 32 => {
+                let high = self.high(a);
+                let low = self.with_const(op, high, count - 32);
+                Some(self.extend(low, op == Op::Sar))
+            }
+            (Op::Shr | Op::Sar, Node::Pair(Value::ZERO, high)) if count > 0 => {
+                let extended = self.extend(high, op == Op::Sar);
+                Some(self.with_const(Op::Mul, extended, 1 << (32 - count)))
+            }
+            (Op::Shr | Op::Sar, Node::Pair(low, Value::ZERO)) => {
+                let low = self.with_const(Op::Shr, low, count);
+                Some(self.extend(low, false))
+            }
+            _ => None,
+        }
+    }
+
+    /// The first choice among the terms of a wide sum: its condition, and the sum in either case.
+    pub fn split_choice(&mut self, value: Value, depth: u32) -> Option<(super::Pred, Value, Value)> {
+        match self.node(value) {
+            Node::Select(cond, a, b) => Some((cond, a, b)),
+            Node::Pair(low, high) => {
+                let Node::Select(cond, a, b) = self.node(high) else { return None };
+                let (yes, no) = (self.under(low, cond), self.under(low, !cond));
+                Some((cond, self.pair(yes, a), self.pair(no, b)))
+            }
+            Node::Binary(Op::Add, a, b) if depth > 0 => {
+                let first = self.split_choice(a, depth - 1).map(|choice| (choice, b));
+                let ((cond, yes, no), rest) =
+                    first.or_else(|| self.split_choice(b, depth - 1).map(|choice| (choice, a)))?;
+                Some((cond, self.add(yes, rest), self.add(no, rest)))
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Turns the accesses of a trace into a [`Program`].
+
+mod guards;
+mod loops;
+mod terms;
+
+use rustc_hash::FxHashMap;
+
+use super::graph::{AtomId, Graph, Pace, Pred, Value};
+use super::program::{Check, Gate, Program, Step, TermId, Use};
+use super::walk::Trace;
+use crate::code::Kernel;
+
+/// An access to global memory with one origin, or as few as its address allows.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Access {
+    pub group: usize,
+    pub within: Option<usize>,
+    pub base: Value,
+    pub offset: i64,
+    pub bytes: u32,
+    pub guard: Pred,
+    /// Whether it is a plain store that surely goes to global memory.
+    pub stores: bool,
+}
+
+/// Whose value a term stands for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum View {
+    /// The lane's, now.
+    Own,
+    /// Any lane's, in any iteration. Only its range means anything.
+    Any,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Facts {
+    /// One bit, not always its own, for each unknown that the term depends on.
+    unknowns: u32,
+    height: u32,
+}
+
+struct Lowering<'a> {
+    graph: &'a mut Graph,
+    trace: &'a Trace,
+    kernel: &'a Kernel,
+    program: &'a mut Program,
+    facts: Vec<Facts>,
+    terms: FxHashMap<(Value, View), TermId>,
+    /// How deeply [`term`](Self::term) is nested.
+    depth: u32,
+    /// The values at loop heads whose range is being found.
+    open_phis: Vec<Value>,
+    loops: FxHashMap<(usize, Pace, View), u32>,
+    checks: FxHashMap<AtomId, Option<Check>>,
+    refined: FxHashMap<Pred, Pred>,
+    routes: FxHashMap<guards::Request, Vec<usize>>,
+    children: FxHashMap<(usize, Gate), usize>,
+}
+
+/// Adds the terms, loops and steps of `accesses` to a program that has their groups.
+pub fn lower(graph: &mut Graph, trace: &Trace, kernel: &Kernel, accesses: Vec<Access>, program: &mut Program) {
+    program.steps.push(Step { gate: Gate::Open, uses: Vec::new(), children: Vec::new() });
+    let accesses = coalesce(graph, program, accesses);
+    let mut lowering = Lowering {
+        graph,
+        trace,
+        kernel,
+        program,
+        facts: Vec::new(),
+        terms: FxHashMap::default(),
+        depth: 0,
+        open_phis: Vec::new(),
+        loops: FxHashMap::default(),
+        checks: FxHashMap::default(),
+        refined: FxHashMap::default(),
+        routes: FxHashMap::default(),
+        children: FxHashMap::default(),
+    };
+    for access in accesses {
+        let Access { group, offset, bytes, .. } = access;
+        let address = lowering.term(access.base, View::Own);
+        let can_be_sure = access.stores && !trace.may_stop_early && lowering.facts[address as usize].unknowns == 0;
+        let may = lowering.route(&access, address, false);
+        let sure = if can_be_sure { lowering.route(&access, address, true) } else { Vec::new() };
+        for &step in may.iter().chain(sure.iter().filter(|step| !may.contains(step))) {
+            let (may, sure) = (may.contains(&step), sure.contains(&step));
+            lowering.program.steps[step].uses.push(Use { address, offset, bytes, group, may, sure });
+        }
+    }
+}
+
+/// Makes one access of those to the same bytes under different guards, and of neighbours under the same guard.
+fn coalesce(graph: &mut Graph, program: &Program, mut accesses: Vec<Access>) -> Vec<Access> {
+    let place = |access: &Access| (access.group, access.within, access.base, access.stores);
+    accesses.sort_unstable();
+    accesses.dedup_by(|next, kept| {
+        let same = place(next) == place(kept) && (next.offset, next.bytes) == (kept.offset, kept.bytes);
+        if same {
+            kept.guard = graph.or(kept.guard, next.guard);
+        }
+        same
+    });
+    let tables: Vec<usize> = program
+        .groups
+        .iter()
+        .flat_map(|group| &group.leads)
+        .flat_map(|lead| &lead.tables)
+        .map(|table| table.0)
+        .collect();
+    accesses.sort_unstable_by_key(|access| (place(access), access.guard, access.offset));
+    accesses.dedup_by(|next, kept| {
+        // Reads are reported as ranges anyway, but the entries of a table must stay where they are.
+        let gap = if program.groups[kept.group].writes { 0 } else { 1 << 16 };
+        let distance = next.offset.saturating_sub(kept.offset);
+        let joins = place(next) == place(kept) && next.guard == kept.guard && distance <= i64::from(kept.bytes) + gap;
+        let joins = joins && distance < 1 << 30 && !tables.contains(&kept.group);
+        if joins {
+            kept.bytes = kept.bytes.max(distance as u32 + next.bytes);
+        }
+        joins
+    });
+    accesses
+}

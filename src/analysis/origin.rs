@@ -1,0 +1,342 @@
+//! Where an address comes from, found by following its high dword.
+//!
+//! An index reaches the high dword only scaled, extended or as a carry, while a pointer's own high dword is added in
+//! as it is. So the terms of that sum name the candidates, whatever is done to the low dword.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::graph::{Base, Flags, Graph, Node, Op, Pred, Value};
+use super::walk::{Sink, Trace};
+use crate::code::{ArgKind, Hidden, Kernel, Spaces};
+
+/// Alternatives that one value may have before it counts as having no origin.
+const ALTERNATIVES: usize = 256;
+
+/// A term of an address that may be a pointer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Root {
+    /// The pointer argument at this offset.
+    Pointer(u32),
+    /// An address in the code object.
+    Image(u64),
+    Kernarg,
+    /// Memory of the runtime's own.
+    Runtime,
+    Private,
+    Shared,
+    /// The eight bytes at this offset of a by-value argument.
+    Word(u32),
+    /// Some word of a by-value argument, chosen by an index.
+    Member,
+    /// What a site loaded from global memory, with the number of the high dword.
+    Loaded(u32, u8),
+    /// Something else that was loaded.
+    Data,
+    /// The null pointer.
+    Null,
+    /// Something scaled or extended.
+    Index,
+}
+
+impl Root {
+    /// Whether it surely is a pointer, so that what is added to it is not.
+    pub fn is_certain(self) -> bool {
+        self <= Self::Shared
+    }
+
+    pub fn is_loaded(self) -> bool {
+        matches!(self, Self::Loaded(..) | Self::Data)
+    }
+}
+
+/// The roots that are added and subtracted in one way of making a value. Each list is sorted.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Sum {
+    pub plus: SmallVec<[Root; 2]>,
+    pub minus: SmallVec<[Root; 1]>,
+}
+
+impl Sum {
+    fn of(root: Root) -> Self {
+        Self { plus: smallvec![root], minus: SmallVec::new() }
+    }
+
+    /// Whether it is just `root`, give or take offsets.
+    pub fn is_within(&self, root: Root) -> bool {
+        self.plus.first() == Some(&root)
+            && self.plus.iter().chain(&self.minus).all(|&other| other == root || !other.is_certain())
+    }
+
+    pub fn has_candidate(&self) -> bool {
+        self.plus.first().is_some_and(|&root| root < Root::Null)
+    }
+
+    fn combine(&self, other: &Self, subtract: bool) -> Self {
+        let (plus, minus) =
+            if subtract { (&other.minus[..], &other.plus[..]) } else { (&other.plus[..], &other.minus[..]) };
+        let mut sum = self.clone();
+        sum.plus.extend_from_slice(plus);
+        if self.plus.is_empty() || other.plus.is_empty() {
+            sum.plus.retain(|root| *root < Root::Null);
+        }
+        sum.minus.extend(
+            minus
+                .iter()
+                .filter(|&&root| root < Root::Null)
+                .map(|&root| if root.is_loaded() { Root::Data } else { root }),
+        );
+        sum.minus.retain(|root| {
+            let same =
+                sum.plus.iter().position(|other| other == root && matches!(root, Root::Pointer(_) | Root::Word(_)));
+            same.map(|at| sum.plus.remove(at)).is_none()
+        });
+        if sum.plus.iter().any(|root| root.is_certain()) {
+            sum.plus.iter_mut().filter(|root| root.is_loaded()).for_each(|root| *root = Root::Data);
+        }
+        sum.plus.sort_unstable();
+        sum.plus.dedup_by(|next, kept| next == kept || *next >= Root::Null);
+        sum.minus.sort_unstable();
+        sum.minus.dedup();
+        sum
+    }
+}
+
+/// The ways in which a value may be made, sorted. There are none for a value that is never defined.
+pub type Sums = Rc<[Sum]>;
+
+/// The origins of the values that a trace uses as addresses.
+pub struct Origins<'a> {
+    kernel: &'a Kernel,
+    trace: &'a Trace,
+    found: FxHashMap<Value, Sums>,
+    /// What is stored in scratch: all of it, and what is stored at unknown offsets.
+    stack: [Vec<Value>; 2],
+    /// Whether the runtime's memory holds only its own pointers, as it does unless the kernel uses the heap.
+    runtime_is_closed: bool,
+    nothing: Sums,
+}
+
+impl<'a> Origins<'a> {
+    pub fn new(kernel: &'a Kernel, graph: &Graph, trace: &'a Trace) -> Self {
+        let mut stack = [Vec::new(), Vec::new()];
+        for &(value, sink) in &trace.stored {
+            let indexed = matches!(sink, Sink::Site(site) if graph.has(trace.sites[site].address, Flags::PRIVATE));
+            stack[0].extend((indexed || sink == Sink::Slot).then_some(value));
+            stack[1].extend(indexed.then_some(value));
+        }
+        for values in &mut stack {
+            values.sort_unstable();
+            values.dedup();
+        }
+        let heap = kernel.hidden_arg(Hidden::HeapV1).is_some_and(|heap| graph.knows(Node::Arg(heap.offset + 4)));
+        Self {
+            kernel,
+            trace,
+            found: FxHashMap::default(),
+            stack,
+            runtime_is_closed: !heap,
+            nothing: Rc::new([Sum::default()]),
+        }
+    }
+
+    /// What is stored in scratch: all of it, or only what is stored at unknown offsets.
+    pub fn stack(&self, indexed: bool) -> &[Value] {
+        &self.stack[usize::from(indexed)]
+    }
+
+    /// The origins of a value that [`solve`](Self::solve) has been given. There is at least one.
+    pub fn of(&self, value: Value) -> &Sums {
+        self.found.get(&value).filter(|sums| !sums.is_empty()).unwrap_or(&self.nothing)
+    }
+
+    /// Finds the origins of `values`, unless that takes more than `budget` steps.
+    pub fn solve(&mut self, graph: &mut Graph, values: impl Iterator<Item = Value>, mut budget: u64) -> Option<()> {
+        let (mut open, mut order): (Vec<Value>, _) = (values.collect(), Vec::new());
+        let (undefined, mut cyclic, mut stack_seen): (Sums, _, _) = (Rc::new([]), false, [false; 2]);
+        while let Some(value) = open.pop() {
+            if self.found.contains_key(&value) {
+                continue;
+            }
+            self.found.insert(value, Rc::clone(&undefined));
+            order.push(value);
+            let mut stack = None;
+            match graph.node(value) {
+                Node::Binary(Op::Mul | Op::Shl | Op::Shr | Op::Sar, ..) => {}
+                Node::Binary(_, a, b) | Node::Select(_, a, b) | Node::Merge(_, a, b) | Node::Either(a, b) => {
+                    open.extend([a, b])
+                }
+                Node::Pair(_, inner) | Node::High(inner) | Node::Elsewhere(inner) => open.push(inner),
+                Node::Clobbered(inner) => {
+                    open.push(inner);
+                    stack = Some(1);
+                }
+                Node::Loaded(site, _) => {
+                    let address = self.trace.sites[site as usize].address;
+                    open.push(address);
+                    stack = graph.has(address, Flags::PRIVATE).then_some(0);
+                }
+                Node::Phi(phi) => {
+                    open.extend(graph.phi_inputs(phi).into_iter().flatten());
+                    cyclic = true;
+                }
+                _ => {}
+            }
+            if let Some(which) = stack.filter(|&which| !std::mem::replace(&mut stack_seen[which], true)) {
+                open.extend(&self.stack[which]);
+                cyclic = true;
+            }
+        }
+        order.sort_unstable();
+        loop {
+            let stack =
+                [0, 1].map(|which| self.candidates_in_stack(if stack_seen[which] { &self.stack[which] } else { &[] }));
+            let mut changed = false;
+            for &value in &order {
+                let (old, new) = (&self.found[&value], self.derive(graph, value, &stack));
+                budget = budget.checked_sub(1 + new.len() as u64)?;
+                if *old != new {
+                    changed = true;
+                    self.found.insert(value, new);
+                }
+            }
+            if !changed || !cyclic {
+                return Some(());
+            }
+        }
+    }
+
+    /// The origins of those of `values` that may be pointers.
+    fn candidates(&self, values: &[Value]) -> Vec<Sum> {
+        values.iter().flat_map(|value| self.found[value].iter()).filter(|sum| sum.has_candidate()).cloned().collect()
+    }
+
+    /// The same for values in scratch, of which an index picks one.
+    fn candidates_in_stack(&self, values: &[Value]) -> Vec<Sum> {
+        let mut sums = self.candidates(values);
+        // Any dword of a struct could be taken for the end of a word, and most are not.
+        for root in sums.iter_mut().flat_map(|sum| &mut sum.plus) {
+            if matches!(*root, Root::Word(offset) if self.kernel.arg_at(offset).is_some_and(|arg| self.kernel.args[arg].size > 8))
+            {
+                *root = Root::Member;
+            }
+        }
+        sums.iter_mut().for_each(|sum| sum.plus.sort_unstable());
+        sums.sort_unstable();
+        sums.dedup();
+        sums
+    }
+
+    fn settle(&self, mut sums: Vec<Sum>) -> Sums {
+        sums.sort_unstable();
+        sums.dedup();
+        if sums.len() > ALTERNATIVES { Rc::clone(&self.nothing) } else { sums.into() }
+    }
+
+    fn union(&self, a: &Sums, b: &[Sum]) -> Sums {
+        if b.iter().all(|sum| a.contains(sum)) { Rc::clone(a) } else { self.settle([a, b].concat()) }
+    }
+
+    fn derive(&self, graph: &mut Graph, value: Value, stack: &[Vec<Sum>; 2]) -> Sums {
+        let root = match graph.node(value) {
+            Node::Const(0) | Node::WideConst(0) => Some(Root::Null),
+            Node::Const(u32::MAX) | Node::Pair(_, Value::ZERO) | Node::Binary(Op::Mul | Op::Shl | Op::Sar, ..) => {
+                Some(Root::Index)
+            }
+            Node::WideConst(bits) if (bits as i64).unsigned_abs() >> 32 == 0 => Some(Root::Index),
+            Node::Arg(offset) => offset.checked_sub(4).and_then(|offset| self.word(offset)),
+            Node::Base(Base::Kernarg) => Some(Root::Kernarg),
+            Node::Base(_) => Some(Root::Runtime),
+            Node::Image(address) => Some(Root::Image(address)),
+            Node::PrivateAperture => Some(Root::Private),
+            Node::SharedAperture => Some(Root::Shared),
+            Node::Shared => Some(Root::Data),
+            Node::Undefined => return Rc::clone(&self.found[&value]),
+            Node::Binary(Op::Shr, ..) => None,
+            Node::Binary(Op::Xor, a, Value::ONES) => return self.sum(&self.nothing, self.of(a), true),
+            Node::Binary(op @ (Op::Add | Op::Sub | Op::And | Op::Or | Op::Xor), a, b) => {
+                return self.sum(self.of(a), self.of(b), op == Op::Sub);
+            }
+            Node::Binary(_, a, b) | Node::Select(_, a, b) | Node::Merge(_, a, b) => {
+                return self.union(&self.found[&a], &self.found[&b]);
+            }
+            Node::Pair(_, inner) | Node::High(inner) | Node::Elsewhere(inner) => return Rc::clone(&self.found[&inner]),
+            Node::Either(a, b) => return self.union(&self.found[&value], &self.candidates(&[a, b])),
+            Node::Clobbered(inner) => return self.union(&self.found[&inner], &stack[1]),
+            Node::Phi(phi) => {
+                let inputs = graph.phi_inputs(phi).into_iter().flatten();
+                return inputs
+                    .fold(Rc::clone(&self.found[&value]), |sums, input| self.union(&sums, &self.found[&input]));
+            }
+            Node::Loaded(site, dword) => return self.loaded(site, dword, &stack[0]),
+            _ => None,
+        };
+        match root {
+            Some(_) if !self.found[&value].is_empty() => Rc::clone(&self.found[&value]),
+            Some(root) => Rc::new([Sum::of(root)]),
+            None => Rc::clone(&self.nothing),
+        }
+    }
+
+    fn sum(&self, a: &Sums, b: &Sums, subtract: bool) -> Sums {
+        let is_offset = |sums: &Sums| sums.iter().all(|sum| !sum.has_candidate() && sum.minus.is_empty());
+        let is_pointer = |sums: &Sums| sums.iter().all(Sum::has_candidate);
+        if is_offset(b) && is_pointer(a) {
+            return Rc::clone(a);
+        }
+        if is_offset(a) && is_pointer(b) && !subtract {
+            return Rc::clone(b);
+        }
+        if a.len() * b.len() > 4 * ALTERNATIVES {
+            return Rc::clone(&self.nothing);
+        }
+        self.settle(a.iter().flat_map(|a| b.iter().map(|b| a.combine(b, subtract))).collect())
+    }
+
+    fn loaded(&self, index: u32, dword: u8, stack: &[Sum]) -> Sums {
+        let site = &self.trace.sites[index as usize];
+        let mut sums = Vec::new();
+        for from in self.of(site.address).iter() {
+            if from.is_within(Root::Private) {
+                sums.extend_from_slice(stack);
+                continue;
+            }
+            sums.push(Sum::of(match () {
+                () if from.is_within(Root::Kernarg) => Root::Member,
+                () if from.is_within(Root::Runtime) && self.runtime_is_closed => Root::Runtime,
+                () if site.writes || site.spaces == Spaces::LOCAL || from.is_within(Root::Shared) => Root::Data,
+                () => Root::Loaded(index, dword),
+            }));
+        }
+        self.settle(sums)
+    }
+
+    /// What the eight bytes at `offset` of the argument segment may be.
+    fn word(&self, offset: u32) -> Option<Root> {
+        let Some(index) = self.kernel.arg_at(offset) else {
+            let hidden = self.kernel.hidden.iter().find(|hidden| hidden.offset == offset && hidden.size == 8)?;
+            let owned = !matches!(
+                hidden.kind,
+                Hidden::GlobalOffsetX | Hidden::GlobalOffsetY | Hidden::GlobalOffsetZ | Hidden::None | Hidden::Unknown
+            );
+            return owned.then_some(Root::Runtime);
+        };
+        let arg = &self.kernel.args[index];
+        match arg.kind {
+            _ if offset + 8 > arg.offset + arg.size => None,
+            ArgKind::ByValue => Some(Root::Word(offset)),
+            ArgKind::Sampler => Some(Root::Runtime),
+            _ => Some(Root::Pointer(offset)),
+        }
+    }
+}
+
+impl Graph {
+    /// What a value at the head of a loop is on entry and after an iteration, where that can happen.
+    pub fn phi_inputs(&mut self, phi: u32) -> [Option<Value>; 2] {
+        let phi = self.phis[phi as usize];
+        [phi.initial, phi.next].map(|(value, known)| (known != Pred::FALSE).then(|| self.under(value, known)))
+    }
+}

@@ -1,0 +1,293 @@
+//! What is kept of a kernel for its launches: its accesses as formulas over the arguments and the shape, arranged in a
+//! tree by the conditions and loops that they stand under.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::graph::{Op, Test};
+use super::{Cause, Reason};
+use crate::code::Access;
+
+/// An index into [`Program::terms`].
+pub type TermId = u32;
+
+/// Work-item x, y and z, then workgroup x, y and z.
+pub const IDS: usize = 6;
+
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    pub terms: Vec<Term>,
+    /// The terms that are the same in every lane and iteration, each after its operands.
+    pub fixed: Vec<TermId>,
+    pub loops: Vec<Trips>,
+    /// The root comes first, if there is one.
+    pub steps: Vec<Step>,
+    pub groups: Vec<Group>,
+    /// Bytes of the arguments in which any pointer may escape.
+    pub escaping: Vec<Range<u32>>,
+    /// The variables of the code object with their places in it, if an access leads there.
+    pub variables: Vec<(Range<u64>, String)>,
+    /// The by-value arguments that can hold several pointers.
+    pub aggregates: Vec<Range<u32>>,
+    /// The offsets of pointers to volatile memory.
+    pub volatile: Vec<u32>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Term {
+    pub expr: Expr,
+    pub wide: bool,
+    pub fixed: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Expr {
+    Const(u64),
+    /// The dword at this offset of the explicit arguments.
+    Arg(u32),
+    /// A measure of the launch in one dimension.
+    Shape(Measure, u8),
+    Id(u8),
+    /// That ID in any lane of the launch.
+    AnyId(u8),
+    /// Iterations so far of the loop with this index: the current one, or the last once it has ended.
+    Counter(u32),
+    /// The same at any time.
+    AnyCounter(u32),
+    /// A dword that is at most this.
+    Unknown(u32),
+    /// The address of the code object.
+    Image,
+    Binary(Op, TermId, TermId),
+    /// The unsigned quotient of two dwords.
+    Divide(TermId, TermId),
+    /// A dword extended, with its sign if `true`.
+    Extend(TermId, bool),
+    Pair(TermId, TermId),
+    Low(TermId),
+    Select(Check, TermId, TermId),
+    /// The first term in a loop's first iteration and the third in the others. The second is what the third would have
+    /// been in the first.
+    Trailing(TermId, TermId, TermId),
+    /// Something in the range of either term.
+    Hull(TermId, TermId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Measure {
+    Block,
+    WholeBlocks,
+    Remainder,
+    WorkItems,
+}
+
+/// A comparison, or its opposite.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Check {
+    pub test: Test,
+    pub a: TermId,
+    pub b: TermId,
+    pub holds: bool,
+}
+
+/// What must hold for a loop to go round again.
+#[derive(Clone, Debug, Default)]
+pub struct Trips {
+    /// Identifies the loop, whatever the pace.
+    pub owner: usize,
+    /// Conditions on fixed terms.
+    pub checks: Vec<Check>,
+    pub limits: Vec<Limit>,
+    /// Whether nothing else has to.
+    pub complete: bool,
+}
+
+/// A condition on a value that moves by the same step in each iteration.
+#[derive(Clone, Copy, Debug)]
+pub struct Limit {
+    /// The value that the first iteration tests.
+    pub start: TermId,
+    pub step: TermId,
+    pub goal: Goal,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Goal {
+    /// The loop goes on until the value is zero.
+    Zero,
+    /// It goes on while the value is on one side of a bound.
+    Bound {
+        bound: TermId,
+        below: bool,
+        strict: bool,
+        /// Whether the comparison is signed.
+        signed: bool,
+        /// Whether the value is signed. That differs only if it is extended to be compared.
+        value_signed: bool,
+    },
+}
+
+/// What is accessed under a condition, or in a loop.
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub gate: Gate,
+    pub uses: Vec<Use>,
+    /// Indexes into the steps.
+    pub children: Vec<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Gate {
+    Open,
+    Check(Check),
+    /// An index into the loops.
+    Loop(u32),
+}
+
+/// Bytes at an offset from an address.
+#[derive(Clone, Copy, Debug)]
+pub struct Use {
+    pub address: TermId,
+    pub offset: i64,
+    pub bytes: u32,
+    /// An index into the groups.
+    pub group: usize,
+    /// The gates on the way are among those that can let the access happen.
+    pub may: bool,
+    /// They are enough to make it happen, and it is a store.
+    pub sure: bool,
+}
+
+/// Accesses of one kind with the same origins.
+#[derive(Clone, Debug)]
+pub struct Group {
+    pub leads: SmallVec<[Lead; 1]>,
+    pub reads: bool,
+    pub writes: bool,
+    /// The address of the instruction, if it is an atomic.
+    pub atomic: Option<u64>,
+    /// Whether the hardware rounds its addresses down to a dword.
+    pub rounded: bool,
+    /// Whether no use describes it, so that it happens in every launch and has no bounds.
+    pub unconditional: bool,
+    /// Its first instruction. Unless the reason is `NoOrigin`, it is the one to give if the group cannot be placed.
+    pub cause: Cause,
+    /// Bytes of the arguments whose pointers escape if it has neither a known origin nor a loaded one.
+    pub suspects: Vec<Range<u32>>,
+}
+
+/// One way in which an address is made, as candidates for the pointer in it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Lead {
+    /// Offsets of words in the arguments.
+    pub words: SmallVec<[u32; 2]>,
+    /// Words that are subtracted. If one is a pointer, the address may belong to any other term.
+    pub subtracted: SmallVec<[u32; 1]>,
+    /// Whether any word of a by-value argument is a candidate.
+    pub members: bool,
+    /// The variable that is named, if the address is in the code object.
+    pub image: Option<Named>,
+    /// Groups that load a candidate, with its offset from the address that they load from.
+    pub tables: SmallVec<[(usize, i32); 1]>,
+    /// Whether there is a loaded candidate that `tables` does not account for.
+    pub untraced: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Named {
+    /// Machine code names an address. An offset that was folded into it may have led to another variable.
+    Address(u64),
+    Name(String),
+}
+
+impl Group {
+    /// Unbounded accesses in every launch.
+    pub fn always(lead: Lead, access: Access, cause: Cause) -> Self {
+        let (reads, writes, leads) = (access.reads(), access.writes(), SmallVec::from_buf([lead]));
+        Self { leads, reads, writes, atomic: None, rounded: false, unconditional: true, cause, suspects: Vec::new() }
+    }
+
+    /// Why the group is unknown, if that is the fault of `lead`.
+    pub fn blame(&self, lead: &Lead) -> Cause {
+        let reason = if self.cause.reason == Reason::NoOrigin { lead.failure() } else { self.cause.reason.clone() };
+        Cause { instruction: self.cause.instruction.clone(), reason }
+    }
+}
+
+impl Lead {
+    pub fn word(offset: u32) -> Self {
+        Self { words: SmallVec::from_elem(offset, 1), ..Self::default() }
+    }
+
+    /// Whether it leads to an argument or a variable, as far as can be told before a launch.
+    pub fn has_known_origin(&self) -> bool {
+        !self.has_loaded_term() && (!self.words.is_empty() || self.members || self.image.is_some())
+    }
+
+    pub fn has_loaded_term(&self) -> bool {
+        self.untraced || !self.tables.is_empty()
+    }
+
+    /// Why the access is unknown if no candidate proves to be a pointer.
+    fn failure(&self) -> Reason {
+        match self.words.first() {
+            _ if self.has_loaded_term() => Reason::LoadedPointer,
+            Some(&offset) if self.subtracted.is_empty() => Reason::NotAPointer(offset),
+            _ => Reason::NoOrigin,
+        }
+    }
+}
+
+impl Expr {
+    pub fn operands(self) -> impl Iterator<Item = TermId> {
+        let (all, count) = match self {
+            Self::Select(check, a, b) => ([a, b, check.a, check.b], 4),
+            Self::Binary(_, a, b) | Self::Divide(a, b) | Self::Pair(a, b) | Self::Hull(a, b) => ([a, b, 0, 0], 2),
+            Self::Trailing(a, b, c) => ([a, b, c, 0], 3),
+            Self::Extend(a, _) | Self::Low(a) => ([a; 4], 1),
+            _ => ([0; 4], 0),
+        };
+        all.into_iter().take(count)
+    }
+}
+
+impl Program {
+    /// Lists the fixed terms that the steps need, and returns the offsets of the argument dwords among them.
+    pub fn schedule(&mut self) -> Vec<u32> {
+        let mut needed = vec![false; self.terms.len()];
+        let mut open = Vec::new();
+        for step in &self.steps {
+            open.extend(step.uses.iter().map(|access| access.address));
+            match step.gate {
+                Gate::Open => {}
+                Gate::Check(check) => open.extend([check.a, check.b]),
+                Gate::Loop(index) => self.loops[index as usize].operands(&mut open),
+            }
+        }
+        while let Some(id) = open.pop() {
+            if !std::mem::replace(&mut needed[id as usize], true) {
+                match self.terms[id as usize].expr {
+                    Expr::Counter(index) | Expr::AnyCounter(index) => self.loops[index as usize].operands(&mut open),
+                    expr => open.extend(expr.operands()),
+                }
+            }
+        }
+        self.fixed =
+            (0..).zip(&self.terms).filter(|&(id, term)| term.fixed && needed[id as usize]).map(|(id, _)| id).collect();
+        let exprs = self.fixed.iter().map(|&id| self.terms[id as usize].expr);
+        exprs.filter_map(|expr| if let Expr::Arg(offset) = expr { Some(offset) } else { None }).collect()
+    }
+}
+
+impl Trips {
+    fn operands(&self, all: &mut Vec<TermId>) {
+        all.extend(self.checks.iter().flat_map(|check| [check.a, check.b]));
+        for limit in &self.limits {
+            all.extend([limit.start, limit.step]);
+            if let Goal::Bound { bound, .. } = limit.goal {
+                all.push(bound);
+            }
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! Sorts the accesses of a kernel's machine code into groups by their origins.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::atomics::{Coverage, Found};
+use super::escape::{escaping, ingredients};
+use super::graph::{Flags, Graph, Pred, Test, Value};
+use super::lower::{Access, lower};
+use super::origin::{Origins, Root, Sum};
+use super::program::{Group, Lead, Named, Program};
+use super::walk::{Site, Trace, walk};
+use super::{Cause, Reason, WORK_LIMIT};
+use crate::code::{self, Descriptor, Image, Kernel, Spaces};
+use crate::isa::Kind;
+
+/// How many addresses one access is split into, by the choices in its formula.
+const PIECES: usize = 8;
+
+/// What the machine code of a kernel shows.
+pub struct Survey {
+    pub program: Program,
+    /// Addresses in the code object that may escape.
+    pub escaping_image: Vec<u64>,
+    pub atomics: Vec<Found>,
+    pub coverage: Coverage,
+}
+
+type Leads = SmallVec<[Lead; 1]>;
+
+/// An address with the guard under which a site uses it.
+type Piece = (Value, Pred);
+
+pub fn survey(kernel: &Kernel, descriptor: &Descriptor, image: &Image) -> Result<Survey, Cause> {
+    let (mut graph, trace) = walk(kernel, descriptor, image)?;
+    let too_much = || Cause::whole(Reason::WorkLimit);
+    let mut origins = Origins::new(kernel, &graph, &trace);
+    origins.solve(&mut graph, trace.sites.iter().map(|site| site.address), WORK_LIMIT).ok_or_else(too_much)?;
+    let tables = table_sites(&trace, &origins);
+    let is_whole = |index: usize, site: &Site| origins.of(site.address).len() == 1 || tables.contains(&(index as u32));
+    let pieces: Vec<SmallVec<[Piece; 1]>> = (trace.sites.iter().enumerate())
+        .map(
+            |(index, site)| {
+                if is_whole(index, site) { smallvec![(site.address, site.guard)] } else { split(&mut graph, site) }
+            },
+        )
+        .collect();
+    origins.solve(&mut graph, pieces.iter().flatten().map(|piece| piece.0), WORK_LIMIT).ok_or_else(too_much)?;
+
+    let mut sorter =
+        Sorter { image, origins: &origins, tables: &tables, groups: Vec::new(), known: FxHashMap::default() };
+    for &table in &tables {
+        let site = &trace.sites[table as usize];
+        sorter.add_group(site, sorter.leads(site, site.address).0);
+    }
+    let (mut accesses, mut atomics) = (Vec::new(), BTreeMap::new());
+    for (index, (site, pieces)) in trace.sites.iter().zip(&pieces).enumerate() {
+        for &(address, guard) in pieces {
+            let (leads, spaces) = sorter.leads(site, address);
+            if site.reads && site.writes {
+                note_atomic(&mut graph, site, (address, guard), (&leads, spaces), &mut atomics);
+            }
+            let group = match tables.binary_search(&(index as u32)) {
+                Ok(table) => table,
+                Err(_) if leads.iter().all(|lead| !site.writes && sorter.is_constant_data(lead)) => continue,
+                Err(_) => sorter.group(site, leads),
+            };
+            let (base, offset) = graph.split_offset(address);
+            let stores = !site.reads && spaces == Spaces::GLOBAL;
+            accesses.push(Access {
+                group,
+                within: site.within,
+                base,
+                offset: offset as i64,
+                bytes: site.bytes,
+                guard,
+                stores,
+            });
+        }
+    }
+
+    let mut program = Program { groups: sorter.groups, ..Program::default() };
+    accesses.sort_unstable();
+    for same in accesses.chunk_by(|a, b| a.group == b.group) {
+        let addresses = same.iter().map(|access| access.base).collect();
+        program.groups[same[0].group].suspects =
+            ingredients(&mut graph, &trace, &origins, addresses).pointer_bytes(kernel);
+    }
+    for (first, access) in trace.unmodelled.iter().zip([code::Access::ReadOnly, code::Access::WriteOnly]) {
+        let cause = first.map(|(at, inst)| Cause::at(at, &inst, Reason::UnmodelledAccess));
+        program.groups.extend(cause.map(|cause| Group::always(Lead::default(), access, cause)));
+    }
+    let escapes = escaping(&mut graph, &trace, &origins);
+    program.escaping = escapes.pointer_bytes(kernel);
+    lower(&mut graph, &trace, kernel, accesses, &mut program);
+    let coverage = Coverage::Complete {
+        makes_private_address: !trace.leaks.is_empty() || trace.private_cast && uses_flat_scratch(&graph, &trace),
+    };
+    Ok(Survey { program, escaping_image: escapes.image, atomics: atomics.into_values().collect(), coverage })
+}
+
+fn uses_flat_scratch(graph: &Graph, trace: &Trace) -> bool {
+    trace.sites.iter().any(|site| site.spaces == Spaces::all() && graph.has(site.address, Flags::PRIVATE))
+}
+
+/// The sites that load a pointer which an access goes through, sorted. Their groups come first, in this order.
+fn table_sites(trace: &Trace, origins: &Origins<'_>) -> Vec<u32> {
+    let roots = trace.sites.iter().flat_map(|site| origins.of(site.address).iter()).flat_map(|sum| &sum.plus);
+    let mut sites: Vec<u32> =
+        roots.filter_map(|root| if let Root::Loaded(site, _) = *root { Some(site) } else { None }).collect();
+    sites.sort_unstable();
+    sites.dedup();
+    sites
+}
+
+fn split(graph: &mut Graph, site: &Site) -> SmallVec<[Piece; 1]> {
+    let (mut open, mut pieces) = (vec![(site.address, site.guard)], SmallVec::new());
+    let mut room = PIECES;
+    while let Some((address, guard)) = open.pop() {
+        let Some((cond, yes, no)) = graph.split_choice(address, 6).filter(|_| room > 1) else {
+            pieces.push((address, guard));
+            continue;
+        };
+        room -= 1;
+        let cases = [(yes, graph.and(guard, cond)), (no, graph.and(guard, !cond))];
+        open.extend(cases.into_iter().filter(|case| case.1 != Pred::FALSE));
+    }
+    pieces
+}
+
+fn note_atomic(
+    graph: &mut Graph,
+    site: &Site,
+    (address, guard): Piece,
+    (leads, spaces): (&Leads, Spaces),
+    all: &mut BTreeMap<u64, Found>,
+) {
+    let high = graph.high(site.address);
+    let is_private = graph.compare(Test::Equal, high, Value::PRIVATE_APERTURE);
+    let guarded = is_private != Pred::FALSE && graph.implies(guard, !is_private);
+    // Without a formula that leads to scratch, a test for it was found to fail; the flag says so.
+    let spaces = if graph.has(address, Flags::PRIVATE) { spaces } else { spaces - Spaces::PRIVATE };
+    let known_target = leads.iter().all(Lead::has_known_origin);
+    let found = all.entry(site.at).or_insert(Found {
+        address: site.at,
+        inst: site.inst,
+        spaces: Spaces::empty(),
+        guarded,
+        known_target,
+    });
+    found.spaces |= spaces;
+    found.guarded &= guarded;
+    found.known_target &= known_target;
+}
+
+struct Sorter<'a> {
+    image: &'a Image,
+    origins: &'a Origins<'a>,
+    tables: &'a [u32],
+    groups: Vec<Group>,
+    known: FxHashMap<(Leads, [bool; 3], Option<u64>), usize>,
+}
+
+impl Sorter<'_> {
+    fn group(&mut self, site: &Site, leads: Leads) -> usize {
+        let key = (leads, [site.reads, site.writes, site.rounded], (site.reads && site.writes).then_some(site.at));
+        self.known.get(&key).copied().unwrap_or_else(|| {
+            self.add_group(site, key.0.clone());
+            *self.known.entry(key).or_insert(self.groups.len() - 1)
+        })
+    }
+
+    fn add_group(&mut self, site: &Site, leads: Leads) {
+        let Site { at, reads, writes, rounded, .. } = *site;
+        let is_atomic = reads && writes && matches!(site.inst.kind, Kind::Memory(_));
+        let cause = Cause::at(at, &site.inst, Reason::NoOrigin);
+        self.groups.push(Group {
+            leads,
+            reads,
+            writes,
+            atomic: is_atomic.then_some(at),
+            rounded,
+            unconditional: false,
+            cause,
+            suspects: Vec::new(),
+        });
+    }
+
+    fn is_constant_data(&self, lead: &Lead) -> bool {
+        let Some(Named::Address(address)) = lead.image else { return false };
+        self.image.is_read_only(address) && self.image.symbol_at(address).is_none_or(|symbol| !symbol.exported)
+    }
+
+    /// The ways in which `address`, which `site` may use, leads to global memory, and all memories that it leads to.
+    fn leads(&self, site: &Site, address: Value) -> (Leads, Spaces) {
+        if !site.spaces.contains(Spaces::GLOBAL) {
+            return (Leads::new(), site.spaces);
+        }
+        // An access through a pointer that was chosen to be null would fault.
+        let has_pointer = self.origins.of(site.address).iter().any(Sum::has_candidate);
+        let (mut leads, mut spaces) = (Leads::new(), Spaces::empty());
+        for sum in self.origins.of(address).iter().filter(|sum| !(has_pointer && sum.is_within(Root::Null))) {
+            let elsewhere = [
+                (Root::Private, Spaces::PRIVATE),
+                (Root::Shared, Spaces::LOCAL),
+                (Root::Kernarg, Spaces::GLOBAL),
+                (Root::Runtime, Spaces::GLOBAL),
+            ];
+            if let Some((_, space)) = elsewhere.into_iter().find(|&(root, _)| sum.is_within(root)) {
+                spaces |= space;
+                continue;
+            }
+            let lead = self.lead(sum);
+            spaces |= if lead.has_known_origin() { Spaces::GLOBAL } else { Spaces::all() };
+            if !leads.contains(&lead) {
+                leads.push(lead);
+            }
+        }
+        (leads, spaces & site.spaces)
+    }
+
+    fn lead(&self, sum: &Sum) -> Lead {
+        let mut lead = Lead::default();
+        let pointers = sum.plus.iter().filter(|root| matches!(root, Root::Pointer(_))).count();
+        let taken_away = sum.minus.iter().filter(|root| root.is_certain() || **root == Root::Member).count();
+        // Adding the distance between two pointers to a third leads to the third, whichever that is.
+        if (taken_away > 0 && taken_away >= pointers)
+            || (sum.minus.contains(&Root::Data) && sum.plus.iter().any(|root| root.is_loaded()))
+        {
+            return lead;
+        }
+        let certain = sum.plus.first().is_some_and(|root| root.is_certain());
+        for &root in &sum.plus {
+            match root {
+                Root::Pointer(offset) => lead.words.push(offset),
+                Root::Image(address) => lead.image = Some(Named::Address(address)),
+                Root::Word(offset) if !certain || taken_away > 0 => lead.words.push(offset),
+                Root::Member if !certain => lead.members = true,
+                Root::Loaded(site, dword) => match self.tables.binary_search(&site) {
+                    Ok(group) => lead.tables.push((group, 4 * i32::from(dword) - 4)),
+                    Err(_) => lead.untraced = true,
+                },
+                Root::Data if !certain => lead.untraced = true,
+                _ => {}
+            }
+        }
+        lead.subtracted.extend(
+            sum.minus.iter().filter_map(|root| if let Root::Word(offset) = *root { Some(offset) } else { None }),
+        );
+        lead
+    }
+}

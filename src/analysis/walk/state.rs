@@ -1,0 +1,163 @@
+//! What the registers and the scratch slots hold at one point of the code.
+
+use rustc_hash::FxHashMap;
+
+use super::Walker;
+use crate::analysis::graph::{Flags, Graph, Node, Pred, Value};
+use crate::isa::Reg;
+
+#[derive(Clone)]
+pub struct State {
+    /// That the wave is here. It holds in all lanes or in none.
+    pub path: Pred,
+    /// Cells past the end hold their initial value.
+    pub cells: Vec<Value>,
+}
+
+impl Default for State {
+    fn default() -> Self {
+        Self { path: Pred::FALSE, cells: Vec::new() }
+    }
+}
+
+/// Numbers the scalar registers, and then vector registers and dwords of scratch as they are met.
+pub struct Cells {
+    /// 0 for a register that has no cell yet.
+    vectors: [u32; Reg::COUNT - Reg::V0.index()],
+    slots: FxHashMap<u32, usize>,
+    /// The cells of all scratch slots.
+    pub scratch: Vec<usize>,
+    pub initial: Vec<Value>,
+}
+
+fn undefined(graph: &mut Graph, varying: Flags) -> Value {
+    graph.fresh(Node::Undefined, varying | Flags::DATA, u32::MAX)
+}
+
+impl Cells {
+    pub fn new(graph: &mut Graph) -> Self {
+        let initial = (0..Reg::SCALARS).map(|_| undefined(graph, Flags::empty())).collect();
+        Self { vectors: [0; _], slots: FxHashMap::default(), scratch: Vec::new(), initial }
+    }
+}
+
+/// A vector register, or its copy in scratch, in whose lanes the compiler keeps scalars. It only ever stands in a cell
+/// as a whole, never inside a formula.
+#[derive(Clone, Copy)]
+pub struct Spills {
+    /// The register as a vector instruction sees it.
+    pub vector: Value,
+    pub lanes: [Option<Value>; 64],
+}
+
+impl Walker<'_> {
+    #[inline]
+    pub(super) fn cell(&mut self, reg: Reg) -> usize {
+        let Some(vector) = reg.index().checked_sub(Reg::V0.index()) else { return reg.index() };
+        if self.cells.vectors[vector] == 0 {
+            self.cells.vectors[vector] = self.cells.initial.len() as u32;
+            self.cells.initial.push(undefined(&mut self.graph, Flags::VARYING));
+        }
+        self.cells.vectors[vector] as usize
+    }
+
+    /// The cell for dword number `index` of the lane's scratch.
+    pub(super) fn slot(&mut self, index: u32) -> usize {
+        let Cells { slots, scratch, initial, .. } = &mut self.cells;
+        *slots.entry(index).or_insert_with(|| {
+            // A store at an unknown offset may already have reached it.
+            let nothing = undefined(&mut self.graph, Flags::VARYING);
+            initial.push(clobbered(&mut self.graph, nothing));
+            scratch.push(initial.len() - 1);
+            initial.len() - 1
+        })
+    }
+
+    #[inline]
+    pub(super) fn get(&self, cell: usize) -> Value {
+        self.state.cells.get(cell).copied().unwrap_or_else(|| self.cells.initial[cell])
+    }
+
+    #[inline]
+    pub(super) fn set(&mut self, cell: usize, value: Value) {
+        if cell >= self.state.cells.len() {
+            self.state.cells.extend_from_slice(&self.cells.initial[self.state.cells.len()..]);
+        }
+        self.state.cells[cell] = value;
+        if cell & !1 == Reg::EXEC.index() {
+            self.exec = None;
+        }
+    }
+
+    /// Gives `state` every cell that has been met.
+    pub(super) fn complete(&self, state: &mut State) {
+        state.cells.extend_from_slice(&self.cells.initial[state.cells.len()..]);
+    }
+
+    #[inline]
+    pub(super) fn spills_in(&self, value: Value) -> Option<&Spills> {
+        if let Node::Spills(index) = self.graph.node(value) { Some(&self.spills[index as usize]) } else { None }
+    }
+
+    /// What a cell holds, as a vector instruction sees it.
+    #[inline]
+    pub(super) fn vector_view(&self, value: Value) -> Value {
+        self.spills_in(value).map_or(value, |spills| spills.vector)
+    }
+
+    /// What a cell holds, lane by lane.
+    pub(super) fn lane_view(&self, value: Value) -> Spills {
+        self.spills_in(value).copied().unwrap_or(Spills { vector: value, lanes: [None; 64] })
+    }
+
+    pub(super) fn keep_spills(&mut self, spills: &Spills) -> Value {
+        self.work += 2;
+        self.spills.push(*spills);
+        self.graph.fresh(Node::Spills(self.spills.len() as u32 - 1), Flags::VARYING, u32::MAX)
+    }
+
+    /// Lets every scratch slot hold what a store at an unknown offset wrote. Spilled scalars are in no array.
+    pub(super) fn clobber_scratch(&mut self) {
+        self.work += self.cells.scratch.len() as u64 / 16;
+        for index in 0..self.cells.scratch.len() {
+            let cell = self.cells.scratch[index];
+            let (held, view) = (self.get(cell), self.vector_view(self.get(cell)));
+            if !matches!(self.graph.node(view), Node::Clobbered(_)) {
+                let vector = clobbered(&mut self.graph, view);
+                let value =
+                    if held == view { vector } else { self.keep_spills(&Spills { vector, ..self.lane_view(held) }) };
+                self.set(cell, value);
+            }
+        }
+    }
+
+    /// The state where two paths meet.
+    pub(super) fn join(&mut self, mut first: State, mut second: State) -> State {
+        self.complete(&mut first);
+        self.complete(&mut second);
+        self.work += first.cells.len() as u64 / 64;
+        let path = self.graph.or(first.path, second.path);
+        let cond = self.graph.logic.restrict(first.path, path);
+        for (a, &b) in first.cells.iter_mut().zip(&second.cells).filter(|(a, b)| **a != **b) {
+            if self.spills_in(*a).or(self.spills_in(b)).is_none() {
+                *a = self.graph.join(cond, *a, b);
+                continue;
+            }
+            let (mut joined, other) = (self.lane_view(*a), self.lane_view(b));
+            let views = [joined.vector, other.vector];
+            for (lane, theirs) in joined.lanes.iter_mut().zip(other.lanes).filter(|(lane, theirs)| **lane != *theirs) {
+                let [a, b] = [(*lane, views[0]), (theirs, views[1])]
+                    .map(|(held, view)| held.unwrap_or_else(|| self.graph.either(view, view, false)));
+                *lane = Some(self.graph.join(cond, a, b));
+            }
+            joined.vector = self.graph.join(cond, views[0], views[1]);
+            *a = self.keep_spills(&joined);
+        }
+        State { path, cells: first.cells }
+    }
+}
+
+fn clobbered(graph: &mut Graph, value: Value) -> Value {
+    let flags = graph.flags(value) & Flags::PRIVATE | Flags::VARYING | Flags::DATA | Flags::TAINTED;
+    graph.fresh(Node::Clobbered(value), flags, u32::MAX)
+}
