@@ -20,9 +20,9 @@ fn decode(object: &CodeObject) -> u64 {
     let Some(descriptor) = object.kernels().first().and_then(|kernel| kernel.descriptor()) else { return 0 };
     let decoder = Decoder::new(image.target().processor, descriptor.wave_size).unwrap();
     for segment in image.segments().iter().filter(|segment| segment.executable) {
-        for (_, inst) in decoder.instructions(&segment.bytes, segment.address) {
-            count += u64::from(!matches!(black_box(&inst).kind, Kind::Unknown));
-        }
+        decoder.visit(&segment.bytes, segment.address, |_, inst| {
+            count += u64::from(!matches!(black_box(inst).kind, Kind::Unknown));
+        });
     }
     count
 }

@@ -94,8 +94,12 @@ def vector_probes(generation: int) -> Iterator[Probe]:
     gfx9 = generation == 9
     prefixes = subsets(15, 7, 3, 11, 1, 0)
     vop3, vop3p = (0x34 << 26, 0x1A7 << 23) if gfx9 else (0x35 << 26, 0xCC << 24)
-    yield Probe("vop3", range(0x380 if gfx9 else 0x400), lambda op, f: [vop3 | op << 16 | f[0], sources(f)], prefixes, 0, True)
-    yield Probe("vop3", range(256), lambda op, f: [0x3E << 25 | op << 17 | f[2] << 9 | source(f[1])], subsets(6), 0, True)
+    yield Probe(
+        "vop3", range(0x380 if gfx9 else 0x400), lambda op, f: [vop3 | op << 16 | f[0], sources(f)], prefixes, 0, True
+    )
+    yield Probe(
+        "vop3", range(256), lambda op, f: [0x3E << 25 | op << 17 | f[2] << 9 | source(f[1])], subsets(6), 0, True
+    )
     yield Probe(
         "vop3",
         range(62),
@@ -134,7 +138,9 @@ def memory_probes(generation: int) -> Iterator[Probe]:
         for returns in (0, 1):
             for no_base in (0, 1):
 
-                def flat(op: int, _: Fields, segment: int = segment, returns: int = returns, off: int = no_base) -> Words:
+                def flat(
+                    op: int, _: Fields, segment: int = segment, returns: int = returns, off: int = no_base
+                ) -> Words:
                     base = off * {9: 0x7F, 10: 0x7D}.get(generation, 0x7C)
                     if generation == 12:
                         return [0xEC + segment << 24 | op << 14 | base, returns << 20, 0]
@@ -150,7 +156,9 @@ def memory_probes(generation: int) -> Iterator[Probe]:
                 return [top << 26 | op << 14 | image_flags(op, 22, 4), 0, 0]
 
             yield Probe("image" if top == 0x34 else "sample", range(256), image)
-            yield Probe("image" if top == 0x34 else "sample", range(256), lambda op, f: [image(op, f)[0] | 3 << 22, 0, 0])
+            yield Probe(
+                "image" if top == 0x34 else "sample", range(256), lambda op, f: [image(op, f)[0] | 3 << 22, 0, 0]
+            )
         return
     for flags in (0, 1 << 16):
 
@@ -172,7 +180,9 @@ def memory_probes(generation: int) -> Iterator[Probe]:
             return [0x3C << 26 | opcode | image_flags(op, 8, 15) | dmask << 8, 0]
 
         yield Probe("image", range(128 if generation == 9 else 256), old_image)
-        yield Probe("image", range(256 if generation > 9 else 0), lambda op, f: [old_image(op, f)[0] | 15 << 8 | 1 << 15, 0])
+        yield Probe(
+            "image", range(256 if generation > 9 else 0), lambda op, f: [old_image(op, f)[0] | 15 << 8 | 1 << 15, 0]
+        )
 
 
 def image_flags(op: int, dmask_shift: int, r128_shift: int) -> int:
@@ -188,7 +198,9 @@ def disassemble(processor: str, wave_size: int, requests: list[Words]) -> list[s
 
     text = "".join(line([*words, PADDING]) + line([SEPARATOR[0]]) for words in requests)
     command = [LLVM_MC, "--disassemble", "-triple=amdgcn-amd-amdhsa", f"-mcpu={processor}"]
-    command.append(f"-mattr=+wavefrontsize{wave_size}" + (",+real-true16" if processor.startswith(("gfx11", "gfx12")) else ""))
+    command.append(
+        f"-mattr=+wavefrontsize{wave_size}" + (",+real-true16" if processor.startswith(("gfx11", "gfx12")) else "")
+    )
     result = subprocess.run(command, input=text, text=True, capture_output=True, check=False)
     rejected = {int(number) // 2 for number in re.findall(r"<stdin>:(\d+):2: warning: invalid", result.stderr)}
     answers = result.stdout.split(SEPARATOR[1] + "\n")[:-1]

@@ -24,6 +24,8 @@ pub(super) enum Family {
 }
 
 impl Family {
+    pub const COUNT: usize = Family::Gfx12 as usize + 1;
+
     pub fn of(processor: Processor) -> Option<Self> {
         Some(match (processor.major, processor.minor, processor.stepping) {
             (9, 0, 0 | 2 | 9 | 12) => Self::Gfx900,
@@ -150,7 +152,7 @@ pub(super) struct Table {
 
 impl Table {
     pub fn of(family: Family) -> &'static Table {
-        static TABLES: [OnceLock<Table>; 10] = [const { OnceLock::new() }; 10];
+        static TABLES: [OnceLock<Table>; Family::COUNT] = [const { OnceLock::new() }; _];
         TABLES[family as usize].get_or_init(|| Table::parse(family))
     }
 

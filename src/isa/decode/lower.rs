@@ -1,10 +1,12 @@
 //! Joins a computation's pattern to the fields of one instruction, whatever its encoding.
 
-use super::Reader;
 use super::opaque::Registers;
 use super::operands::{ACCUMULATOR, EXEC, LITERAL, SCC, VCC, VECTOR, ZERO};
+use super::{Reader, emit};
 use crate::isa::meaning::{Compute, Input, Meaning, Output, Slot, View};
-use crate::isa::{Alu, Dpp, Fill, Flag, Kind, Operand, Pair, Reg, Type, inst};
+use crate::isa::{Alu, Dpp, Fill, Flag, Kind, Op, Operand, Pair, Reg, Type, inst};
+
+const BLANK: Alu = Alu::plain(Op::Mov, false, Operand::NONE, [Operand::NONE; 3]);
 
 /// The fields of an ALU instruction. In the bit sets, bit `n` stands for source `n` and bit 3 for the destination.
 #[derive(Clone, Copy)]
@@ -76,53 +78,85 @@ fn viewed(operand: Operand, byte: u32, view: View) -> Operand {
 impl Reader<'_> {
     /// The instruction, if its meaning is one of the computations.
     #[inline(always)]
-    pub(super) fn computation(&self, meaning: &Meaning, fields: &Fields) -> Option<Kind> {
+    pub(super) fn computation(&self, meaning: &Meaning, fields: &Fields, out: &mut Kind) -> Option<()> {
         match meaning {
-            Meaning::Alu(compute) => self.alu(compute, fields).map(Kind::Alu),
-            Meaning::Pair([first, second]) => {
-                let keeping = Fields { fill: Fill::Keep, ..*fields };
-                let fills_dword = first.output.whole.bits() >= 32;
-                let first =
-                    self.alu(first, &Fields { fill: if fills_dword { Fill::Zero } else { fields.fill }, ..*fields })?;
-                Some(pair(&first, &self.alu(second, &keeping)?))
+            Meaning::Alu(compute) => {
+                *out = Kind::Alu(BLANK);
+                let Kind::Alu(alu) = out else { return None };
+                self.fill(compute, fields, alu)
             }
-            Meaning::Simple(simple) => Some(simple.kind()),
+            Meaning::Pair(halves) => self.both(halves, fields, out),
+            Meaning::Simple(simple) => emit(out, Some(simple.kind())),
             _ => None,
         }
     }
 
-    #[inline]
+    #[inline(never)]
+    fn both(&self, [first, second]: &[Compute; 2], fields: &Fields, out: &mut Kind) -> Option<()> {
+        let fill = if first.output.whole.bits() >= 32 { Fill::Zero } else { fields.fill };
+        let (first_fields, second_fields) = (Fields { fill, ..*fields }, Fields { fill: Fill::Keep, ..*fields });
+        emit(out, Some(pair(&self.alu(first, &first_fields)?, &self.alu(second, &second_fields)?)))
+    }
+
+    #[inline(always)]
     pub(super) fn alu(&self, compute: &Compute, fields: &Fields) -> Option<Alu> {
-        let mut src = [Operand::NONE; 4];
-        for (operand, input) in src.iter_mut().zip(&compute.inputs) {
-            if input.slot != Slot::None {
-                *operand = self.input(input, fields)?;
+        let mut alu = BLANK;
+        self.fill_rarely(compute, fields, &mut alu).map(|()| alu)
+    }
+
+    #[inline(never)]
+    fn fill_rarely(&self, compute: &Compute, fields: &Fields, alu: &mut Alu) -> Option<()> {
+        self.fill(compute, fields, alu)
+    }
+
+    /// Completes a blank computation.
+    #[inline(always)]
+    fn fill(&self, compute: &Compute, fields: &Fields, alu: &mut Alu) -> Option<()> {
+        (alu.op, alu.ty, alu.vector, alu.dpp) = (compute.op, compute.ty, compute.vector, fields.dpp);
+        let is_modified = fields.abs | fields.neg != 0 || fields.dpp.is_some();
+        for (operand, input) in alu.src.iter_mut().zip(&compute.inputs[..usize::from(compute.input_count)]) {
+            match self.whole_input(input, fields).filter(|_| !is_modified) {
+                Some(whole) => *operand = whole,
+                None => self.any_input(input, fields, operand)?,
             }
         }
-        let flag_dst = match compute.flag {
-            Flag::None => Operand::NONE,
-            _ if !compute.vector => inst::SCC,
-            Flag::NonZero => self.scalars(EXEC, self.dwords(Type::Mask), Type::Mask)?,
-            _ => self.scalar_destination(fields.carry, self.dwords(Type::Mask), Type::Mask)?,
+        if compute.flag != Flag::None {
+            alu.flag_dst = match compute.flag {
+                _ if !compute.vector => inst::SCC,
+                Flag::NonZero => self.scalars(EXEC, self.dwords(Type::Mask), Type::Mask)?,
+                _ => self.scalar_destination(fields.carry, self.dwords(Type::Mask), Type::Mask)?,
+            };
+            alu.flag = if alu.flag_dst.is_some() { compute.flag } else { Flag::None };
+        }
+        alu.dst = match (compute.output.slot, compute.output.whole_dwords()) {
+            (Slot::VectorDst, dwords @ 1..) => self.vectors(VECTOR + fields.dst, dwords, compute.output.whole)?,
+            _ => self.output(&compute.output, fields, compute.clears_high_half || !compute.vector)?,
         };
-        let dst = self.output(&compute.output, fields, compute.clears_high_half || !compute.vector)?;
-        Some(Alu {
-            op: compute.op,
-            ty: compute.ty,
-            vector: compute.vector,
-            // On a comparison the clamp bit only asks for exceptions.
-            clamp: (fields.clamp && dst.ty() != Type::Mask) || compute.saturates,
-            scale: if fields.omod != 0 && dst.ty().is_float() {
-                [0, 1, 2, -1][usize::from(fields.omod & 3)]
-            } else {
-                0
-            },
-            flag: if flag_dst.is_some() { compute.flag } else { Flag::None },
-            dpp: fields.dpp,
-            dst,
-            flag_dst,
-            src,
-        })
+        // On a comparison the clamp bit only asks for exceptions.
+        alu.clamp = (fields.clamp && alu.dst.ty() != Type::Mask) || compute.saturates;
+        if fields.omod != 0 && alu.dst.ty().is_float() {
+            alu.scale = [0, 1, 2, -1][usize::from(fields.omod & 3)];
+        }
+        Some(())
+    }
+
+    /// A shortcut for the usual source: whole dwords that a source field names.
+    #[inline(always)]
+    fn whole_input(&self, input: &Input, fields: &Fields) -> Option<Operand> {
+        let sources = self.decoder.sources.get(usize::from(input.whole_dwords()).wrapping_sub(1))?;
+        let field = match input.slot {
+            Slot::Source0 => 0,
+            Slot::Source1 => 1,
+            Slot::Source2 => 2,
+            _ => return None,
+        };
+        let source = sources[fields.sources[field] as usize % 512];
+        source.is_some().then_some(source.typed(input.whole))
+    }
+
+    #[inline(never)]
+    fn any_input(&self, input: &Input, fields: &Fields, operand: &mut Operand) -> Option<()> {
+        self.input(input, fields).map(|input| *operand = input)
     }
 
     #[inline(always)]
@@ -141,7 +175,8 @@ impl Reader<'_> {
             Slot::OpSel => (ZERO + u32::from(fields.high & 3), 4),
             Slot::Const(value) => (ZERO + u32::from(value), 4),
             Slot::M0 => return Some(Operand::registers(Reg::M0, 1, input.whole)),
-            Slot::AccumulatorDst | Slot::None => return None,
+            Slot::None => return Some(Operand::NONE),
+            Slot::AccumulatorDst => return None,
         };
         let (code, byte) = fields.locate(code, field, input.whole);
         let operand = viewed(self.source(code, input.whole, fields.literal)?, byte, input.view);

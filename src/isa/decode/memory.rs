@@ -3,7 +3,7 @@
 use super::opaque::Registers;
 use super::operands::{ACCUMULATOR, LITERAL, VECTOR};
 use super::scalar::scalar;
-use super::{Reader, bit, bits, signed};
+use super::{Reader, bit, bits, emit, signed};
 use crate::code::Spaces;
 use crate::isa::meaning::{Control, Half, Meaning, Transfer, Untracked};
 use crate::isa::table::{Encoding, Family, Row};
@@ -76,7 +76,7 @@ impl Reader<'_> {
 
     /// Completes `memory` with what it does and the registers of its values.
     #[inline(always)]
-    fn transfer(&self, mut memory: Memory, transfer: &Transfer, values: Values) -> Option<Kind> {
+    fn transfer(&self, mut memory: Memory, transfer: &Transfer, values: Values, out: &mut Kind) -> Option<()> {
         let Transfer { access, ty, bytes, half, .. } = *transfer;
         (memory.access, memory.ty, memory.bytes) = (access, ty, bytes);
         let dwords = bytes.div_ceil(4);
@@ -88,7 +88,7 @@ impl Reader<'_> {
         if access == Access::Load {
             let dst = registers(values.dst, dwords * accesses, Type::U32)?;
             memory.dst = if half.is_some() { dst.part(byte, Type::U16).filled(Fill::Keep) } else { dst };
-            return Some(Kind::Memory(memory));
+            return emit(out, Some(Kind::Memory(memory)));
         }
         memory.data = registers(values.data, dwords, ty).filter(|data| data.is_some())?.part(byte, ty);
         if accesses == 2 || matches!(access, Access::Atomic(Atomic::CompareSwap | Atomic::MaskOr)) {
@@ -101,7 +101,7 @@ impl Reader<'_> {
         if values.returns && access != Access::Store {
             memory.dst = registers(values.dst, dwords * accesses, ty)?;
         }
-        Some(Kind::Memory(memory))
+        emit(out, Some(Kind::Memory(memory)))
     }
 
     /// A vector access whose addresses are not modelled. `values` holds `dwords` registers.
@@ -128,7 +128,7 @@ impl Reader<'_> {
     }
 
     #[inline]
-    pub(super) fn scalar_memory(&mut self) -> Option<Kind> {
+    pub(super) fn scalar_memory(&mut self, out: &mut Kind) -> Option<()> {
         let [word, second, ..] = self.words;
         self.len = 8;
         let gfx12 = self.family == Family::Gfx12;
@@ -137,9 +137,9 @@ impl Reader<'_> {
         let transfer = match row.meaning() {
             Meaning::Transfer(transfer) => transfer,
             Meaning::Control(Control::Clock) => {
-                return Some(scalar(Op::Clock, self.scalars(data, 2, Type::U64)?, None));
+                return emit(out, Some(scalar(Op::Clock, self.scalars(data, 2, Type::U64)?, None)));
             }
-            Meaning::Simple(simple) => return Some(simple.kind()),
+            Meaning::Simple(simple) => return emit(out, Some(simple.kind())),
             _ => return None,
         };
         let offset = signed(second, if gfx12 { 24 } else { 21 });
@@ -162,11 +162,11 @@ impl Reader<'_> {
             scalar_offset: register.map_or(Some(Operand::NONE), |code| self.scalar_offset(code))?,
             ..blank(space, offset)
         };
-        self.transfer(memory, transfer, Values { dst: data, data, data2: None, returns: bit(word, 16) })
+        self.transfer(memory, transfer, Values { dst: data, data, data2: None, returns: bit(word, 16) }, out)
     }
 
     #[inline]
-    pub(super) fn local(&mut self) -> Option<Kind> {
+    pub(super) fn local(&mut self, out: &mut Kind) -> Option<()> {
         let [word, second, ..] = self.words;
         self.len = 8;
         let low = if self.family.is_gfx9() { 17 } else { 18 };
@@ -177,10 +177,10 @@ impl Reader<'_> {
         let (lane_offset, offset) = (self.vector_dword(address)?, bits(word, 0, 16));
         let in_gds = bit(word, low - 1) && self.family != Family::Gfx12;
         match row.meaning() {
-            Meaning::Simple(simple) => Some(simple.kind()),
-            Meaning::Untracked(untracked) => self.untracked_local(row, *untracked, address, values),
+            Meaning::Simple(simple) => emit(out, Some(simple.kind())),
+            Meaning::Untracked(untracked) => emit(out, self.untracked_local(row, *untracked, address, values)),
             Meaning::Control(Control::GridBarrier) => {
-                Some(Kind::GridBarrier { others: self.vectors(file + address, 1, Type::U32)? })
+                emit(out, Some(Kind::GridBarrier { others: self.vectors(file + address, 1, Type::U32)? }))
             }
             _ if in_gds => None,
             Meaning::Transfer(transfer) => {
@@ -189,7 +189,7 @@ impl Reader<'_> {
                     memory.offset = bits(word, 0, 8) as i32 * stride;
                     memory.second_offset = Some(bits(word, 8, 8) as i32 * stride);
                 }
-                self.transfer(memory, transfer, Values { returns: transfer.returns, ..values })
+                self.transfer(memory, transfer, Values { returns: transfer.returns, ..values }, out)
             }
             &Meaning::Crossbar(lanes) => {
                 let [dst, data] = [values.dst, values.data].map(|code| self.vectors(code, 1, Type::U32));
@@ -199,7 +199,7 @@ impl Reader<'_> {
                     Lanes::Scatter(span) => (Lanes::Scatter(span.min(wave)), [data?, lane_offset, offset]),
                     _ => (lanes, [lane_offset, offset, Operand::NONE]),
                 };
-                Some(Kind::Alu(Alu::plain(Op::Lanes(lanes), true, dst?, sources)))
+                emit(out, Some(Kind::Alu(Alu::plain(Op::Lanes(lanes), true, dst?, sources))))
             }
             _ => None,
         }
@@ -222,7 +222,7 @@ impl Reader<'_> {
     }
 
     #[inline]
-    pub(super) fn flat(&mut self) -> Option<Kind> {
+    pub(super) fn flat(&mut self, out: &mut Kind) -> Option<()> {
         let [word, second, third, ..] = self.words;
         let family = self.family;
         self.len = if family == Family::Gfx12 { 12 } else { 8 };
@@ -243,7 +243,7 @@ impl Reader<'_> {
         let has_base = base != 0x7f && (family.is_gfx9() || base != self.null());
         let row = self.row(*[Encoding::Flat, Encoding::Scratch, Encoding::Global].get(segment as usize)?, opcode)?;
         if let Meaning::Simple(simple) = row.meaning() {
-            return Some(simple.kind());
+            return emit(out, Some(simple.kind()));
         }
         let mut memory = blank([Space::Flat, Space::Private, Space::Global][segment as usize], offset);
         memory.coherent = self.is_coherent(returns, 25);
@@ -269,13 +269,27 @@ impl Reader<'_> {
         let file = self.value_file(bit(second, 23));
         let values = Values { dst: file + dst, data: file + data, data2: None, returns };
         let through_lds = bit(word, 13) && family < Family::Gfx11 && !matches!(family, Family::Gfx942 | Family::Gfx950);
-        self.vector_access(row, memory, values, through_lds)
+        self.vector_access(row, memory, values, through_lds, out)
     }
 
     #[inline(always)]
-    fn vector_access(&self, row: &Row, memory: Memory, values: Values, through_lds: bool) -> Option<Kind> {
+    fn vector_access(
+        &self,
+        row: &Row,
+        memory: Memory,
+        values: Values,
+        through_lds: bool,
+        out: &mut Kind,
+    ) -> Option<()> {
         match row.meaning() {
-            Meaning::Transfer(transfer) if !through_lds => self.transfer(memory, transfer, values),
+            Meaning::Transfer(transfer) if !through_lds => self.transfer(memory, transfer, values, out),
+            _ => emit(out, self.unusual_access(row, memory, values, through_lds)),
+        }
+    }
+
+    #[cold]
+    fn unusual_access(&self, row: &Row, memory: Memory, values: Values, through_lds: bool) -> Option<Kind> {
+        match row.meaning() {
             Meaning::Untracked(untracked) if untracked.through_lds || !through_lds => self.untracked(
                 &memory,
                 Untracked { dwords: untracked.dwords.max(row.shape(64)[0]), ..*untracked },
@@ -291,7 +305,7 @@ impl Reader<'_> {
     }
 
     #[inline]
-    pub(super) fn buffer(&mut self) -> Option<Kind> {
+    pub(super) fn buffer(&mut self, out: &mut Kind) -> Option<()> {
         let [word, second, third, ..] = self.words;
         let family = self.family;
         self.len = if family == Family::Gfx12 { 12 } else { 8 };
@@ -304,7 +318,7 @@ impl Reader<'_> {
             (_, false) => self.row(Encoding::Buffer, bits(word, 18, if family.is_gfx9() { 7 } else { 8 })),
         }?;
         if let Meaning::Simple(simple) = row.meaning() {
-            return Some(simple.kind());
+            return emit(out, Some(simple.kind()));
         }
         let [offset, address, data, descriptor, scalar_offset] = match family {
             Family::Gfx12 => [third >> 8, bits(third, 0, 8), bits(second, 0, 8), bits(second, 9, 7), bits(word, 0, 7)],
@@ -332,12 +346,9 @@ impl Reader<'_> {
             else {
                 return None;
             };
-            return self.untracked(
-                &memory,
-                Untracked { loads: true, dwords: row.shape(64)[0] + 1, ..Untracked::default() },
-                values,
-            );
+            let load = Untracked { loads: true, dwords: row.shape(64)[0] + 1, ..Untracked::default() };
+            return emit(out, self.untracked(&memory, load, values));
         }
-        self.vector_access(row, memory, values, word >> 26 == 0x38 && bit(word, 16) && family < Family::Gfx11)
+        self.vector_access(row, memory, values, word >> 26 == 0x38 && bit(word, 16) && family < Family::Gfx11, out)
     }
 }

@@ -10,6 +10,7 @@ mod scalar;
 mod vector;
 
 use std::fmt;
+use std::sync::OnceLock;
 
 use super::meaning::Meaning;
 use super::table::{Encoding, Family, Row, Table};
@@ -19,6 +20,8 @@ use crate::code::Processor;
 /// The longest instruction, in dwords: an image instruction with 13 address registers.
 const LONGEST: usize = 5;
 
+const UNKNOWN: Inst = Inst { kind: Kind::Unknown, mnemonic: Mnemonic::NONE, len: 4 };
+
 /// Decodes the machine code of one processor at one wave size.
 #[derive(Clone, Copy)]
 pub struct Decoder {
@@ -27,9 +30,12 @@ pub struct Decoder {
     wave_size: u8,
     table: &'static Table,
     scalars: &'static operands::ScalarCodes,
+    sources: &'static operands::WholeSources,
 }
 
 /// One instruction being decoded. Each encoding sets `len` before anything that can fail.
+///
+/// The common paths write their result through `out`: handing so large a value up costs more than decoding it.
 struct Reader<'a> {
     decoder: &'a Decoder,
     family: Family,
@@ -45,7 +51,11 @@ impl Decoder {
     pub fn new(processor: Processor, wave_size: u8) -> Option<Self> {
         let family =
             Family::of(processor).filter(|family| wave_size == 64 || (wave_size == 32 && !family.is_gfx9()))?;
-        Some(Self { processor, family, wave_size, table: Table::of(family), scalars: operands::scalar_codes(family) })
+        let (table, scalars) = (Table::of(family), operands::scalar_codes(family));
+        let decoder = Self { processor, family, wave_size, table, scalars, sources: &operands::NO_SOURCES };
+        static SOURCES: [OnceLock<operands::WholeSources>; Family::COUNT] = [const { OnceLock::new() }; _];
+        let sources = SOURCES[family as usize].get_or_init(|| Reader::new(&decoder, [0; LONGEST], 0).whole_sources());
+        Some(Self { sources, ..decoder })
     }
 
     /// The processor.
@@ -68,20 +78,28 @@ impl Decoder {
 
     /// The instruction at the start of `code`, which lies at `address`. Bytes that are no instruction, or too few for
     /// one, give [`Kind::Unknown`].
+    #[inline]
     pub fn decode(&self, code: &[u8], address: u64) -> Inst {
+        let mut inst = UNKNOWN;
+        self.decode_into(code, address, &mut inst);
+        inst
+    }
+
+    fn decode_into(&self, code: &[u8], address: u64, inst: &mut Inst) {
         let bytes = code.first_chunk::<{ LONGEST * 4 }>().copied().unwrap_or_else(|| {
             let mut padded = [0; LONGEST * 4];
             padded[..code.len()].copy_from_slice(code);
             padded
         });
         let words = bytemuck::cast::<_, [u32; LONGEST]>(bytes).map(u32::from_le);
-        let mut reader =
-            Reader { decoder: self, family: self.family, words, address, len: 4, mnemonic: Mnemonic::NONE };
-        let kind = reader.kind().unwrap_or(Kind::Unknown);
-        if usize::from(reader.len) > code.len() {
-            return Inst { kind: Kind::Unknown, mnemonic: Mnemonic::NONE, len: 4 };
+        let mut reader = Reader::new(self, words, address);
+        if reader.read(&mut inst.kind).is_none() {
+            inst.kind = Kind::Unknown;
         }
-        Inst { kind, mnemonic: reader.mnemonic, len: reader.len }
+        (inst.mnemonic, inst.len) = (reader.mnemonic, reader.len);
+        if usize::from(reader.len) > code.len() {
+            *inst = UNKNOWN;
+        }
     }
 
     /// Every flat access in `code`, and perhaps a few dwords that only look like one. It decodes nothing else.
@@ -96,6 +114,19 @@ impl Decoder {
             let address = address.wrapping_add(4 * index as u64);
             (address, self.decode(&code[4 * index..], address))
         })
+    }
+
+    /// Calls `visit` with each instruction of `code` in turn, and its address. It copies none of them, which makes it
+    /// the fastest way through much code.
+    #[inline]
+    pub fn visit(&self, mut code: &[u8], mut address: u64, mut visit: impl FnMut(u64, &Inst)) {
+        let mut inst = UNKNOWN;
+        while !code.is_empty() {
+            self.decode_into(code, address, &mut inst);
+            visit(address, &inst);
+            code = code.get(usize::from(inst.len)..).unwrap_or_default();
+            address = address.wrapping_add(u64::from(inst.len));
+        }
     }
 
     /// Each instruction of `code` in turn, with its address.
@@ -118,6 +149,12 @@ impl fmt::Debug for Decoder {
     }
 }
 
+/// Writes the result, if there is one.
+#[inline(always)]
+fn emit(out: &mut Kind, kind: Option<Kind>) -> Option<()> {
+    kind.map(|kind| *out = kind)
+}
+
 /// `width` bits of `word`, from bit `low` on.
 #[inline(always)]
 const fn bits(word: u32, low: u32, width: u32) -> u32 {
@@ -135,28 +172,33 @@ const fn signed(word: u32, width: u32) -> i32 {
     (word << (32 - width)) as i32 >> (32 - width)
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
     #[inline]
-    fn kind(&mut self) -> Option<Kind> {
+    fn new(decoder: &'a Decoder, words: [u32; LONGEST], address: u64) -> Self {
+        Self { decoder, family: decoder.family, words, address, len: 4, mnemonic: Mnemonic::NONE }
+    }
+
+    #[inline(always)]
+    fn read(&mut self, out: &mut Kind) -> Option<()> {
         let word = self.words[0];
         let (gfx9, gfx12) = (self.family.is_gfx9(), self.family == Family::Gfx12);
         match word >> 26 {
-            0..=0x1f => self.short_vector(),
-            0x20..=0x2f => self.scalar(),
-            0x30 if gfx9 => self.scalar_memory(),
-            0x3d if !gfx9 => self.scalar_memory(),
-            0x34 if gfx9 && word >> 23 == 0x1a7 => self.packed(),
-            0x34 if gfx9 => self.long_vector(),
-            0x35 if !gfx9 => self.long_vector(),
-            0x33 if !gfx9 && word >> 24 == 0xcc => self.packed(),
-            0x32 if self.family >= Family::Gfx11 => self.dual(),
-            0x36 => self.local(),
-            0x37 if !gfx12 => self.flat(),
-            0x3b if gfx12 => self.flat(),
-            0x38 | 0x3a if !gfx12 => self.buffer(),
-            0x31 if gfx12 => self.buffer(),
-            0x3c if !gfx12 => self.image(),
-            0x34 | 0x39 if gfx12 => self.image(),
+            0..=0x1f => self.short_vector(out),
+            0x20..=0x2f => self.scalar(out),
+            0x30 if gfx9 => self.scalar_memory(out),
+            0x3d if !gfx9 => self.scalar_memory(out),
+            0x34 if gfx9 && word >> 23 == 0x1a7 => emit(out, self.packed()),
+            0x34 if gfx9 => self.long_vector(out),
+            0x35 if !gfx9 => self.long_vector(out),
+            0x33 if !gfx9 && word >> 24 == 0xcc => emit(out, self.packed()),
+            0x32 if self.family >= Family::Gfx11 => self.dual(out),
+            0x36 => self.local(out),
+            0x37 if !gfx12 => self.flat(out),
+            0x3b if gfx12 => self.flat(out),
+            0x38 | 0x3a if !gfx12 => self.buffer(out),
+            0x31 if gfx12 => self.buffer(out),
+            0x3c if !gfx12 => emit(out, self.image()),
+            0x34 | 0x39 if gfx12 => emit(out, self.image()),
             _ => None,
         }
     }

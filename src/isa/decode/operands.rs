@@ -45,6 +45,11 @@ pub(super) fn scalar_codes(family: Family) -> &'static ScalarCodes {
     }
 }
 
+/// What [`Reader::source`] gives for each code as one dword and as two, whatever their type. The literal is absent.
+pub(super) type WholeSources = [[Operand; 512]; 2];
+
+pub(super) const NO_SOURCES: WholeSources = [[Operand::NONE; 512]; 2];
+
 /// The inline floats from code 240 on: ±0.5, ±1, ±2, ±4 and 1 / 2π.
 const HALVES: [u16; 9] = [0x3800, 0xb800, 0x3c00, 0xbc00, 0x4000, 0xc000, 0x4400, 0xc400, 0x3118];
 const SINGLES: [f32; 9] = [0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, f32::from_bits(0x3e22_f983)];
@@ -96,6 +101,11 @@ impl Reader<'_> {
     pub(super) fn scalar_destination(&self, code: u32, dwords: u8, ty: Type) -> Option<Operand> {
         self.scalars(code, dwords, ty)
             .or_else(|| (code == self.null() && !self.family.is_gfx9()).then_some(Operand::NONE))
+    }
+
+    pub(super) fn whole_sources(&self) -> WholeSources {
+        let source = |code, ty| self.source(code, ty, 0).filter(|_| code != LITERAL).unwrap_or(Operand::NONE);
+        [Type::U32, Type::U64].map(|ty| std::array::from_fn(|code| source(code as u32, ty)))
     }
 
     /// The source with this code, as a value of type `ty`.

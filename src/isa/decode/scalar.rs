@@ -3,7 +3,7 @@
 use super::lower::Fields;
 use super::opaque::Registers;
 use super::operands::{LITERAL, ZERO};
-use super::{Reader, bit, bits};
+use super::{Reader, bit, bits, emit};
 use crate::isa::meaning::{Control, Meaning, Slot};
 use crate::isa::table::{Encoding, Family};
 use crate::isa::{Alu, Callee, Condition, HardwareField, HardwareRegister, Kind, Op, Operand, Reg, Type};
@@ -14,8 +14,8 @@ const GET_REALTIME: u32 = 0x83;
 const WORKGROUP_BARRIER: u32 = 193;
 
 impl Reader<'_> {
-    #[inline]
-    pub(super) fn scalar(&mut self) -> Option<Kind> {
+    #[inline(always)]
+    pub(super) fn scalar(&mut self, out: &mut Kind) -> Option<()> {
         let word = self.words[0];
         let (dst, first, second) = (bits(word, 16, 7), bits(word, 0, 8), bits(word, 8, 8));
         let (encoding, opcode, sources) = match word >> 23 {
@@ -31,15 +31,15 @@ impl Reader<'_> {
             fields.literal = self.take_dword();
         }
         match meaning {
-            Meaning::Simple(simple) => return Some(simple.kind()),
-            Meaning::Control(control) => return self.control(*control, &fields),
+            Meaning::Simple(simple) => return emit(out, Some(simple.kind())),
+            Meaning::Control(control) => return emit(out, self.control(*control, &fields)),
             Meaning::Alu(compute) if matches!(encoding, Encoding::Sopk) => {
                 fields.sources[0] = LITERAL;
                 fields.literal = if compute.ty.is_signed() { word as i16 as u32 } else { bits(word, 0, 16) };
             }
             _ => {}
         }
-        self.computation(meaning, &fields)
+        self.computation(meaning, &fields, out)
     }
 
     fn control(&mut self, control: Control, fields: &Fields) -> Option<Kind> {

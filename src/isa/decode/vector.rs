@@ -3,7 +3,7 @@
 use super::lower::{Fields, pair};
 use super::opaque::Registers;
 use super::operands::{LITERAL, VCC, VECTOR};
-use super::{Reader, bit, bits};
+use super::{Reader, bit, bits, emit};
 use crate::isa::meaning::{Compute, Exotic, Meaning, Quirk, Slot, View};
 use crate::isa::table::{Encoding, Family, Row};
 use crate::isa::{Alu, Dpp, Fill, Flag, Kind, Mnemonic, Op, Operand, Type};
@@ -18,8 +18,8 @@ const DPP16: u32 = 250;
 const GFX9_LONG_ONLY: u32 = 0x1c0;
 
 impl Reader<'_> {
-    #[inline]
-    pub(super) fn short_vector(&mut self) -> Option<Kind> {
+    #[inline(always)]
+    pub(super) fn short_vector(&mut self, out: &mut Kind) -> Option<()> {
         let (word, gfx9) = (self.words[0], self.family.is_gfx9());
         let (opcode, dst) = match word >> 25 {
             0x3e => (bits(word, 17, 8), VCC),
@@ -34,7 +34,7 @@ impl Reader<'_> {
         fields.fill = if gfx9 { Fill::Zero } else { Fill::Keep };
         match fields.sources[0] {
             code if code == LITERAL || meaning.has_literal() => fields.literal = self.take_dword(),
-            SDWA if self.family < Family::Gfx11 => return self.sdwa(row, fields),
+            SDWA if self.family < Family::Gfx11 => return emit(out, self.sdwa(row, fields)),
             DPP16 => {
                 let dword = self.permute(&mut fields)?;
                 fields.neg = (bits(dword, 20, 1) | bits(dword, 22, 1) << 1) as u8;
@@ -43,11 +43,11 @@ impl Reader<'_> {
             DPP8 | DPP8_READING_INACTIVE if !gfx9 => _ = self.permute(&mut fields)?,
             _ => {}
         }
-        self.vector(row, &fields)
+        self.vector(row, &fields, out)
     }
 
     #[inline]
-    pub(super) fn long_vector(&mut self) -> Option<Kind> {
+    pub(super) fn long_vector(&mut self, out: &mut Kind) -> Option<()> {
         let word = self.words[0];
         let opcode = bits(word, 16, 10);
         let mut fields = self.long_fields()?;
@@ -63,11 +63,11 @@ impl Reader<'_> {
                 if let Meaning::Alu(compute) = meaning
                     && compute.quirk != Quirk::None
                 {
-                    return self.quirky(compute, fields).map(Kind::Alu);
+                    return emit(out, self.quirky(compute, fields).map(Kind::Alu));
                 }
             }
         }
-        self.vector(row, &fields)
+        self.vector(row, &fields, out)
     }
 
     /// The fields that VOP3 and VOP3P share, with the literal or DPP dword that may follow them.
@@ -90,10 +90,10 @@ impl Reader<'_> {
     }
 
     #[inline(always)]
-    fn vector(&self, row: &Row, fields: &Fields) -> Option<Kind> {
+    fn vector(&self, row: &Row, fields: &Fields, out: &mut Kind) -> Option<()> {
         match row.meaning() {
-            Meaning::Exotic(exotic) => self.exotic(row, *exotic, fields),
-            meaning => self.computation(meaning, fields),
+            Meaning::Exotic(exotic) => emit(out, self.exotic(row, *exotic, &{ *fields })),
+            meaning => self.computation(meaning, fields, out),
         }
     }
 
@@ -202,12 +202,13 @@ impl Reader<'_> {
                 ((first, true), (second, true)) if first.dst.ty().bits() == 32 => Some(pair(&first, &second)),
                 ((first, _), (second, _)) => Some(Registers::of(&[first, second])),
             },
-            _ => self.vector(row, &fields),
+            Meaning::Exotic(exotic) => self.exotic(row, *exotic, &fields),
+            _ => None,
         }
     }
 
     #[inline]
-    pub(super) fn dual(&mut self) -> Option<Kind> {
+    pub(super) fn dual(&mut self, out: &mut Kind) -> Option<()> {
         let [word, second, ..] = self.words;
         self.len = 8;
         let (x, y) = (self.row(Encoding::Vopd, bits(word, 22, 4))?, self.row(Encoding::Vopd, bits(word, 17, 5))?);
@@ -221,7 +222,7 @@ impl Reader<'_> {
         // The two destinations are in different banks, so the second omits its lowest bit.
         let x_dst = bits(second, 24, 8);
         let y_dst = bits(second, 17, 7) << 1 | (!x_dst & 1);
-        Some(pair(&self.alu(x, &fields(x_dst, word))?, &self.alu(y, &fields(y_dst, second))?))
+        emit(out, Some(pair(&self.alu(x, &fields(x_dst, word))?, &self.alu(y, &fields(y_dst, second))?)))
     }
 }
 

@@ -18,6 +18,7 @@ pub(in crate::isa) struct Compute {
     pub quirk: Quirk,
     pub output: Output,
     pub inputs: [Input; 4],
+    pub input_count: u8,
 }
 
 /// A source: a value of type `whole` in a slot, and the part of it that is used.
@@ -99,6 +100,16 @@ impl Slot {
 }
 
 impl Input {
+    /// How many dwords it is, if it is all of one or two that need no special care, and else 0.
+    #[inline(always)]
+    pub(in crate::isa) const fn whole_dwords(self) -> u8 {
+        match (self.view, self.whole) {
+            (View::Whole, Type::U32 | Type::I32 | Type::F32) => 1,
+            (View::Whole, Type::U64 | Type::I64 | Type::F64) => 2,
+            _ => 0,
+        }
+    }
+
     pub(super) const fn part(self, byte: u8, ty: Type) -> Input {
         Input { view: View::Part(byte, ty), ..self }
     }
@@ -117,6 +128,7 @@ impl Compute {
             flag: Flag::None,
             quirk: Quirk::None,
             output: destination(vector).of(ty),
+            input_count: inputs.len() as u8,
             inputs: [0, 1, 2, 3].map(|index| inputs.get(index).copied().unwrap_or(Slot::None.of(Type::U32))),
         }
     }
@@ -149,6 +161,7 @@ impl Compute {
 
     pub(super) fn with(mut self, index: usize, input: Input) -> Compute {
         self.inputs[index] = input;
+        self.input_count = self.input_count.max(index as u8 + 1);
         self
     }
 
