@@ -4,6 +4,7 @@ use super::{Rewrite, rewrite};
 use crate::code::{self, Bundle, Entry, Format, Target};
 
 const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+const SPIRV_ID: &str = "hip-spirv64-amd-amdhsa--amdgcnspirv";
 /// The runtime expects each entry on a page of its own.
 const ALIGNMENT: usize = 4096;
 
@@ -35,21 +36,30 @@ pub fn rewrite_bundle(bundle: &Bundle, devices: &[Target]) -> code::Result<Rewri
         let mut entries = bundle.entries()?;
         for (target, image) in images {
             let entry = entries.iter_mut().find(|entry| entry.target == target && entry.format == Format::Hsaco);
-            entry.into_iter().zip([image]).for_each(|(entry, image)| entry.bytes = image.into());
+            if let Some(entry) = entry {
+                entry.bytes = image.into();
+            }
         }
-        total.image = Some(pack(&entries));
+        total.image = Some(pack(entries.iter().map(|entry| (id(entry), &entry.bytes[..])).collect()));
     }
     Ok(total)
 }
 
-fn pack(entries: &[Entry]) -> Vec<u8> {
-    let id = |entry: &Entry| match (entry.format, entry.target) {
+/// A bundle with one SPIR-V module in it, which is the only form in which the runtime takes one.
+pub fn spirv_bundle(spirv: &[u8]) -> Vec<u8> {
+    pack(vec![(SPIRV_ID.to_owned(), spirv)])
+}
+
+fn id(entry: &Entry) -> String {
+    match (entry.format, entry.target) {
         (Format::Hsaco, Some(target)) => format!("hipv4-amdgcn-amd-amdhsa--{target}"),
         (Format::Bitcode, Some(target)) => format!("hip-amdgcn-amd-amdhsa--{target}"),
-        _ => "hip-spirv64-amd-amdhsa--amdgcnspirv".to_owned(),
-    };
-    let host = ("host-x86_64-unknown-linux-gnu-".to_owned(), &[][..]);
-    let listed: Vec<_> = [host].into_iter().chain(entries.iter().map(|entry| (id(entry), &entry.bytes[..]))).collect();
+        _ => SPIRV_ID.to_owned(),
+    }
+}
+
+fn pack(mut listed: Vec<(String, &[u8])>) -> Vec<u8> {
+    listed.insert(0, ("host-x86_64-unknown-linux-gnu-".to_owned(), &[]));
     let mut header = [MAGIC, &(listed.len() as u64).to_le_bytes()].concat();
     let mut image = vec![0; header.len() + listed.iter().map(|(id, _)| 24 + id.len()).sum::<usize>()];
     for (id, bytes) in listed {

@@ -15,7 +15,7 @@ mod route;
 
 use std::collections::BTreeMap;
 
-pub use self::bundle::rewrite_bundle;
+pub use self::bundle::{rewrite_bundle, spirv_bundle};
 use self::check::Check;
 use self::elf::Editor;
 use self::program::Program;
