@@ -115,9 +115,12 @@ pub(super) fn open() -> Result<(String, Functions)> {
             }
             Err(_) if flags != RTLD_LAZY => {}
             Err(error) => {
-                // A library that is there and fails to load, for want of another perhaps, is worth naming.
+                // A library that is there and fails to load, for want of another perhaps, is worth naming. One under
+                // a prefix is the one that was asked for, so no other takes its place.
                 let said = std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string);
-                if !said.starts_with(&format!("{}: cannot open", path.display())) {
+                if prefixes.iter().any(|prefix| path.starts_with(prefix)) && path.exists() {
+                    return Err(Error::BadLibrary { library: path.display().to_string(), problem: said });
+                } else if !said.starts_with(&format!("{}: cannot open", path.display())) {
                     tried.push(format!("{}, which failed to load: {said}", path.display()));
                 }
             }

@@ -12,7 +12,7 @@ use bytemuck::Zeroable;
 
 use self::library::Functions;
 use super::{Device, Dispatch, Error, Located, Result, Rows, Traffic};
-use crate::code::{CodeObject, Target};
+use crate::code::{CodeObject, Format, Target};
 use crate::hip::{
     Call, DevicePropertiesV5, Event, Function, MemcpyKind, MemoryType, Module, PointerAttributes, Status, Stream,
     field_text, flags,
@@ -296,7 +296,10 @@ unsafe impl Device for Rocm {
 
     unsafe fn load(&self, object: &CodeObject) -> Result<Module> {
         let mut module = Module::NULL;
-        unsafe { call!(self, hipModuleLoadData(&mut module, object.bytes().as_ptr().cast())) }?;
+        // HIP takes SPIR-V only in a bundle, and compiles it before the call returns.
+        let bundle = (object.format() == Format::Spirv).then(|| crate::patch::spirv_bundle(object.bytes()));
+        let image = bundle.as_deref().unwrap_or(object.bytes());
+        unsafe { call!(self, hipModuleLoadData(&mut module, image.as_ptr().cast())) }?;
         Ok(module)
     }
 

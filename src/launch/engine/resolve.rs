@@ -226,12 +226,18 @@ impl State {
             parts[first..].iter_mut().for_each(|part| part.demand.add(0..part.size, Use::READ | Use::WRITE));
         }
 
+        let is_inside = |touch: &Touch| {
+            let hull = touch.region.hull();
+            self.buffers.around(&hull).is_some_and(|record| hull.start < record.addresses.end)
+        };
         let mut touches = footprint.reads.iter().chain(&footprint.writes).chain(&footprint.escapes);
-        let is_contained =
-            unknown.is_empty() && touches.all(|touch| self.buffers.around(&touch.region.hull()).is_some());
+        let is_contained = unknown.is_empty() && touches.all(is_inside);
         let prediction =
             self.link.device.checks_predictions().then(|| self.predict(footprint, unknown, &parts[first..]));
-        let is_closed = is_contained && !points_elsewhere && !footprint.depends_on_tables;
+        // Only a buffer that has a part outdates the launch by going. One that just escapes has none, and its
+        // successor at the same address would have to escape too.
+        let is_closed =
+            is_contained && !points_elsewhere && !footprint.depends_on_tables && footprint.escapes.is_empty();
         Ok(Resolved {
             last_epoch: if is_closed { FOREVER } else { self.link.epoch().min(FOREVER) },
             repeatable,

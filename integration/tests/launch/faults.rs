@@ -1,0 +1,97 @@
+//! A failure in each call on the device, in turn.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use hipskip::backend::{self, Simulator};
+use hipskip::{Context, Eager, Error, Grid, Result, Use};
+
+use crate::common::{KERNELS, counting, load};
+use crate::probe::{Failure, Probe};
+
+/// Repeats a step that fails, unless the device is lost.
+#[derive(Default)]
+struct Retry {
+    errors: Cell<u32>,
+}
+
+impl Retry {
+    fn run<T>(&self, step: impl Fn() -> Result<T>) -> Result<T> {
+        step().or_else(|error| {
+            assert!(error.to_string().contains("injected"), "{error}");
+            self.errors.set(self.errors.get() + 1);
+            if matches!(error, Error::Device(backend::Error::Lost { .. })) { Err(error) } else { step() }
+        })
+    }
+}
+
+/// Makes every kind of call. Whatever it manages to read has to be right.
+fn scenario(context: &Context, retry: &Retry) -> Result<()> {
+    let grid = Grid::new(1, 8);
+    let module = retry.run(|| load(context, KERNELS))?;
+    let (accumulate, fill) = (retry.run(|| module.kernel("accumulate"))?, retry.run(|| module.kernel("fill"))?);
+    let other = retry.run(|| context.new_stream())?;
+    // One mirror is large enough to be pinned by itself.
+    let term = retry.run(|| context.buffer_from(&counting(0, 20_000)))?;
+    let (sum, copy) = (retry.run(|| context.zeroed::<u32>(8))?, retry.run(|| context.buffer_from(&[1u32; 8]))?);
+    let work = || {
+        for _ in 0..2 {
+            retry.run(|| accumulate.launch(grid, &[&sum, &term, &8u32]))?;
+        }
+        retry.run(|| term.view(1..2)?.copy_from(&[100]))?;
+        retry.run(|| term.view(3..4)?.copy_from(&[300]))?;
+        retry.run(|| accumulate.launch_on(&other, grid, &[&sum, &term, &8u32]))?;
+        retry.run(|| accumulate.launch(grid, &[&copy, &sum, &4u32]))?;
+        retry.run(|| fill.launch_on(&other, grid, &[&copy.view(6..)?, &50u32, &2u32]))?;
+        assert_eq!(retry.run(|| copy.to_vec())?, [5, 135, 67, 395, 1, 1, 50, 51]);
+        drop(retry.run(|| copy.lend(&other, Use::READ))?);
+        assert_eq!(retry.run(|| sum.to_vec())?, [0, 130, 62, 390, 124, 155, 186, 217]);
+
+        let plain = retry.run(|| context.plain::<u32>(8))?;
+        retry.run(|| plain.upload(0, &[2; 8]))?;
+        retry.run(|| context.set_eager(Some(Eager::Unseen)))?;
+        retry.run(|| copy.copy_from(&[3; 8]))?;
+        retry.run(|| context.set_eager(None))?;
+        retry.run(|| accumulate.launch(grid, &[&copy, &plain, &8u32]))?;
+        assert_eq!(retry.run(|| copy.to_vec())?, [17; 8]);
+        retry.run(|| accumulate.launch_on(&other, grid, &[&sum, &copy, &8u32]))
+    };
+    let result = work();
+    // Bytes that only the host ever wrote are either right or an error, never junk.
+    if let Ok(values) = retry.run(|| term.view(4..)?.to_vec()) {
+        assert_eq!(values, counting(4, 19_996));
+    }
+    result
+}
+
+/// Gives the calls made until the context was dropped, and how many errors the program was given.
+fn run(fail: Option<(usize, Failure)>) -> (Vec<&'static str>, u32) {
+    let simulator = Arc::new(Simulator::new("gfx942").unwrap().checked());
+    let (probe, retry) = (Probe::new(simulator.clone()), Retry::default());
+    probe.log.lock().unwrap().fail = fail;
+    let context = retry.run(|| Context::with_device(probe.clone()));
+    let result = context.clone().and_then(|context| {
+        let result = scenario(&context, &retry);
+        result.and(retry.run(|| context.synchronize()))
+    });
+    assert_eq!(result.is_err(), matches!(fail, Some((_, Failure::Reset))), "{fail:?}: {result:?}");
+    let calls = probe.log.lock().unwrap().calls.clone();
+    drop(context);
+    assert_eq!(probe.log.lock().unwrap().live, 0, "{fail:?} leaks");
+    assert_eq!(simulator.runtime().counters().faults, 0, "{fail:?} released memory that was in use");
+    (calls, retry.errors.get())
+}
+
+#[test]
+fn any_one_failure_is_reported_loses_nothing_and_leaks_nothing() {
+    let (mut calls, errors) = run(None);
+    assert_eq!(errors, 0);
+    for (index, call) in calls.iter().enumerate() {
+        assert_eq!(run(Some((index, Failure::Once))).1, 1, "call {index}, {call}");
+        assert_ne!(run(Some((index, Failure::Reset))).1, 0, "call {index}, {call}");
+    }
+    calls.sort_unstable();
+    calls.dedup();
+    // Only events are destroyed with the context alone, when there is nobody left to tell.
+    assert_eq!(calls.len(), 19, "{calls:?}");
+}

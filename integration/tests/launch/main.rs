@@ -1,0 +1,19 @@
+//! The planner, the back ends and the Rust API.
+
+mod common;
+mod copies;
+mod cost;
+mod errors;
+mod faults;
+mod foreign;
+#[path = "../../../benches/dispatch/idle.rs"]
+mod idle;
+mod pointers;
+mod probe;
+mod random;
+#[cfg(all(feature = "command", not(feature = "link-hip")))]
+mod rocm;
+mod spans;
+#[path = "../support/mod.rs"]
+mod support;
+mod waits;
