@@ -27,7 +27,9 @@ impl Bytes {
     }
 
     /// Maps a large file, and reads a small one or a pipe.
-    pub(super) fn open(path: &Path) -> Result<Self> {
+    ///
+    /// A stream may be endless, so only its start is read unless that `looks_right`.
+    pub(super) fn open(path: &Path, looks_right: fn(&[u8]) -> bool) -> Result<Self> {
         let file = File::open(path)?;
         let size = file.metadata()?.len();
         within_limit("the file size", size, limits::FILE_BYTES)?;
@@ -36,7 +38,10 @@ impl Bytes {
             return Ok(Self::new(unsafe { memmap2::Mmap::map(&file) }?));
         }
         let mut bytes = Vec::with_capacity(size as usize + 1);
-        file.take(limits::STREAM_BYTES + 1).read_to_end(&mut bytes)?;
+        (&file).take(64).read_to_end(&mut bytes)?;
+        if looks_right(&bytes) {
+            file.take(limits::STREAM_BYTES).read_to_end(&mut bytes)?;
+        }
         within_limit("the size of the stream", bytes.len() as u64, limits::STREAM_BYTES)?;
         Ok(bytes.into())
     }

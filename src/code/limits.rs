@@ -13,7 +13,7 @@ pub const LOADED_BYTES: u64 = 64 << 30;
 pub const BUNDLE_ENTRIES: u64 = 4096;
 /// Containers inside one another, such as a bundle in an object in an archive.
 pub const CONTAINER_DEPTH: u64 = 8;
-/// Levels of maps, arrays or types inside one another.
+/// Casts and offsets inside one another in a bitcode constant. Past it the constant is unknown, not refused.
 pub const NESTING: u64 = 64;
 /// Bytes in one SPIR-V or bitcode module.
 pub const MODULE_BYTES: u64 = 256 << 20;

@@ -20,14 +20,18 @@ pub enum Format {
 }
 
 impl Format {
+    /// SPIR-V comes in either byte order, and bitcode may have a wrapper.
+    pub(super) const MAGICS: [(&[u8], Self); 5] = [
+        (elf::MAGIC, Self::Hsaco),
+        (b"\x03\x02\x23\x07", Self::Spirv),
+        (b"\x07\x23\x02\x03", Self::Spirv),
+        (b"BC\xc0\xde", Self::Bitcode),
+        (bitcode::WRAPPER_MAGIC, Self::Bitcode),
+    ];
+
     /// The format whose magic number `bytes` starts with.
     pub(super) fn of(bytes: &[u8]) -> Option<Self> {
-        match bytes.get(..4)? {
-            elf::MAGIC => Some(Self::Hsaco),
-            b"\x03\x02\x23\x07" | b"\x07\x23\x02\x03" => Some(Self::Spirv),
-            b"BC\xc0\xde" | b"\xde\xc0\x17\x0b" => Some(Self::Bitcode),
-            _ => None,
-        }
+        Self::MAGICS.into_iter().find(|(magic, _)| bytes.starts_with(magic)).map(|(_, format)| format)
     }
 }
 

@@ -58,7 +58,7 @@ impl Container {
     /// Opens a file, whatever its name.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let name = path.as_ref().to_string_lossy();
-        Self::from_bytes(Bytes::open(path.as_ref()), &name)
+        Self::from_bytes(Bytes::open(path.as_ref(), scan::has_magic), &name)
     }
 
     /// Takes bytes in memory: a `Vec<u8>`, or the result of `include_bytes!`. `name` stands for them in errors.

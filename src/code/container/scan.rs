@@ -16,15 +16,22 @@ const THIN_ARCHIVE_MAGIC: &[u8] = b"!<thin>\n";
 /// The format of clang's new offload driver.
 const OFFLOAD_BINARY_MAGIC: &[u8] = b"\x10\xff\x10\xad";
 
+fn magics() -> impl Iterator<Item = &'static [u8]> {
+    let containers = [bundle::MAGIC, compressed::MAGIC, ARCHIVE_MAGIC, OFFLOAD_BINARY_MAGIC];
+    containers.into_iter().chain(Format::MAGICS.map(|(magic, _)| magic))
+}
+
+pub(super) fn has_magic(bytes: &[u8]) -> bool {
+    magics().any(|magic| bytes.starts_with(magic))
+}
+
 pub(super) fn bundles(bytes: &Bytes, name: &Arc<str>) -> Result<Vec<Bundle>> {
     let mut scan = Scan { name: name.clone(), bundles: Vec::new() };
     match scan.file(bytes, 0)? {
         _ if !scan.bundles.is_empty() => Ok(scan.bundles),
         Some(kind) => Err(foreign(format_args!("this {kind} holds none"))),
         None if bytes.is_empty() => Err(foreign("the file is empty")),
-        None if [elf::MAGIC, bundle::MAGIC, compressed::MAGIC].iter().any(|magic| magic.starts_with(bytes)) => {
-            Err(truncated("the magic number"))
-        }
+        None if magics().any(|magic| magic.starts_with(bytes)) => Err(truncated("the magic number")),
         None => Err(foreign("this is not a code object, an offload bundle, a HIP program, SPIR-V or bitcode")),
     }
 }

@@ -1,13 +1,13 @@
 //! Code objects with machine code.
 
 mod layout;
+mod msgpack;
 mod note;
 
 use object::elf::{ET_REL, SHT_NOTE};
 use object::read::elf::{FileHeader, SectionHeader};
 use rustc_hash::FxHashMap;
 
-use self::note::Note;
 use super::elf::{self, Elf, Header, LE};
 use super::error::{Result, foreign, malformed, unsupported};
 use super::object::Contents;
@@ -36,12 +36,19 @@ pub(super) fn target(bytes: &Bytes) -> Result<Target> {
     if let Some(target) = Target::from_elf_flags(flags, version(header)?) {
         return Ok(target);
     }
-    // A processor newer than our table still spells its name in the note.
-    let named = notes(&Elf::parse(bytes)?)?.iter().find_map(|note| note.target.string()?.parse().ok());
+    // A processor newer than our table still spells its name in the note. With `-fembed-bitcode`, clang's driver forgets
+    // the processor: the header has none and the note a wrong one, and only the bitcode is right.
+    let elf = Elf::parse(bytes)?;
+    let embedded = embedded_bitcode(&elf)?.and_then(|bytes| bitcode::target(&bytes).ok()?);
+    let named = embedded.or(notes(&elf)?.into_iter().find_map(note::target));
     named.ok_or_else(|| unsupported(format_args!("processor number {:#x}", flags & 0xff)))
 }
 
-fn notes<'a>(elf: &Elf<'a>) -> Result<Vec<Note<'a>>> {
+fn embedded_bitcode(elf: &Elf<'_>) -> Result<Option<Bytes>> {
+    elf.sections.section_by_name(LE, b".llvmbc").map(|(_, section)| elf.data(section)).transpose()
+}
+
+fn notes<'a>(elf: &Elf<'a>) -> Result<Vec<&'a [u8]>> {
     let mut found = Vec::new();
     let mut unread = elf.bytes.len();
     for section in elf.sections.iter().filter(|section| section.sh_type(LE) == SHT_NOTE) {
@@ -50,7 +57,7 @@ fn notes<'a>(elf: &Elf<'a>) -> Result<Vec<Note<'a>>> {
         for note in section.notes(LE, &**elf.bytes).map_err(elf::bad)?.into_iter().flatten() {
             let note = note.map_err(elf::bad)?;
             if note.name() == b"AMDGPU" && note.n_type(LE).0 == NT_AMDGPU_METADATA {
-                found.push(Note::parse(note.desc())?);
+                found.push(note.desc());
             }
         }
     }
@@ -74,17 +81,13 @@ pub(super) fn read(bytes: &Bytes) -> Result<Contents> {
 
     let (mut kernels, mut printf_formats) = (Vec::new(), Vec::new());
     for note in notes(&elf)? {
-        printf_formats.extend(note.printf.iter().filter_map(|format| format.string()));
-        kernels.reserve(note.kernels.len());
-        for kernel in note.kernels {
-            kernels.push(kernel.into_kernel(&find)?);
-        }
+        note::read(note, &find, &mut kernels, &mut printf_formats)?;
     }
     if kernels.is_empty() && !descriptors.is_empty() {
         return Err(malformed("code object: it has kernel descriptors but no metadata note for them"));
     }
-    if let Some((_, section)) = elf.sections.section_by_name(LE, b".llvmbc") {
-        add_bitcode_facts(&mut kernels, &elf.data(section)?);
+    if let Some(bytes) = embedded_bitcode(&elf)? {
+        add_bitcode_facts(&mut kernels, &bytes);
     }
     Ok(Contents { target: Some(target), kernels, printf_formats, image: Some(image) })
 }

@@ -1,304 +1,217 @@
-//! The MessagePack metadata note.
+//! The metadata note.
 
-use std::fmt;
-
-use serde::Deserialize;
-use serde::de::{self, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
-
-use crate::code::error::{Error, Result, malformed, truncated, within_limit};
+use super::msgpack::{Cursor, Token};
+use crate::code::error::{Error, Result, malformed, within_limit};
 use crate::code::{
-    Access, AddressSpace, Arg, ArgKind, Body, Descriptor, Fact, Hidden, HiddenArg, Kernel, Qualifiers, Source, limits,
+    Access, AddressSpace, Arg, ArgKind, Body, Descriptor, Fact, Hidden, HiddenArg, Kernel, Qualifiers, Source, Target,
+    limits,
 };
 
-/// One note. An object linked from several has several.
-#[derive(Deserialize)]
-pub(super) struct Note<'a> {
-    #[serde(rename = "amdhsa.kernels", default, borrow)]
-    pub kernels: Vec<KernelNote<'a>>,
-    #[serde(rename = "amdhsa.printf", default)]
-    pub printf: Vec<Value<'a>>,
-    #[serde(rename = "amdhsa.target", default)]
-    pub target: Value<'a>,
-}
+/// Gives the descriptor at a symbol.
+type Find<'a> = &'a dyn Fn(&[u8]) -> Result<Descriptor>;
 
-impl<'a> Note<'a> {
-    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
-        use rmp_serde::decode::Error::{DepthLimitExceeded, InvalidDataRead, InvalidMarkerRead};
-        let mut reader = rmp_serde::Deserializer::from_read_ref(bytes);
-        reader.set_max_depth(limits::NESTING as usize);
-        Self::deserialize(&mut reader).map_err(|error| match error {
-            InvalidDataRead(_) | InvalidMarkerRead(_) => truncated("the metadata note"),
-            DepthLimitExceeded => malformed(format_args!("metadata note: nested over {} deep", limits::NESTING)),
-            error => malformed(format_args!("metadata note: {error}")),
-        })
-    }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct KernelNote<'a> {
-    #[serde(rename = ".args")]
-    args: Args,
-    #[serde(rename = ".name", borrow)]
-    name: Value<'a>,
-    #[serde(rename = ".symbol")]
-    symbol: Value<'a>,
-    #[serde(rename = ".kernarg_segment_size")]
-    kernarg_size: Value<'a>,
-    #[serde(rename = ".kernarg_segment_align")]
-    kernarg_align: Value<'a>,
-    #[serde(rename = ".max_flat_workgroup_size")]
-    max_workgroup_size: Value<'a>,
-    #[serde(rename = ".reqd_workgroup_size")]
-    required_workgroup_size: Option<[u32; 3]>,
-    #[serde(rename = ".uses_dynamic_stack")]
-    dynamic_stack: Value<'a>,
-}
-
-impl KernelNote<'_> {
-    /// Completes the kernel with the descriptor that `find` gives for its symbol.
-    pub fn into_kernel(self, find: &dyn Fn(&[u8]) -> Result<Descriptor>) -> Result<Kernel> {
-        let name = self.name.text(".name")?.ok_or_else(|| missing(".name"))?;
-        self.describe(name, find).map_err(|error| error.in_kernel(&String::from_utf8_lossy(name)))
-    }
-
-    fn describe(self, name: &[u8], find: &dyn Fn(&[u8]) -> Result<Descriptor>) -> Result<Kernel> {
-        if let Some(error) = self.args.error {
-            return Err(error);
+/// Adds the kernels and the format strings of one note. An object linked from several has several.
+pub(super) fn read(note: &[u8], find: Find<'_>, kernels: &mut Vec<Kernel>, printf: &mut Vec<String>) -> Result<()> {
+    let mut cursor = Cursor(note);
+    let mut args = Args::default();
+    for _ in 0..map(&mut cursor, "the note")? {
+        match cursor.key()? {
+            b"amdhsa.kernels" => {
+                let count = array(&mut cursor, "amdhsa.kernels")?;
+                kernels.reserve(count.min(1 << 12) as usize);
+                for _ in 0..count {
+                    let start = cursor.clone();
+                    kernels.push(kernel(&mut cursor, &mut args, find).map_err(|error| named(error, start))?);
+                }
+            }
+            b"amdhsa.printf" => {
+                for _ in 0..array(&mut cursor, "amdhsa.printf")? {
+                    printf.extend(text(cursor.value()?, "amdhsa.printf")?.map(string));
+                }
+            }
+            _ => drop(cursor.value()?),
         }
-        let mut descriptor = find(self.symbol.text(".symbol")?.ok_or_else(|| missing(".symbol"))?)?;
-        descriptor.dynamic_stack |= self.dynamic_stack.flag(".uses_dynamic_stack")?;
-        // Hand-written notes are known to understate the size.
-        let kernarg_size = self.args.end.max(self.kernarg_size.number(".kernarg_segment_size")?.unwrap_or(0).into());
-        within_limit("the size of the arguments", kernarg_size, limits::KERNARG_BYTES)?;
-        Ok(Kernel {
-            name: String::from_utf8_lossy(name).into_owned(),
-            args: self.args.explicit,
-            hidden: self.args.hidden,
-            kernarg_size: kernarg_size as u32,
-            kernarg_align: self.kernarg_align.number(".kernarg_segment_align")?.unwrap_or(16).max(1),
-            max_workgroup_size: self.max_workgroup_size.number(".max_flat_workgroup_size")?.unwrap_or(1024),
-            required_workgroup_size: self.required_workgroup_size.filter(|size| *size != [0; 3]),
-            body: Body::Machine(descriptor),
-        })
     }
+    Ok(())
 }
 
-/// A kernel's arguments. The first fault is kept for later, because the kernel's name comes after them.
+/// The target that the note names, as it does from version 4 on.
+pub(super) fn target(note: &[u8]) -> Option<Target> {
+    str::from_utf8(look_up(Cursor(note), b"amdhsa.target")?).ok()?.parse().ok()
+}
+
+/// The string under `key` in the map at `cursor`.
+fn look_up<'a>(mut cursor: Cursor<'a>, key: &[u8]) -> Option<&'a [u8]> {
+    for _ in 0..map(&mut cursor, "").ok()? {
+        if let (true, Token::Text(text)) = (cursor.key().ok()? == key, cursor.value().ok()?) {
+            return Some(text);
+        }
+    }
+    None
+}
+
+/// A kernel's name comes after its arguments, so a fault in those is met before it.
+fn named(error: Error, kernel: Cursor<'_>) -> Error {
+    error.in_kernel(&look_up(kernel, b".name").map(string).unwrap_or_default())
+}
+
+fn kernel(cursor: &mut Cursor<'_>, args: &mut Args, find: Find<'_>) -> Result<Kernel> {
+    let (mut name, mut symbol, mut required_workgroup_size) = (None, None, None);
+    let (mut size, mut align, mut max_workgroup_size, mut dynamic_stack) = (None, None, None, false);
+    for _ in 0..map(cursor, "a kernel")? {
+        match cursor.key()? {
+            b".args" => (0..array(cursor, ".args")?).try_for_each(|_| args.read(cursor))?,
+            b".name" => name = text(cursor.value()?, ".name")?,
+            b".symbol" => symbol = text(cursor.value()?, ".symbol")?,
+            b".kernarg_segment_size" => size = number(cursor.value()?, ".kernarg_segment_size")?,
+            b".kernarg_segment_align" => align = number(cursor.value()?, ".kernarg_segment_align")?,
+            b".max_flat_workgroup_size" => max_workgroup_size = number(cursor.value()?, ".max_flat_workgroup_size")?,
+            b".uses_dynamic_stack" => dynamic_stack = flag(cursor.value()?, ".uses_dynamic_stack")?,
+            b".reqd_workgroup_size" => required_workgroup_size = triple(cursor, ".reqd_workgroup_size")?,
+            _ => drop(cursor.value()?),
+        }
+    }
+    let mut descriptor = find(symbol.ok_or_else(|| missing(".symbol"))?)?;
+    descriptor.dynamic_stack |= dynamic_stack;
+    // Hand-written notes are known to understate the size.
+    let kernarg_size = std::mem::take(&mut args.end).max(size.unwrap_or(0).into());
+    within_limit("the size of the arguments", kernarg_size, limits::KERNARG_BYTES)?;
+    Ok(Kernel {
+        name: string(name.ok_or_else(|| missing(".name"))?),
+        args: args.explicit.split_off(0),
+        hidden: args.hidden.split_off(0),
+        kernarg_size: kernarg_size as u32,
+        kernarg_align: align.unwrap_or(16).max(1),
+        max_workgroup_size: max_workgroup_size.unwrap_or(1024),
+        required_workgroup_size,
+        body: Body::Machine(descriptor),
+    })
+}
+
+/// The arguments of the kernel being read. The vectors are reused, so that each kernel's are allocated once.
 #[derive(Default)]
 struct Args {
     explicit: Vec<Arg>,
     hidden: Vec<HiddenArg>,
     end: u64,
-    error: Option<Error>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ArgNote<'a> {
-    #[serde(rename = ".offset", borrow)]
-    offset: Value<'a>,
-    #[serde(rename = ".size")]
-    size: Value<'a>,
-    #[serde(rename = ".value_kind")]
-    kind: Value<'a>,
-    #[serde(rename = ".address_space")]
-    address_space: Value<'a>,
-    #[serde(rename = ".access")]
-    access: Value<'a>,
-    #[serde(rename = ".actual_access")]
-    actual_access: Value<'a>,
-    #[serde(rename = ".name")]
-    name: Value<'a>,
-    #[serde(rename = ".type_name")]
-    type_name: Value<'a>,
-    #[serde(rename = ".pointee_align")]
-    pointee_align: Value<'a>,
-    #[serde(rename = ".is_const")]
-    is_const: Value<'a>,
-    #[serde(rename = ".is_restrict")]
-    is_restrict: Value<'a>,
-    #[serde(rename = ".is_volatile")]
-    is_volatile: Value<'a>,
 }
 
 impl Args {
-    fn push(&mut self, note: &ArgNote<'_>) -> Result<()> {
-        let offset = note.offset.number(".offset")?.ok_or_else(|| missing(".offset"))?;
-        let size = note.size.number(".size")?.ok_or_else(|| missing(".size"))?;
+    fn read(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
+        let (mut offset, mut size, mut kind, mut arg) = (None, None, None, Arg::default());
+        let mut has_actual_access = false;
+        for _ in 0..map(cursor, "an argument")? {
+            let (key, value) = (cursor.key()?, cursor.value()?);
+            match key {
+                b".offset" => offset = number(value, ".offset")?,
+                b".size" => size = number(value, ".size")?,
+                b".value_kind" => kind = text(value, ".value_kind")?,
+                b".address_space" => {
+                    arg.address_space = text(value, ".address_space")?.and_then(AddressSpace::from_name)
+                }
+                b".access" => arg.declared = fact(value, ".access")?,
+                b".actual_access" => (arg.proved, has_actual_access) = (fact(value, ".actual_access")?, true),
+                b".name" => arg.name = text(value, ".name")?.map(|name| string(name).into()),
+                b".type_name" => arg.type_name = text(value, ".type_name")?.map(|name| string(name).into()),
+                b".pointee_align" => arg.pointee_align = number(value, ".pointee_align")?,
+                b".is_const" => arg.qualifiers.set(Qualifiers::CONST, flag(value, ".is_const")?),
+                b".is_restrict" => arg.qualifiers.set(Qualifiers::RESTRICT, flag(value, ".is_restrict")?),
+                b".is_volatile" => arg.qualifiers.set(Qualifiers::VOLATILE, flag(value, ".is_volatile")?),
+                _ => {}
+            }
+        }
+        let (offset, size) = (offset.ok_or_else(|| missing(".offset"))?, size.ok_or_else(|| missing(".size"))?);
+        let kind = kind.ok_or_else(|| missing(".value_kind"))?;
         self.end = self.end.max(u64::from(offset) + u64::from(size));
-        if let Value::Text(kind) = note.kind
-            && kind.starts_with(b"hidden_")
-        {
+        if kind.starts_with(b"hidden_") {
             self.hidden.push(HiddenArg { offset, size, kind: Hidden::from_name(kind).unwrap_or(Hidden::Unknown) });
             return Ok(());
         }
 
-        let kind = note.kind.word(".value_kind", ArgKind::from_name)?.ok_or_else(|| missing(".value_kind"))?;
-        if kind == ArgKind::GlobalBuffer && size != 8 {
-            return Err(malformed(format_args!("metadata: .size of the pointer at offset {offset} is {size}")));
-        }
-        // A spelling that we do not know tells us nothing, which is always a safe thing to know.
-        let fact = |value: Value<'_>, key| {
-            let access = value.text(key)?.and_then(Access::from_name).filter(|&access| access != Access::None);
-            Ok::<_, Error>(access.map(|access| Fact { access, source: Source::Metadata }))
-        };
-        let (mut declared, mut proved) = (fact(note.access, ".access")?, fact(note.actual_access, ".actual_access")?);
-        match kind {
+        let unknown = || malformed(format_args!("metadata: .value_kind is `{}`", kind.escape_ascii()));
+        (arg.offset, arg.size, arg.kind) = (offset, size, ArgKind::from_name(kind).ok_or_else(unknown)?);
+        match arg.kind {
             // There, both keys describe the argument's own bytes.
-            ArgKind::ByValue => (declared, proved) = (None, None),
+            ArgKind::ByValue => (arg.declared, arg.proved) = (None, None),
+            ArgKind::GlobalBuffer if size != 8 => {
+                return Err(malformed(format_args!("metadata: .size of the pointer at offset {offset} is {size}")));
+            }
             // LLVM 17 and older wrote their proof under the other key. No source qualifier applies to a pointer.
-            ArgKind::GlobalBuffer if matches!(note.actual_access, Value::Absent) => {
-                proved = declared.take_if(|fact| fact.access == Access::ReadOnly);
+            ArgKind::GlobalBuffer if !has_actual_access => {
+                arg.proved = arg.declared.take_if(|fact| fact.access == Access::ReadOnly);
             }
             _ => {}
         }
-        let mut qualifiers = Qualifiers::empty();
-        qualifiers.set(Qualifiers::CONST, note.is_const.flag(".is_const")?);
-        qualifiers.set(Qualifiers::RESTRICT, note.is_restrict.flag(".is_restrict")?);
-        qualifiers.set(Qualifiers::VOLATILE, note.is_volatile.flag(".is_volatile")?);
-        self.explicit.push(Arg {
-            offset,
-            size,
-            kind,
-            name: note.name.string().map(String::into_boxed_str),
-            type_name: note.type_name.string().map(String::into_boxed_str),
-            address_space: note.address_space.text(".address_space")?.and_then(AddressSpace::from_name),
-            pointee_align: note.pointee_align.number(".pointee_align")?,
-            qualifiers,
-            declared,
-            proved,
-        });
+        self.explicit.push(arg);
         Ok(())
     }
 }
 
-impl<'de> Deserialize<'de> for Args {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_seq(Self::default())
+#[inline(always)]
+fn map(cursor: &mut Cursor<'_>, what: &str) -> Result<u32> {
+    if let Token::Map(count) = cursor.token()? { Ok(count) } else { Err(wrong(what, "a map")) }
+}
+
+fn array(cursor: &mut Cursor<'_>, key: &str) -> Result<u32> {
+    match cursor.token()? {
+        Token::Nil => Ok(0),
+        Token::Array(count) => Ok(count),
+        _ => Err(wrong(key, "an array")),
     }
 }
 
-impl<'de> Visitor<'de> for Args {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an array for .args")
+/// Three numbers, unless all are zero.
+fn triple(cursor: &mut Cursor<'_>, key: &str) -> Result<Option<[u32; 3]>> {
+    if array(cursor, key)? != 3 {
+        return Err(wrong(key, "three numbers"));
     }
+    let mut next = || Ok::<_, Error>(number(cursor.value()?, key)?.unwrap_or(0));
+    Ok(Some([next()?, next()?, next()?]).filter(|triple| *triple != [0; 3]))
+}
 
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut notes: A) -> Result<Self, A::Error> {
-        while let Some(note) = notes.next_element()? {
-            if self.error.is_none() {
-                self.error = self.push(&note).err();
-            }
-        }
-        Ok(self)
+#[inline(always)]
+fn number(value: Token<'_>, key: &str) -> Result<Option<u32>> {
+    match value {
+        Token::Number(number) if number <= u32::MAX.into() => Ok(Some(number as u32)),
+        Token::Nil => Ok(None),
+        _ => Err(wrong(key, "a 32-bit number")),
     }
 }
 
-/// Any value, so that a wrong one is reported with its key and its kernel.
-#[derive(Clone, Copy, Default)]
-pub(super) enum Value<'a> {
-    #[default]
-    Absent,
-    Number(u64),
-    Flag(bool),
-    Text(&'a [u8]),
-    Other,
-}
-
-impl<'a> Value<'a> {
-    fn number(self, key: &str) -> Result<Option<u32>> {
-        match self {
-            Self::Absent => Ok(None),
-            Self::Number(number) => u32::try_from(number).map(Some).map_err(|_| wrong(key, "a 32-bit number")),
-            _ => Err(wrong(key, "a 32-bit number")),
-        }
-    }
-
-    fn flag(self, key: &str) -> Result<bool> {
-        match self {
-            Self::Absent => Ok(false),
-            Self::Flag(flag) => Ok(flag),
-            _ => Err(wrong(key, "true or false")),
-        }
-    }
-
-    fn text(self, key: &str) -> Result<Option<&'a [u8]>> {
-        match self {
-            Self::Absent => Ok(None),
-            Self::Text(text) => Ok(Some(text)),
-            _ => Err(wrong(key, "a string")),
-        }
-    }
-
-    fn word<T>(self, key: &str, parse: fn(&[u8]) -> Option<T>) -> Result<Option<T>> {
-        let unknown = |word: &[u8]| malformed(format_args!("metadata: {key} is `{}`", word.escape_ascii()));
-        self.text(key)?.map(|word| parse(word).ok_or_else(|| unknown(word))).transpose()
-    }
-
-    /// Text that is only ever shown.
-    pub fn string(self) -> Option<String> {
-        if let Self::Text(text) = self { Some(String::from_utf8_lossy(text).into_owned()) } else { None }
+fn flag(value: Token<'_>, key: &str) -> Result<bool> {
+    match value {
+        Token::Flag(flag) => Ok(flag),
+        Token::Nil => Ok(false),
+        _ => Err(wrong(key, "true or false")),
     }
 }
 
+#[inline(always)]
+fn text<'a>(value: Token<'a>, key: &str) -> Result<Option<&'a [u8]>> {
+    match value {
+        Token::Text(text) => Ok(Some(text)),
+        Token::Nil => Ok(None),
+        _ => Err(wrong(key, "a string")),
+    }
+}
+
+/// A spelling that we do not know tells us nothing, which is always a safe thing to know.
+fn fact(value: Token<'_>, key: &str) -> Result<Option<Fact>> {
+    let access = text(value, key)?.and_then(Access::from_name).filter(|&access| access != Access::None);
+    Ok(access.map(|access| Fact { access, source: Source::Metadata }))
+}
+
+fn string(bytes: &[u8]) -> String {
+    // The lossy conversion alone is much slower on long names.
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into_owned(), str::to_owned)
+}
+
+#[cold]
 fn missing(key: &str) -> Error {
     malformed(format_args!("metadata: {key} is missing"))
 }
 
+#[cold]
 fn wrong(key: &str, expected: &str) -> Error {
     malformed(format_args!("metadata: {key} is not {expected}"))
-}
-
-impl<'de: 'a, 'a> Deserialize<'de> for Value<'a> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(ValueVisitor)
-    }
-}
-
-struct ValueVisitor;
-
-impl<'de> Visitor<'de> for ValueVisitor {
-    type Value = Value<'de>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a number, a string or a flag")
-    }
-
-    fn visit_bool<E: de::Error>(self, flag: bool) -> Result<Value<'de>, E> {
-        Ok(Value::Flag(flag))
-    }
-
-    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Value<'de>, E> {
-        Ok(Value::Number(number))
-    }
-
-    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Value<'de>, E> {
-        Ok(u64::try_from(number).map_or(Value::Other, Value::Number))
-    }
-
-    fn visit_f64<E: de::Error>(self, _: f64) -> Result<Value<'de>, E> {
-        Ok(Value::Other)
-    }
-
-    fn visit_unit<E: de::Error>(self) -> Result<Value<'de>, E> {
-        Ok(Value::Absent)
-    }
-
-    fn visit_borrowed_str<E: de::Error>(self, text: &'de str) -> Result<Value<'de>, E> {
-        Ok(Value::Text(text.as_bytes()))
-    }
-
-    fn visit_borrowed_bytes<E: de::Error>(self, text: &'de [u8]) -> Result<Value<'de>, E> {
-        Ok(Value::Text(text))
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Value<'de>, A::Error> {
-        IgnoredAny.visit_seq(items).map(|_| Value::Other)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, items: A) -> Result<Value<'de>, A::Error> {
-        IgnoredAny.visit_map(items).map(|_| Value::Other)
-    }
 }

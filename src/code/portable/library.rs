@@ -37,7 +37,9 @@ impl Builder<'_> {
         let intrinsic = name.strip_prefix("llvm.").or(name.strip_prefix("spirv.llvm_")).map(|n| n.replace('.', "_"));
         let Some(intrinsic) = intrinsic else {
             let known = SELF_CONTAINED.iter().any(|prefix| name.starts_with(prefix));
-            if known {
+            if known && name.starts_with("__ocml_") {
+                self.mathematical(to, arguments);
+            } else if known {
                 self.self_contained(to, arguments, Usage::READ | Usage::WRITE);
             }
             return known;
@@ -61,9 +63,16 @@ impl Builder<'_> {
             }
             _ if is(INERT) || is(&["amdgcn_s_memtime", "amdgcn_s_memrealtime"]) => self.set(to, Origin::Number),
             _ if REACHING.iter().any(|word| intrinsic.contains(word)) => return false,
-            _ => self.self_contained(to, arguments, Usage::READ | Usage::WRITE),
+            _ if is(&["amdgcn"]) => self.self_contained(to, arguments, Usage::READ | Usage::WRITE),
+            _ => self.mathematical(to, arguments),
         }
         true
+    }
+
+    /// A self-contained call that computes with its floating-point arguments, so that no address survives in them.
+    pub fn mathematical(&mut self, to: Register, arguments: &[Operand]) {
+        let rest: Vec<_> = arguments.iter().copied().filter(|argument| !self.is_float(argument.ty)).collect();
+        self.self_contained(to, &rest, Usage::READ | Usage::WRITE);
     }
 
     /// A call that computes with its arguments, and does at most `usage` to what they point at.

@@ -126,6 +126,15 @@ impl<'a> KernelView<'a> {
     pub fn new(object: &CodeObject, kernel: &'a Kernel, metadata: Metadata) -> Self {
         let effects = Effects::of(object, kernel, metadata);
         let variables = effects.variables.iter();
+        let sites = effects.atomics.iter().map(|site| AtomicView {
+            spaces: site.spaces.names().collect(),
+            checked: site.checked(),
+            instruction: site.mnemonic.to_string(),
+            address: Some(site.address),
+            function: None,
+            path: Some(site.path.name()),
+            reason: site.reason.to_string(),
+        });
         // Without machine code there is nothing to rewrite: the compiler that finishes the job decides on a guard.
         let portable = kernel.summary().into_iter().flat_map(|summary| &summary.atomics).map(|atomic| AtomicView {
             spaces: atomic.spaces.names().collect(),
@@ -147,7 +156,7 @@ impl<'a> KernelView<'a> {
             unknown_writes: effects.unknown_writes.is_some(),
             unknown_reads_cause: effects.unknown_reads.as_ref().map(ToString::to_string),
             unknown_writes_cause: effects.unknown_writes.as_ref().map(ToString::to_string),
-            atomics: portable.collect(),
+            atomics: sites.chain(portable).collect(),
             no_flat_scratch_init: kernel.summary().is_some_and(|summary| summary.no_flat_scratch),
         }
     }

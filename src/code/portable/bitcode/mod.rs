@@ -21,7 +21,7 @@ use crate::code::error::{Result, foreign, malformed, truncated, within_limit};
 use crate::code::object::Contents;
 use crate::code::{AddressSpace, Qualifiers, Source, Target, limits};
 
-const WRAPPER_MAGIC: &[u8] = b"\xde\xc0\x17\x0b";
+pub(in crate::code) const WRAPPER_MAGIC: &[u8] = b"\xde\xc0\x17\x0b";
 
 /// What a value ID stands for.
 #[derive(Clone, Copy, Debug)]

@@ -227,7 +227,8 @@ impl Body<'_> {
                 (3, Usage::WRITE)
             }
             printf => (arguments.len(), Usage::READ),
-            _ => (arguments.len(), Usage::WRITE),
+            shuffle | shuffle2 | select | bitselect => (arguments.len(), Usage::empty()),
+            _ => return self.builder.mathematical(to, arguments),
         };
         self.builder.self_contained(to, &arguments[..count.min(arguments.len())], usage);
     }
