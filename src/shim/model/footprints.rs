@@ -6,11 +6,12 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, PoisonError};
 
 use super::Model;
-use super::kernels::{Kernel, Variant};
+use super::kernels::{Kernel, Variant, target_of};
 use super::timeline::Horizon;
 use super::why::{Culprit, Why};
-use crate::analysis::{DeviceMemory, Footprint, Launch, Region, Touch, Via};
+use crate::analysis::{self, AtomicSite, DeviceMemory, Footprint, Launch, Region, Touch, Via};
 use crate::code::Usage;
+use crate::isa::{Backing, drops_atomic};
 use crate::plan::Stamp;
 use crate::report::Reason;
 use crate::sim::machine::Prediction;
@@ -179,8 +180,23 @@ impl Model {
     }
 
     /// The warning for a launch whose atomic the hardware would drop. There is at most one for each kernel.
-    pub fn dropped_atomic(&mut self, kernel: &Kernel, _launch: &Launch<'_>) -> Option<String> {
-        kernel.atomics_settled.store(true, Ordering::Relaxed);
-        None
+    pub fn dropped_atomic(&mut self, kernel: &Kernel, launch: &Launch<'_>) -> Option<String> {
+        let processor = target_of(kernel.device)?.processor;
+        let at_risk = |site: &AtomicSite| drops_atomic(processor, site.operation, site.ty, Backing::FineRemote);
+        let mut variants = kernel.code().into_iter().flat_map(|code| &code.variants);
+        let (risky, mut warning) = (variants.any(|variant| variant.effects().atomics.iter().any(at_risk)), None);
+        if risky {
+            self.footprints(kernel, launch, (None, self.allocations.epoch()), &mut |model, variant, footprint, _| {
+                let backing = |address| match model.allocations.at(address) {
+                    Some(found) if found.backing == Backing::FineDevice && found.device != kernel.device => Backing::FineRemote,
+                    found => found.map_or(Backing::Coarse, |found| found.backing),
+                };
+                let sites = &variant.effects().atomics;
+                let dropped = analysis::dropped_atomic(variant.kernel(), processor, sites, launch.args, footprint, &backing);
+                warning = warning.take().or(dropped.map(|dropped| dropped.to_string()));
+            });
+        }
+        kernel.atomics_settled.store(!risky || warning.is_some(), Ordering::Relaxed);
+        warning
     }
 }

@@ -1,0 +1,11 @@
+//! The shim, under C programs that run on the simulator.
+
+mod attaching;
+mod processes;
+mod random;
+mod reports;
+mod rig;
+mod skipping;
+#[path = "../support/mod.rs"]
+mod support;
+mod toolchain;

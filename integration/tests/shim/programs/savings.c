@@ -1,0 +1,218 @@
+// Programs that copy more than they need to. Each checks its results and prints how many bytes were redundant.
+#include "hip.h"
+
+#include <pthread.h>
+
+enum { N = 1 << 12, SIZE = N * sizeof(int), STEPS = 60 };
+
+static _Atomic size_t redundant;
+
+typedef int (*Copy)(void*, const void*, size_t, int, Stream);
+static int blocking(void* to, const void* from, size_t size, int kind, Stream stream) { return hipMemcpy(to, from, size, kind); }
+static int any_kind(void* to, const void* from, size_t size, int kind, Stream stream) { return hipMemcpy(to, from, size, ANY_KIND); }
+static int per_thread(void* to, const void* from, size_t size, int kind, Stream stream) { return hipMemcpy_spt(to, from, size, kind); }
+static int driver(void* to, const void* from, size_t size, int kind, Stream stream) {
+  return kind == UP ? hipMemcpyHtoD(to, from, size) : hipMemcpyDtoH(to, from, size);
+}
+static int as_2d(void* to, const void* from, size_t size, int kind, Stream stream) { return hipMemcpy2D(to, 256, from, 256, 256, size / 256, kind); }
+static int by_rows(void* to, const void* from, size_t size, int kind, Stream stream) {
+  for (size_t at = 0; at < size; at += 1000) HIP(hipMemcpy((char*)to + at, (char*)from + at, size - at < 1000 ? size - at : 1000, kind));
+  return 0;
+}
+
+// Three arrays on each side, all of which go in and out around every launch, as a generated wrapper has it.
+typedef struct { int *host[3], *device[3], n; unsigned seed; const char* kernel; } Job;
+
+static Job new_job(int n, int pinned, unsigned seed) {
+  Job job = {.n = n, .seed = seed, .kernel = blend};
+  for (int i = 0; i < 3; i++) job.host[i] = host_array(n, pinned);
+  noise(job.host[0], n, seed);
+  redundant += (4 * STEPS - 2) * n * sizeof(int);
+  return job;
+}
+static void allocate(Job* job) { for (int i = 0; i < 3; i++) job->device[i] = device_array(job->n); }
+static void release(Job* job) { for (int i = 0; i < 3; i++) HIP(hipFree(job->device[i])); }
+static void upload(Job* job, Copy copy, Stream stream) {
+  noise(job->host[1], job->n, ++job->seed);
+  for (int i = 0; i < 3; i++) HIP(copy(job->device[i], job->host[i], job->n * sizeof(int), UP, stream));
+}
+static void launch(Job* job, Stream stream) { HIP(LAUNCH(job->kernel, job->n, stream, &job->device[0], &job->device[1], &job->device[2], &job->n)); }
+static void download(Job* job, Copy copy, Stream stream) {
+  for (int i = 0; i < 3; i++) HIP(copy(job->host[i], job->device[i], job->n * sizeof(int), DOWN, stream));
+}
+static void check(Job* job) { for (int i = 0; i < job->n; i++) EXPECT(job->host[2][i] == job->host[0][i] * job->host[1][i] + 1); }
+static void step(Job* job, Copy copy, Stream stream) {
+  upload(job, copy, stream), launch(job, stream), download(job, copy, stream);
+  HIP(hipStreamSynchronize(stream));
+  check(job);
+}
+static void steps(int n, Copy copy, int pinned, Stream stream) {
+  Job job = new_job(n, pinned, 1);
+  allocate(&job);
+  for (int i = 0; i < STEPS; i++) step(&job, copy, stream);
+  release(&job);
+}
+
+static void pageable(void) { steps(N, blocking, 0, 0); }
+static void pinned(void) { steps(N, blocking, 1, 0); }
+static void tiny(void) { steps(3, blocking, 0, 0); }
+static void default_kind(void) { steps(N, any_kind, 0, 0); }
+static void driver_calls(void) { steps(N, driver, 0, 0); }
+static void contiguous_2d(void) { steps(N, as_2d, 0, 0); }
+static void rows(void) { steps(N, by_rows, 0, 0); }
+static void with_stream(void) { steps(N, hipMemcpyWithStream, 0, new_stream(0)); }
+static void per_thread_blocking(void) { steps(N, per_thread, 0, PER_THREAD); }
+static void per_thread_queued(void) { steps(N, hipMemcpyAsync_spt, 1, PER_THREAD); }
+static void queued_pageable(void) { steps(N, hipMemcpyAsync, 0, new_stream(1)); }
+static void queued_pinned(void) { steps(N, hipMemcpyAsync, 1, new_stream(0)); }
+static void queued_pinned_large(void) { steps(8 * N, hipMemcpyAsync, 1, new_stream(1)); }
+static void queued_on_null_stream(void) { steps(N, hipMemcpyAsync, 1, 0); }
+static void second_device(void) { HIP(hipSetDevice(1)); queued_pinned(); }
+
+static void* thread_steps(void* odd) { return steps(N, hipMemcpyAsync, !!odd, new_stream(1)), NULL; }
+static void threads(void) {
+  pthread_t threads[4];
+  for (size_t i = 0; i < COUNT(threads); i++) pthread_create(&threads[i], 0, thread_steps, (void*)(i & 1));
+  for (size_t i = 0; i < COUNT(threads); i++) pthread_join(threads[i], 0);
+}
+
+static void copy_and_compute_streams(void) {
+  Stream copies = new_stream(1), kernels = new_stream(1);
+  Event event;
+  HIP(hipEventCreate(&event));
+  Job job = new_job(N, 1, 1);
+  allocate(&job);
+  for (int i = 0; i < STEPS; i++) {
+    upload(&job, hipMemcpyAsync, copies);
+    HIP(hipEventRecord(event, copies) || hipStreamWaitEvent(kernels, event, 0));
+    launch(&job, kernels);
+    HIP(hipEventRecord(event, kernels) || hipStreamWaitEvent(copies, event, 0));
+    download(&job, hipMemcpyAsync, copies);
+    HIP(hipEventRecord(event, copies) || hipEventSynchronize(event));
+    check(&job);
+  }
+}
+
+static void two_streams_in_flight(void) {
+  Stream streams[2] = {new_stream(0), new_stream(0)};
+  Job jobs[2] = {new_job(N, 1, 1), new_job(N, 1, 1000)};
+  allocate(&jobs[0]), allocate(&jobs[1]);
+  for (int i = 0; i < STEPS; i++) {
+    for (int j = 0; j < 2; j++) upload(&jobs[j], hipMemcpyAsync, streams[j]), launch(&jobs[j], streams[j]), download(&jobs[j], hipMemcpyAsync, streams[j]);
+    HIP(hipDeviceSynchronize());
+    check(&jobs[0]), check(&jobs[1]);
+  }
+}
+
+// Another stream is never waited for, but works on other memory.
+static void busy_background(void) {
+  Stream background = new_stream(1);
+  int* elsewhere = device_array(N);
+  Job job = new_job(N, 0, 1);
+  allocate(&job);
+  for (int i = 0; i < STEPS; i++) {
+    HIP(LAUNCH(fill, N, background, &elsewhere, INT(N), &i));
+    step(&job, blocking, 0);
+  }
+}
+
+static __attribute__((noinline)) void wrapped(Job* job) { allocate(job), step(job, blocking, 0), release(job); }
+static void wrapper(void) {
+  Job job = new_job(N, 0, 1);
+  for (int i = 0; i < STEPS; i++) wrapped(&job);
+}
+static void wrapper_of_two_layers(void) {
+  Job jobs[2] = {new_job(N, 0, 1), new_job(N, 0, 1000)};
+  for (int i = 0; i < 2 * STEPS; i++) wrapped(&jobs[i % 2]);
+}
+
+static void few_elements_change(void) {
+  enum { LARGE = 1 << 20 };
+  int *table = noise(host_array(LARGE, 0), LARGE, 1), *device = device_array(LARGE), seen;
+  for (int i = 0; i < STEPS; i++) {
+    for (int j = 0; j < 5; j++) table[(i * 7919 + j * 200003) % LARGE] = -i;
+    HIP(hipMemcpy(device, table, LARGE * sizeof(int), UP) || hipMemcpy(&seen, device + i * 7919, sizeof seen, DOWN));
+    EXPECT(seen == -i);
+  }
+  redundant = (STEPS - 1) * (LARGE - 5) * sizeof(int);
+}
+
+static void kernel_writes_one_slice(void) {
+  int *host = host_array(16 * N, 0), *device = device_array(16 * N);
+  HIP(hipMemcpy(device, noise(host, 16 * N, 1), 16 * SIZE, UP));
+  for (int i = 0; i < STEPS; i++) {
+    HIP(LAUNCH(fill, N, 0, POINTER(device + i % 16 * N), INT(N), &i) || hipMemcpy(host, device, 16 * SIZE, DOWN));
+    EXPECT(host[i % 16 * N] == i && host[i % 16 * N + N - 1] == i);
+  }
+  redundant = STEPS * 15 * SIZE;
+}
+
+static void constants(void) {
+  int *out = device_array(1024), values[1024], seen;
+  noise(values, 1024, 1);
+  for (int i = 0; i < STEPS; i++) {
+    HIP(hipMemcpyToSymbol(coefficients, values, sizeof values, 0, UP) || LAUNCH(scale, 1024, 0, &out, INT(1024)));
+    HIP(hipMemcpy(&seen, out + i, sizeof seen, DOWN));
+    EXPECT(seen == 2 * values[i]);
+  }
+  redundant = (STEPS - 1) * sizeof values;
+}
+
+static void pointer_table(void) {
+  int *host = noise(host_array(N, 0), N, 1), *kept = device_array(N), *table = device_array(N), *out = device_array(N), seen;
+  HIP(hipMemcpy(table, (int*[]){kept, out}, 2 * sizeof out, UP));
+  for (int i = 0; i < STEPS; i++) {
+    HIP(hipMemcpy(kept, host, SIZE, UP) || LAUNCH(fill_through_table, N, 0, &table, INT(N), &i));
+    HIP(hipMemcpy(&seen, out + i, sizeof seen, DOWN));
+    EXPECT(seen == i);
+  }
+  redundant = (STEPS - 1) * SIZE;
+}
+
+static void many_launches_between(void) {
+  int *host = noise(host_array(N, 0), N, 1), *kept = device_array(N), *counter = device_array(N);
+  for (int i = 0; i < STEPS; i++) {
+    HIP(hipMemcpy(kept, host, SIZE, UP));
+    for (int j = 0; j < (i == 30 ? 2000 : 3); j++) HIP(LAUNCH(add, 1, 0, &counter, INT(1), &j));
+  }
+  redundant = (STEPS - 1) * SIZE;
+}
+
+static void module_launches(void) {
+  void *module, *function;
+  HIP(hipModuleLoad(&module, getenv("KERNELS")) || hipModuleGetFunction(&function, module, blend));
+  Job job = new_job(N, 0, 1);
+  allocate(&job);
+  for (int i = 0; i < STEPS; i++) {
+    struct { int *weights, *in, *out, n; } packed = {job.device[0], job.device[1], job.device[2], N};
+    void *extra[] = {(void*)1, &packed, (void*)2, &(size_t){sizeof packed}, (void*)3}, *each[] = {&packed.weights, &packed.in, &packed.out, &packed.n};
+    upload(&job, blocking, 0);
+    HIP(i % 2 ? hipModuleLaunchKernel(function, N / 256, 1, 1, 256, 1, 1, 0, 0, 0, extra)
+              : hipExtModuleLaunchKernel(function, N, 1, 1, 256, 1, 1, 0, 0, each, 0, 0, 0, 0));
+    download(&job, blocking, 0), check(&job);
+  }
+  HIP(hipModuleUnload(module));
+}
+
+// Only the bundle with SPIR-V has this kernel, so it is not listed.
+static void volatile_weights(void) {
+  Job job = new_job(N, 0, 1);
+  job.kernel = blend_volatile;
+  allocate(&job);
+  for (int i = 0; i < STEPS; i++) step(&job, blocking, 0);
+}
+
+int main(int argc, char** argv) {
+  const Scenario scenarios[] = {
+      SCENARIO(pageable), SCENARIO(pinned), SCENARIO(tiny), SCENARIO(default_kind), SCENARIO(driver_calls),
+      SCENARIO(contiguous_2d), SCENARIO(rows), SCENARIO(with_stream), SCENARIO(per_thread_blocking),
+      SCENARIO(per_thread_queued), SCENARIO(queued_pageable), SCENARIO(queued_pinned), SCENARIO(queued_pinned_large),
+      SCENARIO(queued_on_null_stream), SCENARIO(second_device), SCENARIO(threads), SCENARIO(copy_and_compute_streams),
+      SCENARIO(two_streams_in_flight), SCENARIO(busy_background), SCENARIO(wrapper), SCENARIO(wrapper_of_two_layers),
+      SCENARIO(few_elements_change), SCENARIO(kernel_writes_one_slice), SCENARIO(constants), SCENARIO(pointer_table),
+      SCENARIO(many_launches_between), SCENARIO(module_launches), SCENARIO(volatile_weights),
+  };
+  int failed = run_scenario(scenarios, COUNT(scenarios) - (argc < 2), argc, argv);
+  if (argc >= 2) printf("%zu\n", redundant);
+  return failed;
+}

@@ -1,0 +1,353 @@
+// Programs that a careless skip breaks. All but `checked_atomic` pass with no shim too.
+#include "bench.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+DEVICE_TRAP(strided_copy) { HIP(hipMemcpy2D(b->device + SPOT - 64, 256, (int[]){1, MARK}, 4, 4, 2, UP)); }
+DEVICE_TRAP(stream_write) { HIP(hipStreamWriteValue32(new_stream(1), b->device + SPOT, MARK, 0)); }
+DEVICE_TRAP(wrong_kind) {
+  HIP(hipMemsetD32(b->before, MARK, 1) || hipMemcpy(b->device + SPOT, b->before, sizeof(int), UP));
+}
+DEVICE_TRAP(from_managed) {
+  int* managed;
+  HIP(hipMallocManaged(&managed, sizeof(int), 1));
+  *managed = MARK;
+  HIP(hipMemcpy(b->device + SPOT, managed, sizeof(int), ANY_KIND));
+}
+DEVICE_TRAP(copy_3d) {
+  size_t side[] = {0, 0, 0, 0, (size_t)INT(MARK), 4, 4, 1, 0, 0, 0, 0, (size_t)(b->device + SPOT), 4, 4, 1, 4, 1, 1, UP};
+  HIP(hipMemcpy3D(side));
+}
+DEVICE_TRAP(unbounded_from_the_neighbour) {
+  HIP(hipMemsetD32(b->before, SPOT - N, 1) || LAUNCH(scatter, 1, 0, POINTER(b->device + N), &b->before, INT(MARK)));
+}
+DEVICE_TRAP(peer_kernel) {
+  HIP(hipSetDevice(1));
+  hipDeviceEnablePeerAccess(0, 0), hipGetLastError();
+  poke(b, 0);
+  HIP(hipDeviceSynchronize() || hipSetDevice(0));
+}
+DEVICE_TRAP(peer_copy) {
+  HIP(hipSetDevice(1));
+  int* far = device_array(1);
+  HIP(hipMemsetD32(far, MARK, 1) || hipMemcpyPeer(b->device + SPOT, 0, far, 1, sizeof(int)));
+  HIP(hipDeviceSynchronize() || hipSetDevice(0));
+}
+DEVICE_TRAP(destroyed_stream) {
+  Stream stream = new_stream(1);
+  poke(b, stream);
+  HIP(hipStreamDestroy(stream));
+}
+static void* poke_on_own_stream(void* b) { return poke(b, PER_THREAD), NULL; }
+DEVICE_TRAP(another_thread) {
+  pthread_t thread;
+  pthread_create(&thread, 0, poke_on_own_stream, b), pthread_join(thread, 0);
+}
+DEVICE_TRAP(built_graph) {
+  void *graph, *node, *exec;
+  struct { dim3 block; void** extra; const void* kernel; dim3 grid; void** arguments; unsigned shared; } launch = {
+      {1, 1, 1}, 0, fill, {1, 1, 1}, (void*[]){POINTER(b->device + SPOT), INT(1), INT(MARK)}};
+  HIP(hipGraphCreate(&graph, 0) || hipGraphAddKernelNode(&node, graph, 0, 0, &launch));
+  HIP(hipGraphInstantiate(&exec, graph, 0, 0, 0) || hipGraphLaunch(exec, new_stream(1)));
+}
+DEVICE_TRAP(table_changes) {
+  static int* table;
+  table = table ? table : device_array(N);
+  for (int i = 0; i < 4; i++) {
+    HIP(hipMemcpy(table, (int*[]){0, i < 3 ? b->before : b->device + SPOT}, 2 * sizeof table, UP));
+    HIP(LAUNCH(fill_through_table, 1, 0, &table, INT(1), INT(MARK)));
+  }
+}
+DEVICE_TRAP(table_changed_on_the_device) {
+  int* table = device_array(N);
+  HIP(hipMemcpy(table, (int*[]){b->before, b->before, b->device + SPOT}, 3 * sizeof table, UP));
+  HIP(LAUNCH(fill_through_table, 1, 0, &table, INT(1), INT(MARK)));
+  HIP(hipMemcpy(table + 2, table + 4, sizeof table, ACROSS));
+  HIP(LAUNCH(fill_through_table, 1, 0, &table, INT(1), INT(MARK)));
+}
+
+static void fill_by(Bench* b, void* function) {
+  EXPECT(function);
+  HIP(((int (*)(void*, int, size_t))function)(b->device + SPOT, MARK, 1));
+}
+static void* runtime(void) {
+  int version;
+  char name[32];
+  HIP(hipRuntimeGetVersion(&version));
+  snprintf(name, sizeof name, "libamdhip64.so.%d", version / 10000000);
+  return dlopen(name, RTLD_NOW);
+}
+DEVICE_TRAP(found_by_dlsym) { fill_by(b, dlsym(runtime(), "hipMemsetD32")); }
+DEVICE_TRAP(found_by_dlvsym) { fill_by(b, dlvsym(runtime(), "hipMemsetD32", "hip_4.2")); }
+DEVICE_TRAP(found_by_rtld_next) { fill_by(b, dlsym(RTLD_NEXT, "hipMemsetD32")); }
+DEVICE_TRAP(found_by_proc_address) {
+  void* function;
+  HIP(hipGetProcAddress("hipMemsetD32", &function, 602, 0, 0));
+  fill_by(b, function);
+}
+
+// The kernel is still queued when the bytes are copied, on a stream that the copy does not wait for.
+static void write_still_to_come(void) {
+  Bench b = new_bench(0);
+  Stream stream = new_stream(1);
+  for (int i = 0; i < 3; i++) {
+    poke(&b, stream);
+    for (int j = 0; j < 3; j++) HIP(hipMemcpy(b.back, b.device, SIZE, DOWN));
+    HIP(hipStreamSynchronize(stream) || hipMemcpy(b.back, b.device, SIZE, DOWN));
+    EXPECT(b.back[SPOT] == MARK);
+    settle(&b);
+  }
+}
+
+// Two streams upload the same bytes. The second must not count on the first.
+static void upload_still_to_come(void) {
+  Bench b = new_bench(1);
+  Stream first = new_stream(1), second = new_stream(1);
+  for (int i = 0; i < 3; i++) {
+    b.host[SPOT] = i;
+    HIP(hipMemcpyAsync(b.device, b.host, SIZE, UP, first) || hipMemcpyAsync(b.device, b.host, SIZE, UP, second));
+    HIP(hipStreamSynchronize(second));
+    expect_on_device(&b, SPOT, i);
+    HIP(hipDeviceSynchronize());
+    settle(&b);
+  }
+}
+
+// A copy is the program's only wait.
+static void skipped_copies_wait(void) {
+  Bench b = new_bench(0);
+  int* flag = host_array(1, 1);
+  Stream stream = new_stream(0);
+  for (int i = 1; i <= 4; i++) {
+    HIP(LAUNCH(fill, 1, i < 3 ? stream : 0, &flag, INT(1), &i));
+    HIP(i == 1 ? hipMemcpy(b.device, b.host, SIZE, UP) : i == 2 ? hipMemcpy(b.back, b.device, SIZE, DOWN)
+        : i == 3 ? hipMemcpy_spt(b.device, b.host, SIZE, UP) : hipMemcpyWithStream(b.device, b.host, SIZE, UP, stream));
+    EXPECT(*flag == i);
+  }
+}
+
+// A copy on the null stream is all that orders two blocking streams.
+static void skipped_copies_keep_order(void) {
+  Bench b = new_bench(1);
+  int* result = host_array(1, 1);
+  Stream first = new_stream(0), second = new_stream(0);
+  for (int i = 1; i <= 4; i++) {
+    HIP(hipMemsetAsync(b.before, i, sizeof(int), first));
+    HIP(i % 2 ? hipMemcpyAsync(b.device, b.host, SIZE, UP, 0) : hipMemcpyAsync(b.back, b.device, SIZE, DOWN, 0));
+    HIP(hipMemcpyAsync(result, b.before, sizeof(int), DOWN, second) || hipStreamSynchronize(second));
+    EXPECT(*result == i * 0x01010101);
+    HIP(hipDeviceSynchronize());
+  }
+}
+
+static void mark(void* host) { ((int*)host)[SPOT] = MARK; }
+static void callback_changes_the_source(void) {
+  for (int pinned = 0; pinned < 2; pinned++) {
+    Bench b = new_bench(pinned);
+    Stream stream = new_stream(0);
+    HIP(hipLaunchHostFunc(pinned ? 0 : stream, mark, b.host) || hipMemcpyAsync(b.device, b.host, SIZE, UP, stream));
+    HIP(hipStreamSynchronize(stream));
+    expect_on_device(&b, SPOT, MARK);
+  }
+}
+
+static void kernel_changes_the_source(void) {
+  Bench b = new_bench(1);
+  Stream first = new_stream(1), second = new_stream(1);
+  Event event;
+  HIP(hipEventCreate(&event) || LAUNCH(fill, 1, first, POINTER(b.host + SPOT), INT(1), INT(MARK)));
+  HIP(hipEventRecord(event, first) || hipStreamWaitEvent(second, event, 0));
+  HIP(hipMemcpyAsync(b.device, b.host, SIZE, UP, second) || hipStreamSynchronize(second));
+  expect_on_device(&b, SPOT, MARK);
+}
+
+// The stream is held up until the host has changed its buffers, so the calls must neither block nor look too early.
+static void host_holds_the_stream_up(void) {
+  Bench b = new_bench(1);
+  int* flag = host_array(1, 1);
+  Stream stream = new_stream(1);
+  HIP(LAUNCH(wait_for, 1, stream, &flag) || hipMemcpyAsync(b.back, b.device, SIZE, DOWN, stream));
+  HIP(hipMemcpyAsync(b.device, b.host, SIZE, UP, stream));
+  int old = b.host[SPOT];
+  b.back[SPOT] = b.host[SPOT] = MARK;
+  __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
+  HIP(hipStreamSynchronize(stream));
+  EXPECT(b.back[SPOT] == old);
+  expect_on_device(&b, SPOT, MARK);
+}
+
+// Changing the source too early is a race, but a later upload must still be right.
+static void source_changed_too_early(void) {
+  Bench b = new_bench(1);
+  for (int value = 1; value < 4; value++) {
+    b.host[SPOT] = value;
+    HIP(hipMemcpyAsync(b.device, b.host, SIZE, UP, 0));
+    b.host[SPOT] = MARK;
+    HIP(hipDeviceSynchronize());
+    b.host[SPOT] = value;
+    round_trip(&b);
+  }
+}
+
+static void capture(void) {
+  Bench b = new_bench(1);
+  Stream stream = new_stream(0);
+  void *graph, *exec;
+  HIP(hipStreamBeginCapture(stream, 0) || hipMemcpyAsync(b.device, b.host, SIZE, UP, stream) || hipStreamEndCapture(stream, &graph));
+  HIP(hipGraphInstantiate(&exec, graph, 0, 0, 0));
+  settle(&b);
+  b.host[SPOT] = MARK;
+  HIP(hipGraphLaunch(exec, stream) || hipMemcpy(b.back, b.device, SIZE, DOWN));
+  EXPECT(b.back[SPOT] == MARK);
+  settle(&b);
+  HIP(hipStreamBeginCapture(stream, 0));
+  EXPECT(hipMemcpy(b.device, b.host, SIZE, UP) == CAPTURE_IMPLICIT && hipStreamEndCapture(stream, &graph) != 0);
+  hipGetLastError();
+  settle(&b);
+}
+
+static void kernel_writes_a_variable(void) {
+  int values[1024], seen[1024], *address;
+  noise(values, 1024, 1);
+  for (int i = 0; i < 12; i++) {
+    HIP(hipMemcpyToSymbol(coefficients, values, sizeof values, 0, UP));
+    if (i % 4 == 3) HIP(LAUNCH(set_coefficient, 1, 0, &i, INT(MARK)));
+    if (i == 9) HIP(hipGetSymbolAddress(&address, coefficients) || hipMemsetD32(address + i, MARK, 1));
+    HIP(hipMemcpyFromSymbol(seen, coefficients, sizeof seen, 0, DOWN));
+    for (int j = 0; j < 1024; j++) EXPECT(seen[j] == (j == i && (i % 4 == 3 || i == 9) ? MARK : values[j]));
+  }
+  EXPECT(hipMemcpyToSymbol(coefficients, values, sizeof values, 4, UP) == INVALID_VALUE);
+}
+
+// The same address comes back with other contents.
+static void address_is_reused(void) {
+  Bench b = new_bench(0);
+  for (int i = 0; i < 6; i++) {
+    HIP(i < 2 ? hipFree(b.device) : hipFreeAsync(b.device, 0));
+    HIP(hipStreamSynchronize(0));
+    HIP(i < 1 ? hipMalloc(&b.device, SIZE) : hipMallocAsync(&b.device, SIZE, 0));
+    HIP(hipMemset(b.device, i, SIZE));
+    settle(&b);
+  }
+}
+
+static void reset(void) {
+  for (int i = 0; i < 2; i++) {
+    Bench b = new_bench(1);
+    Stream stream = new_stream(1);
+    poke(&b, stream);
+    HIP(hipMemcpyAsync(b.back, b.device, SIZE, DOWN, stream) || hipDeviceReset());
+  }
+  device_trap(change_stream_write);
+}
+
+static void errors(void) {
+  Bench b = new_bench(0);
+  int version;
+  HIP(hipRuntimeGetVersion(&version));
+  EXPECT(hipMemcpy(b.device + 1, b.host, SIZE, UP) == INVALID_VALUE && hipMemcpy(b.device, 0, SIZE, UP) == INVALID_VALUE);
+  EXPECT(hipMemcpy(b.device, b.host, SIZE, 9) != 0 && hipGetLastError() != 0);
+  settle(&b);
+  EXPECT(hipPeekAtLastError() == 0);
+  // Up to HIP 6 any call overwrites the last error, and later none that succeeds does.
+  for (int i = 0; i < 3; i++) {
+    EXPECT(hipSetDevice(99) == INVALID_DEVICE);
+    HIP(i == 0 ? hipMemcpy(b.device, b.host, SIZE, UP) : i == 1 ? hipMemcpy(b.back, b.device, SIZE, DOWN) : hipMemcpy_spt(b.back, b.device, SIZE, DOWN));
+    EXPECT(hipGetLastError() == (version >= 70000000 ? INVALID_DEVICE : 0));
+  }
+}
+
+// A copy that would be skipped is where the program learns of a fault.
+static void fault(void) {
+  Bench b = new_bench(0);
+  HIP(LAUNCH(fill, 1, 0, POINTER((void*)4096), INT(1), INT(0)));
+  EXPECT(hipMemcpy(b.device, b.host, SIZE, UP) != 0);
+}
+
+static void checked_atomic(void) {
+  settle((Bench[]){new_bench(0)});
+  void *module, *function, *variable;
+  HIP(hipModuleLoadData(&module, read_kernels()) || hipModuleGetFunction(&function, module, add_anywhere));
+  HIP(hipModuleGetGlobal(&variable, 0, module, "coefficients") || hipMemsetD32(variable, 5, 1));
+  HIP(hipMemcpyToSymbol(coefficients, INT(5), sizeof(int), 0, UP));
+  for (int from_module = 0; from_module < 2; from_module++) {
+    uint64_t out[65];
+    int* device = device_array(130);
+    HIP(hipMemset(device, 0, sizeof out));
+    HIP(from_module ? hipModuleLaunchKernel(function, 1, 1, 1, 64, 1, 1, 0, 0, (void*[]){&device, INT(2)}, 0)
+                    : LAUNCH(add_anywhere, 64, 0, &device, INT(2)));
+    HIP(hipMemcpy(out, device, sizeof out, DOWN));
+    EXPECT(out[0] == 32 * 5);
+    for (int lane = 0; lane < 64; lane++) EXPECT(out[1 + lane] == (lane & 1 ? 1 : 6));
+  }
+}
+
+// Calls a wrapper until its block is pooled, and gives the pointer that it last freed.
+static __attribute__((noinline)) int* call_wrapper(int times, void (*before_free)(int*)) {
+  static int host[N];
+  int* device = 0;
+  noise(host, N, 1);
+  for (int i = 0; i < times; i++) {
+    device = device_array(N);
+    HIP(hipMemcpy(device, host, SIZE, UP));
+    if (before_free && i == times - 1) before_free(device);
+    HIP(hipFree(device));
+  }
+  return device;
+}
+
+static void pooled_blocks_look_freed(void) {
+  size_t before, after, total, size;
+  int value, *base, *other = device_array(1);
+  char handle[64];
+  HIP(hipMemGetInfo(&before, &total));
+  EXPECT(hipFree(call_wrapper(5, 0)) == INVALID_VALUE);
+  EXPECT(hipMemcpy(call_wrapper(5, 0), &value, sizeof value, UP) == INVALID_VALUE);
+  EXPECT(hipMemcpy(other, call_wrapper(5, 0) + 9, sizeof value, DOWN) == INVALID_VALUE);
+  EXPECT(hipMemset(call_wrapper(5, 0), 0, 4) == INVALID_VALUE);
+  EXPECT(hipMemGetAddressRange(&base, &size, call_wrapper(5, 0)) != 0);
+  EXPECT(hipIpcGetMemHandle(handle, call_wrapper(5, 0)) != 0);
+  hipGetLastError();
+  call_wrapper(5, 0);
+  HIP(hipMemGetInfo(&after, &total));
+  EXPECT(after == before);
+  HIP(LAUNCH(fill, 1, 0, POINTER(call_wrapper(5, 0) + N / 2), INT(1), INT(0)));
+  EXPECT(hipDeviceSynchronize() != 0);
+}
+
+static int* freed_flag;
+static void set_flag_elsewhere(int* device) { HIP(LAUNCH(fill, 1, new_stream(1), &freed_flag, INT(1), INT(1))); }
+static void pooled_free_waits(void) {
+  freed_flag = host_array(1, 1);
+  call_wrapper(6, set_flag_elsewhere);
+  EXPECT(*freed_flag == 1);
+}
+
+static void pool_gives_way(void) {
+  size_t free, total;
+  void* all;
+  HIP(hipMemGetInfo(&free, &total));
+  for (int dirty = 0; dirty < 2; dirty++) {
+    call_wrapper(6, 0);
+    if (dirty) hipSetDevice(99);
+    HIP(hipMalloc(&all, free));
+    EXPECT(hipGetLastError() != OUT_OF_MEMORY);
+    HIP(hipFree(all));
+  }
+}
+
+int main(int argc, char** argv) {
+  const Scenario scenarios[] = {
+      SCENARIO(strided_copy), SCENARIO(stream_write), SCENARIO(wrong_kind), SCENARIO(from_managed), SCENARIO(copy_3d),
+      SCENARIO(unbounded_from_the_neighbour), SCENARIO(peer_kernel), SCENARIO(peer_copy), SCENARIO(destroyed_stream),
+      SCENARIO(another_thread), SCENARIO(built_graph), SCENARIO(table_changes), SCENARIO(table_changed_on_the_device),
+      SCENARIO(found_by_dlsym), SCENARIO(found_by_dlvsym), SCENARIO(found_by_rtld_next), SCENARIO(found_by_proc_address),
+      SCENARIO(write_still_to_come), SCENARIO(upload_still_to_come), SCENARIO(skipped_copies_wait),
+      SCENARIO(skipped_copies_keep_order), SCENARIO(callback_changes_the_source), SCENARIO(kernel_changes_the_source),
+      SCENARIO(host_holds_the_stream_up), SCENARIO(source_changed_too_early), SCENARIO(capture),
+      SCENARIO(kernel_writes_a_variable), SCENARIO(address_is_reused), SCENARIO(reset), SCENARIO(errors), SCENARIO(fault),
+      SCENARIO(checked_atomic), SCENARIO(pooled_blocks_look_freed), SCENARIO(pooled_free_waits), SCENARIO(pool_gives_way),
+  };
+  return run_scenario(scenarios, COUNT(scenarios), argc, argv);
+}

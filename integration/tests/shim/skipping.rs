@@ -1,0 +1,140 @@
+//! What is skipped, and what must not be.
+
+use hipskip::report::{Reason, Report};
+
+use crate::rig::{EXPORTS, RUNTIMES, Run, Setup, TABLE, scenarios};
+use crate::support::repository;
+
+fn share_saved(run: &Run) -> f64 {
+    let saved = run.report.requested.total() - run.report.device.total();
+    saved as f64 / run.stdout.trim().parse::<f64>().unwrap()
+}
+
+fn kept(report: &Report, reason: Reason) -> u64 {
+    report.sites.iter().flat_map(|site| &site.kept).filter(|kept| kept.reason == reason).map(|kept| kept.bytes).sum()
+}
+
+#[test]
+fn nine_tenths_of_the_redundant_bytes_stay_off_the_link() {
+    let mut short = Vec::new();
+    for (scenario, runtime) in scenarios("savings").iter().zip(RUNTIMES.into_iter().cycle()) {
+        let setup = Setup::new("savings", runtime);
+        for setup in [setup.clone(), setup.verifying().explaining()] {
+            let run = setup.run(&[scenario]);
+            assert_eq!((run.report.moved, &run.stderr), (run.report.device, &String::new()), "{scenario}");
+            if share_saved(&run) < 0.9 {
+                short.push(format!("{scenario}: {:.3}\n{}", share_saved(&run), run.report.summary()));
+            }
+        }
+    }
+    assert!(short.is_empty(), "{}", short.concat());
+}
+
+#[test]
+fn traps_are_sprung_on_skipped_copies_and_hold() {
+    for (index, scenario) in scenarios("traps").iter().enumerate() {
+        for runtime in RUNTIMES.into_iter().filter(|runtime| runtime.0 > 5 || scenario != "found_by_proc_address") {
+            let report = Setup::new("traps", runtime).run(&[scenario]).report;
+            assert!(report.skipped.total() > 0 && report.pass_through.is_none(), "{scenario} {runtime:?}: {report:?}");
+        }
+        let setup = Setup::new("traps", RUNTIMES[1 + index % 4]);
+        setup.clone().verifying().explaining().run(&[scenario]);
+        let plain = setup.without_shim().try_run(&[scenario]);
+        assert_eq!(plain.code == Some(0), scenario != "checked_atomic", "{scenario} with no shim: {}", plain.stdout);
+    }
+}
+
+#[test]
+fn observing_counts_the_same_skips_and_makes_none() {
+    for scenario in ["pageable", "queued_pinned_large", "wrapper"] {
+        let setup = Setup::new("savings", TABLE);
+        let (skipping, observing) = (setup.run(&[scenario]), setup.with("HIPSKIP_MODE", "observe").run(&[scenario]));
+        assert_eq!(observing.report.skipped, skipping.report.skipped, "{scenario}");
+        assert_eq!([observing.report.device, observing.report.moved], [skipping.report.requested; 2], "{scenario}");
+    }
+}
+
+#[test]
+fn verifying_finds_and_mends_a_change_that_the_shim_cannot_see() {
+    for (scenario, violations) in [("cpu_store", 2), ("cpu_store_before_queued_download", 1)] {
+        let setup = Setup::new("process", TABLE);
+        assert_eq!(setup.try_run(&[scenario]).code, Some(1));
+        let run = setup.verifying().try_run(&[scenario]);
+        assert_eq!((run.code, run.report.violations), (Some(0), violations), "{run:?}");
+        assert!(run.stderr.contains("device memory changed unseen"), "{}", run.stderr);
+    }
+}
+
+#[test]
+fn what_never_repeats_is_never_shadowed() {
+    let report = Setup::new("process", TABLE).run(&["never_repeats"]).report;
+    assert_eq!(report.processes[0].peak_shadow_bytes, 0);
+    assert_eq!(kept(&report, Reason::NoRepeatSeen), report.requested.total());
+}
+
+#[test]
+fn a_shadow_that_does_not_pay_is_tried_ever_more_rarely() {
+    let report = Setup::new("process", TABLE).run(&["only_seems_to_repeat"]).report;
+    let tries = kept(&report, Reason::FillsShadow) / (report.requested.total() / 400);
+    assert!((1..=5).contains(&tries), "{report:?}");
+    assert!(report.sites[0].kept[0].kernel.as_deref() == Some("add"), "{report:?}");
+}
+
+#[test]
+fn shadows_keep_within_their_cap_and_idle_ones_make_way() {
+    let report = Setup::new("process", TABLE).with("HIPSKIP_SHADOW_LIMIT", "20K").run(&["phases"]).report;
+    assert_eq!(report.processes[0].peak_shadow_bytes, 16 << 10);
+    assert!(
+        kept(&report, Reason::ShadowCap) > 0 && report.skipped.total() > report.requested.total() / 10 * 8,
+        "{report:?}"
+    );
+}
+
+#[test]
+fn only_a_wrapper_that_repeats_gets_a_pool() {
+    let pooled = |program, scenario| Setup::new(program, TABLE).run(&[scenario]).report.processes[0].pooled_allocations;
+    assert!(pooled("savings", "wrapper") >= 3 * 57);
+    assert!(pooled("traps", "pooled_free_waits") > 0);
+    assert_eq!(pooled("savings", "pageable"), 0);
+}
+
+#[test]
+fn exported_memory_loses_no_more_copies() {
+    let report = Setup::new("process", EXPORTS).run(&["exported"]).report;
+    assert!(kept(&report, Reason::Exported) > 0 && report.pass_through.is_none(), "{report:?}");
+}
+
+#[test]
+fn spirv_facts_alone_allow_a_skip_when_the_runtime_picks_spirv() {
+    let setup = Setup::new("savings", (7, true)).with("KERNELS", repository("integration/kernels/shim/portable.hipfb"));
+    assert_eq!(setup.run(&["pageable"]).report.skipped.d2h_bytes, 0);
+    let forced = setup.with("HIP_FORCE_SPIRV_CODEOBJECT", "1").verifying();
+    // SPIR-V bounds nothing, so the store to the output may reach its neighbour, the input. The weights are safe.
+    let report = forced.run(&["pageable"]).report;
+    assert!(report.skipped.d2h_bytes >= report.requested.d2h_bytes / 3 / 10 * 9, "{report:?}");
+
+    let report = forced.run(&["volatile_weights"]).report;
+    assert!(kept(&report, Reason::Volatile) >= report.requested.total() / 3 / 60 * 59, "{report:?}");
+}
+
+#[test]
+fn a_dropped_atomic_is_named_once_and_stops_nothing() {
+    let run = Setup::new("process", TABLE).with("HIPSKIP_SIM", "gfx90a").run(&["dropped_atomic"]);
+    let [warning] = run.report.warnings.as_slice() else { panic!("{run:?}") };
+    assert!(warning.contains("add_float") && warning.contains("argument 0"), "{warning}");
+    assert_eq!(run.stderr, format!("safe so far\nhipskip: {warning}\n"));
+    assert_eq!(Setup::new("process", TABLE).run(&["dropped_atomic"]).report.warnings, [""; 0]);
+}
+
+#[test]
+fn a_failure_of_any_call_is_the_programs_to_see_or_harms_nothing() {
+    let setups = [Setup::new("process", EXPORTS), Setup::new("process", (7, true))];
+    let intact = setups[0].run(&["persistent"]).report;
+    assert!(intact.skipped.total() > 0 && intact.processes[0].pooled_allocations > 0);
+    // The program and the shim together make about 90 calls.
+    for call in 1..120 {
+        for setup in &setups {
+            setup.clone().with("HIPSKIP_SIM_FAIL", format!("*:{call}")).run(&["persistent"]);
+        }
+    }
+}
