@@ -15,6 +15,7 @@ use serde_json::Value;
 use super::config::CONFIG;
 use super::model::Model;
 use super::model::ledger::{Ledger, program};
+use super::model::spacers::Packing;
 use super::observer;
 use super::output::{self, Output, complain};
 use super::routes::{self, Survey};
@@ -90,6 +91,7 @@ fn start_now() {
     state.off = state.off.take().or(obstacle);
     state.explains = CONFIG.explains_everything() && state.off.is_none();
     state.shadows.limit = limit;
+    state.spacers.packing = if simulated { Packing::SIMULATOR } else { Packing::ROCM };
     // Those who check or observe want every skip that there is, whatever it gains here.
     state.costs.timeless = simulated || CONFIG.verify || CONFIG.mode == Mode::Observe;
     state.open_output();

@@ -109,9 +109,7 @@ fn spirv_facts_alone_allow_a_skip_when_the_runtime_picks_spirv() {
     let setup = Setup::new("savings", (7, true)).with("KERNELS", repository("integration/kernels/shim/portable.hipfb"));
     assert_eq!(setup.run(&["pageable"]).report.skipped.d2h_bytes, 0);
     let forced = setup.with("HIP_FORCE_SPIRV_CODEOBJECT", "1").verifying();
-    // SPIR-V bounds nothing, so the store to the output may reach its neighbour, the input. The weights are safe.
-    let report = forced.run(&["pageable"]).report;
-    assert!(report.skipped.d2h_bytes >= report.requested.d2h_bytes / 3 / 10 * 9, "{report:?}");
+    assert!(share_saved(&forced.run(&["pageable"])) >= 0.9);
 
     let report = forced.run(&["volatile_weights"]).report;
     assert!(kept(&report, Reason::Volatile) >= report.requested.total() / 3 / 60 * 59, "{report:?}");

@@ -17,6 +17,7 @@ use crate::shim::system::loaded;
 use crate::shim::system::runtime::{self, Cached};
 use crate::shim::system::thread::{self, Inside};
 use crate::shim::{process, routes};
+use crate::sim::standin;
 
 type Address = *const c_void;
 
@@ -196,7 +197,11 @@ fn redirect(found: Address, names: &[&CStr], how: &str) -> Address {
     if !is_runtime || hooks::is_wrapper(found) || Function::is_inert(names[0]) {
         return found;
     }
-    let name = names.iter().find(|name| runtime::export(name) == Some(found));
+    // The stand-in's exports are jumps into the core, and it may give out where they lead.
+    let simulated = |name| {
+        runtime::known_platform().filter(|_| standin::is_active()).and_then(|known| standin::entry(name, known.major))
+    };
+    let name = names.iter().find(|name| runtime::export(name) == Some(found) || simulated(name) == Some(found));
     name.and_then(|name| hooks::for_export(name, true)).unwrap_or_else(|| {
         bypassed(|| format!("{how} gave out {}, which hipskip cannot watch", names[0].to_string_lossy()));
         found
@@ -205,6 +210,7 @@ fn redirect(found: Address, names: &[&CStr], how: &str) -> Address {
 
 /// `hipGetProcAddress` and `hipGetDriverEntryPoint`, which may answer with a function's `_spt` twin.
 pub fn look_up(invocation: &Invocation) -> u64 {
+    process::start();
     let result = invocation.forward_raw();
     let (name, out) = (invocation.args.word(0) as *const c_char, invocation.args.word(1) as *mut Address);
     if Status(result as i32) == Status::SUCCESS && !name.is_null() && !out.is_null() {

@@ -153,7 +153,9 @@ fn advise(invocation: &Invocation) -> Status {
 /// `hipMemGetInfo`, to which pooled blocks are free.
 fn free_memory(invocation: &Invocation) -> Status {
     let device = runtime::current_device();
-    pooling::drain_if_idle();
+    if pooling::can_free() {
+        pooling::drain();
+    }
     let status = invocation.forward();
     let (free, pooled) = (invocation.args.word(0) as *mut u64, process::lock().pool.bytes_on(device));
     if status == Status::SUCCESS && !free.is_null() {

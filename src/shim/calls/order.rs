@@ -208,7 +208,7 @@ pub fn recording(invocation: &Invocation) -> Status {
 }
 
 fn begin_capture(invocation: &Invocation) -> (Status, Recorded) {
-    pooling::drain_if_idle();
+    pooling::empty_pool_if_idle();
     let (mut state, stream) = lock_stream(invocation);
     state.timeline.announce_capture(stream);
     drop(state);

@@ -92,7 +92,7 @@ fn prepare(invocation: &Invocation) {
     let args = &invocation.args;
     let Some(call) = invocation.function.call else {
         binaries::release_all(false);
-        return pooling::drain_if_idle();
+        return pooling::empty_pool_if_idle();
     };
     let mut words: SmallVec<[u64; 8]> = args.registers().into();
     let in_node = |params: GraphNodeParams| params.params[std::mem::offset_of!(KernelNodeParams, func) / 8];
@@ -118,7 +118,7 @@ fn prepare(invocation: &Invocation) {
     binaries::name(&words);
     let name = call.name();
     if name.contains("Memcpy") || name.contains("Memset") || name.contains("Tex") || name.contains("Batch") {
-        pooling::drain_if_idle();
+        pooling::empty_pool_if_idle();
     }
     pooling::release_named(args.registers());
 }

@@ -1,4 +1,4 @@
-//! `hipMalloc` and `hipFree` through the pool, and keeping its blocks out of sight.
+//! `hipMalloc` and `hipFree` through the pool, and keeping the memory that the shim holds out of sight.
 
 use std::ffi::c_void;
 
@@ -8,6 +8,7 @@ use crate::isa::Backing;
 use crate::shim::model::Model;
 use crate::shim::model::allocations::{Allocation, Memory};
 use crate::shim::model::pool::Block;
+use crate::shim::model::spacers;
 use crate::shim::process;
 use crate::shim::system::runtime::{self, real};
 
@@ -22,6 +23,7 @@ pub fn allocate(invocation: &Invocation) -> Status {
     let life = state.pool.begin(invocation.return_address, size, device);
     let usable = state.off.is_none() && !state.timeline.has_captures();
     let block = if usable { state.pool.take_for(&life, size, device) } else { None };
+    let spaced = usable && block.is_none() && state.spacers.is_wanted(size, device);
     drop(state);
 
     if let Some(block) = block {
@@ -36,6 +38,7 @@ pub fn allocate(invocation: &Invocation) -> Status {
         }
         release(vec![block]);
     }
+    let spacer = spaced.then(|| add_spacer(device)).flatten();
     let status = with_room(|| invocation.forward());
     let mut state = process::lock();
     // SAFETY: the runtime has just written it.
@@ -44,10 +47,20 @@ pub fn allocate(invocation: &Invocation) -> Status {
             let mut allocation = Allocation::new(start..start + size, Memory::Device, device, Backing::Coarse);
             allocation.life = Some(life);
             state.allocate(allocation);
+            state.spacers.allocated(start..start + size, device, spacer);
         }
         Err(_) => state.pool.end(&life),
     }
     status
+}
+
+fn add_spacer(device: u32) -> Option<u64> {
+    let mut spacer = std::ptr::null_mut();
+    // SAFETY: it writes one pointer.
+    runtime::optional(|| unsafe { real!(hipMalloc(&mut spacer, spacers::SIZE)) }).then(|| {
+        process::lock().spacers.add(spacer as u64, device);
+        spacer as u64
+    })
 }
 
 /// Keeps the block that `hipFree` was given, if its lineage repeats and it holds bytes worth keeping.
@@ -82,14 +95,16 @@ pub fn keep(start: u64) -> bool {
 
 /// Follows a call that has waited for `device`: frees what could not be freed without such a wait.
 pub fn tidy(device: u32) {
-    let mut state = process::lock();
-    if state.timeline.has_captures() || !state.timeline.can_drain() {
+    if !can_free() {
         return;
     }
+    let mut state = process::lock();
     let limit = if state.off.is_some() { 0 } else { Model::pool_limit(device) };
     let surplus = state.pool.take_surplus(device, limit);
     drop(state);
     release(surplus);
+    let spacers = process::lock().spacers.take_unused(device);
+    spacers.into_iter().for_each(free);
     unpin(device);
 }
 
@@ -109,11 +124,16 @@ pub fn unpin(device: u32) {
 fn release(blocks: Vec<Block>) {
     for block in blocks {
         process::lock().free(block.range.start);
-        let was_clear = runtime::may_fail_quietly();
-        // SAFETY: the program has freed the block, and the runtime has not.
-        if unsafe { real!(hipFree(block.range.start as *mut c_void)) } != Status::SUCCESS && was_clear {
-            runtime::clear_error();
-        }
+        free(block.range.start);
+    }
+}
+
+/// Frees memory that the shim holds. It waits for the device.
+fn free(start: u64) {
+    let was_clear = runtime::may_fail_quietly();
+    // SAFETY: the memory is not the program's, and the runtime has not freed it.
+    if unsafe { real!(hipFree(start as *mut c_void)) } != Status::SUCCESS && was_clear {
+        runtime::clear_error();
     }
 }
 
@@ -125,37 +145,44 @@ pub fn release_named(words: &[u64]) {
     release(named);
 }
 
-/// Really frees all pooled blocks, and says whether there were any.
+/// Really frees all that the shim holds, and says whether there was any.
 pub fn drain() -> bool {
-    let blocks = process::lock().pool.take_all();
-    let any = !blocks.is_empty();
+    let mut state = process::lock();
+    let (blocks, spacers) = (state.pool.take_all(), state.spacers.take_all());
+    drop(state);
+    let any = !blocks.is_empty() || !spacers.is_empty();
     release(blocks);
+    spacers.into_iter().for_each(free);
     any
 }
 
-/// Comes before a call that may name a block in a structure. Freeing waits for the device, which must not hang on
-/// something that the program has yet to do, nor break a capture.
-pub fn drain_if_idle() {
+/// Freeing waits for the device, which must not hang on something that the program has yet to do, nor break a capture.
+pub fn can_free() -> bool {
     let state = process::lock();
-    if !state.pool.is_empty() && state.timeline.can_drain() && !state.timeline.has_captures() {
-        drop(state);
-        drain();
+    state.timeline.can_drain() && !state.timeline.has_captures()
+}
+
+/// Comes before a call that may name a pooled block in a structure.
+pub fn empty_pool_if_idle() {
+    if can_free() {
+        let blocks = process::lock().pool.take_all();
+        release(blocks);
     }
 }
 
-/// Makes a call that takes device memory, again if it fails for want of what the pool holds.
+/// Makes a call that takes device memory, again if it fails for want of what the shim holds.
 pub fn with_room(call: impl Fn() -> Status) -> Status {
     let state = process::lock();
-    let pooling = !state.pool.is_empty() && !state.timeline.has_captures();
+    let holding = !(state.pool.is_empty() && state.spacers.is_empty() || state.timeline.has_captures());
     drop(state);
-    if pooling && runtime::may_fail_quietly() {
-        let status = call();
-        if status != Status::OUT_OF_MEMORY || !drain() {
-            return status;
-        }
-        runtime::clear_error();
-    } else if pooling {
-        drain();
+    // A first failure would replace an error that the program has yet to read.
+    if !holding || (!runtime::may_fail_quietly() && can_free() && drain()) {
+        return call();
     }
+    let status = call();
+    if status != Status::OUT_OF_MEMORY || !drain() {
+        return status;
+    }
+    runtime::clear_error();
     call()
 }

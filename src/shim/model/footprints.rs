@@ -188,11 +188,14 @@ impl Model {
         if risky {
             self.footprints(kernel, launch, (None, self.allocations.epoch()), &mut |model, variant, footprint, _| {
                 let backing = |address| match model.allocations.at(address) {
-                    Some(found) if found.backing == Backing::FineDevice && found.device != kernel.device => Backing::FineRemote,
+                    Some(found) if found.backing == Backing::FineDevice && found.device != kernel.device => {
+                        Backing::FineRemote
+                    }
                     found => found.map_or(Backing::Coarse, |found| found.backing),
                 };
                 let sites = &variant.effects().atomics;
-                let dropped = analysis::dropped_atomic(variant.kernel(), processor, sites, launch.args, footprint, &backing);
+                let dropped =
+                    analysis::dropped_atomic(variant.kernel(), processor, sites, launch.args, footprint, &backing);
                 warning = warning.take().or(dropped.map(|dropped| dropped.to_string()));
             });
         }

@@ -1,4 +1,6 @@
 //! Launches and other writes, written down in a few nanoseconds and worked out only when a copy depends on them.
+//!
+//! Work on a capturing stream is logged like any other, since older runtimes run some of it instead of capturing it.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -117,9 +119,6 @@ impl Model {
         let logs = self.logs(stream);
         let kernel = self.registry.kernels.get(&(request.handle(), self.timeline.device(stream)))?;
         let work = self.timeline.enter(stream, Nature::Open);
-        if self.timeline.is_captured(stream) {
-            return Some(work);
-        }
         if !logs {
             self.timeline.mark_opaque(work.stamp);
         } else if self.log.push(work.stamp, kernel, request, self.allocations.epoch()) {
@@ -135,9 +134,6 @@ impl Model {
     pub fn queue_write(&mut self, stream: StreamId, range: Range<u64>, name: &'static str) -> Entered {
         let on_device = self.allocations.at(range.start).is_some_and(|found| found.memory.is_on_device());
         let work = self.timeline.enter(stream, if on_device { Nature::Plain } else { Nature::Open });
-        if self.timeline.is_captured(stream) {
-            return work;
-        }
         if self.logs(stream) {
             let what = What::Write(range, Why::call(Reason::CallWrote, name));
             self.log.entries.push(Entry { work: work.stamp, what });
@@ -151,12 +147,10 @@ impl Model {
     /// Begins a call that queues work which may do anything.
     pub fn queue_unknown(&mut self, stream: StreamId, why: &Why) -> Entered {
         let work = self.timeline.enter(stream, Nature::Open);
-        if !self.timeline.is_captured(stream) {
-            if self.explains {
-                self.settle();
-            }
-            self.write_anything(work.stamp, why);
+        if self.explains {
+            self.settle();
         }
+        self.write_anything(work.stamp, why);
         work
     }
 

@@ -8,7 +8,7 @@
 //! | [`log`] | the launches and writes that have not been looked at yet |
 //! | [`facts`] | where a shadow equals the device |
 //! | [`repeats`], [`shadows`], [`cost`] | which ranges are worth a shadow |
-//! | [`pool`] | freed blocks that are kept |
+//! | [`pool`], [`spacers`] | the device memory that the shim holds itself |
 //! | [`ledger`] | what to report |
 //!
 //! A byte has a fact only while it is watched. While nothing is, work on blocking streams is not even logged: it counts
@@ -25,6 +25,7 @@ pub mod log;
 pub mod pool;
 pub mod repeats;
 pub mod shadows;
+pub mod spacers;
 pub mod timeline;
 pub mod why;
 
@@ -40,6 +41,7 @@ use self::log::Log;
 use self::pool::Pool;
 use self::repeats::Repeats;
 use self::shadows::{Shadow, Shadows};
+use self::spacers::Spacers;
 use self::timeline::{Horizon, Timeline};
 use self::why::Why;
 use super::system::{runtime, thread};
@@ -65,6 +67,7 @@ pub struct Model {
     pub shadows: Shadows,
     pub costs: Costs,
     pub pool: Pool,
+    pub spacers: Spacers,
     pub ledger: Ledger,
     log: Log,
     /// Pointer tables whose contents went into the footprint of a launch that may be unfinished.
@@ -215,6 +218,7 @@ impl Model {
         let allocation = self.allocations.remove(start)?;
         self.untouched.remove(allocation.range.clone());
         self.facts.seen(allocation.range.clone());
+        self.spacers.freed(start);
         allocation.life.iter().for_each(|life| self.pool.end(life));
         if let Some(alias) = allocation.alias {
             self.allocations.remove(alias);

@@ -415,7 +415,7 @@ impl Timeline {
         !self.captures.is_empty()
     }
 
-    /// Whether the stream's work surely goes into a graph instead of running.
+    /// Whether the stream is capturing.
     #[inline]
     pub fn is_captured(&self, id: StreamId) -> bool {
         self.lanes[id as usize].capture.is_some()
@@ -441,7 +441,7 @@ impl Timeline {
         }
     }
 
-    /// From now on the work of the capture's streams counts as running. Unless it `surely` ended, nothing is skipped.
+    /// Lets the capture's streams go. Unless it `surely` ended, still nothing is skipped.
     pub fn end_capture(&mut self, origin: StreamId, surely: bool) {
         if self.captures.contains(&origin) {
             self.lanes.iter_mut().filter(|lane| lane.capture == Some(origin)).for_each(|lane| lane.capture = None);

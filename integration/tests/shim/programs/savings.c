@@ -169,6 +169,17 @@ static void pointer_table(void) {
   redundant = (STEPS - 1) * SIZE;
 }
 
+// Nothing bounds the store, and the array that repeats was allocated just before its target.
+static void unbounded_store(void) {
+  int *host = noise(host_array(N, 0), N, 1), *kept = device_array(N), *out = device_array(N), seen;
+  for (int i = 0; i < STEPS; i++) {
+    HIP(hipMemcpy(kept, host, SIZE, UP) || LAUNCH(scatter, 1, 0, &out, &kept, &i));
+    HIP(hipMemcpy(&seen, out + host[0], sizeof seen, DOWN));
+    EXPECT(seen == i);
+  }
+  redundant = (STEPS - 1) * SIZE;
+}
+
 static void many_launches_between(void) {
   int *host = noise(host_array(N, 0), N, 1), *kept = device_array(N), *counter = device_array(N);
   for (int i = 0; i < STEPS; i++) {
@@ -210,7 +221,7 @@ int main(int argc, char** argv) {
       SCENARIO(queued_on_null_stream), SCENARIO(second_device), SCENARIO(threads), SCENARIO(copy_and_compute_streams),
       SCENARIO(two_streams_in_flight), SCENARIO(busy_background), SCENARIO(wrapper), SCENARIO(wrapper_of_two_layers),
       SCENARIO(few_elements_change), SCENARIO(kernel_writes_one_slice), SCENARIO(constants), SCENARIO(pointer_table),
-      SCENARIO(many_launches_between), SCENARIO(module_launches), SCENARIO(volatile_weights),
+      SCENARIO(unbounded_store), SCENARIO(many_launches_between), SCENARIO(module_launches), SCENARIO(volatile_weights),
   };
   int failed = run_scenario(scenarios, COUNT(scenarios) - (argc < 2), argc, argv);
   if (argc >= 2) printf("%zu\n", redundant);
