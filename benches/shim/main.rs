@@ -66,5 +66,8 @@ fn start_up(folder: &Path, shim: &Path) {
         }
     }
     let [bare, shimmed] = best.map(|time| time.as_secs_f64() * 1e3);
-    println!("start-up and exit with rocSPARSE: {bare:.1} ms bare, {shimmed:.1} ms with the shim, {:+.1} ms", shimmed - bare);
+    println!(
+        "start-up and exit with rocSPARSE: {bare:.1} ms bare, {shimmed:.1} ms with the shim, {:+.1} ms",
+        shimmed - bare
+    );
 }

@@ -1,6 +1,7 @@
 //! Lets the C API's mirrored buffers see the program's work. Until one is made, it costs one load a call.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rustc_hash::FxHashSet;
@@ -8,6 +9,7 @@ use rustc_hash::FxHashSet;
 use crate::analysis::Launch;
 use crate::code::CodeObject;
 use crate::hip::{Status, Stream};
+use crate::launch::ForeignKernel;
 use crate::plan::Use;
 
 /// Is told of all that may touch device memory, in every mode. Its own HIP calls are not seen.
@@ -15,11 +17,14 @@ pub trait Observer: Sync {
     /// Wraps a call that queues `work`, unless that is captured. It may refuse by not calling `forward`.
     fn work(&self, work: &Work<'_>, forward: &mut dyn FnMut() -> Status) -> Status;
 
-    /// `true` comes before the first capture or graph, and `false` when none is left.
+    /// `true` comes before each capture and before the first graph, and `false` when none is left.
     fn graphs(&self, active: bool);
 
     /// From now on some work may go unseen.
     fn unseen(&self, reason: &str);
+
+    /// The program has been given the error of a refusal as its last error, on this thread.
+    fn refusal_reported(&self) {}
 
     /// Comes before the call that destroys a stream.
     fn stream_destroyed(&self, stream: Stream);
@@ -46,6 +51,8 @@ pub enum Does<'a> {
     Launch {
         /// Stands for this kernel on this device, and never for another.
         id: u64,
+        /// A place for the observer's own view of the kernel, which goes when the kernel does.
+        slot: &'a OnceLock<ForeignKernel>,
         /// The kernel's code object.
         object: &'a CodeObject,
         /// Its index there.
@@ -65,11 +72,16 @@ struct Standing {
     /// The live graphs, executable graphs and capturing streams, and the calls that may be making one.
     recordings: FxHashSet<u64>,
     calls: usize,
-    active: bool,
     unseen: Option<String>,
 }
 
 static OBSERVER: OnceLock<&'static dyn Observer> = OnceLock::new();
+static RECORDING: AtomicBool = AtomicBool::new(false);
+
+/// Whether any capture or graph exists.
+pub fn is_recording() -> bool {
+    RECORDING.load(Ordering::Acquire)
+}
 
 fn standing() -> MutexGuard<'static, Option<Standing>> {
     static STANDING: Mutex<Option<Standing>> = Mutex::new(None);
@@ -85,7 +97,7 @@ pub fn install(observer: &'static dyn Observer) {
     let mut standing = standing();
     let standing = standing.get_or_insert_default();
     if OBSERVER.set(observer).is_ok() {
-        if standing.active {
+        if is_recording() {
             observer.graphs(true);
         }
         standing.unseen.iter().for_each(|reason| observer.unseen(reason));
@@ -101,12 +113,13 @@ pub fn unseen(reason: &str) {
     }
 }
 
-fn change(change: impl FnOnce(&mut Standing)) {
+/// Tells the observer if that changes whether anything is recording, and `always` if asked.
+fn change(always: bool, change: impl FnOnce(&mut Standing)) {
     let mut standing = standing();
     let standing = standing.get_or_insert_default();
     change(standing);
     let active = standing.calls > 0 || !standing.recordings.is_empty();
-    if std::mem::replace(&mut standing.active, active) != active {
+    if RECORDING.swap(active, Ordering::AcqRel) != active || always {
         get().iter().for_each(|observer| observer.graphs(active));
     }
 }
@@ -119,10 +132,10 @@ pub struct Recorded {
 }
 
 /// Wraps a call that makes or ends a capture or a graph.
-pub fn recording(call: impl FnOnce() -> (Status, Recorded)) -> Status {
-    change(|standing| standing.calls += 1);
+pub fn recording(begins_capture: bool, call: impl FnOnce() -> (Status, Recorded)) -> Status {
+    change(begins_capture, |standing| standing.calls += 1);
     let (status, recorded) = call();
-    change(|standing| {
+    change(false, |standing| {
         standing.calls -= 1;
         standing.recordings.extend(recorded.made);
         recorded.ended.iter().for_each(|handle| _ = standing.recordings.remove(handle));
@@ -133,12 +146,12 @@ pub fn recording(call: impl FnOnce() -> (Status, Recorded)) -> Status {
 /// Comes before a graph is destroyed, since another thread may be given its handle at once.
 pub fn destroying(handle: u64, call: impl FnOnce() -> Status) -> Status {
     let mut known = false;
-    change(|standing| {
+    change(false, |standing| {
         known = standing.recordings.remove(&handle);
         standing.calls += usize::from(known);
     });
     let status = call();
-    change(|standing| {
+    change(false, |standing| {
         standing.calls -= usize::from(known);
         standing.recordings.extend((known && status != Status::SUCCESS).then_some(handle));
     });

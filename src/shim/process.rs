@@ -208,8 +208,11 @@ pub fn lose_sight(reason: &str) {
 
 /// Looks at the objects that were loaded since the last look.
 pub fn check_routes() {
-    let reason = lock().survey.new_obstacle();
-    reason.iter().for_each(|reason| lose_sight(reason));
+    if routes::survey_is_due() {
+        let (obstacle, done) = lock().survey.look();
+        obstacle.iter().for_each(|reason| lose_sight(reason));
+        done();
+    }
 }
 
 /// Puts a message on standard error and into the report, once.

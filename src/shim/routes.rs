@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use rustc_hash::FxHashSet;
 
@@ -81,37 +81,40 @@ pub fn uses_hsa(object: &Object<'_>) -> String {
     format!("{name} uses HSA directly, so it can write device memory unseen")
 }
 
+/// The [`situation`] in which the loaded objects were last looked at.
+static SURVEYED: AtomicU64 = AtomicU64::new(0);
+
+/// Changes when an object is loaded or unloaded, or a bypass is noted.
+fn situation() -> u64 {
+    loaded::find_map(|object| Some(object.generation)).unwrap_or(0) << 1 | u64::from(BYPASS.get().is_some())
+}
+
+pub fn survey_is_due() -> bool {
+    SURVEYED.load(Ordering::Acquire) != situation()
+}
+
 /// The loaded objects that have been looked at.
 #[derive(Debug, Default)]
 pub struct Survey {
-    generation: u64,
     /// By base address and path.
     examined: FxHashSet<(u64, Vec<u8>)>,
-    bypass_seen: bool,
-    failed: bool,
+    obstacle: Option<String>,
 }
 
 impl Survey {
-    /// A reason not to trust what the shim sees, the first time that there is one.
-    pub fn new_obstacle(&mut self) -> Option<String> {
-        let generation = loaded::find_map(|object| Some(object.generation))?;
-        let now = (generation, BYPASS.get().is_some());
-        if self.failed || now == (self.generation, self.bypass_seen) {
-            return None;
-        }
-        (self.generation, self.bypass_seen) = now;
+    /// Any reason not to trust what the shim sees, and what to call once that has been acted on.
+    pub fn look(&mut self) -> (Option<String>, impl FnOnce() + use<>) {
+        let situation = situation();
         let mut runtimes = 0;
-        let obstacle = bypass().or_else(|| {
-            loaded::find_map(|object| {
-                runtimes += usize::from(object.is_runtime());
-                if runtimes > 1 {
-                    return Some("two copies of HIP's runtime are loaded".into());
-                }
-                self.examined.insert((object.base, object.path.to_bytes().into())).then(|| examine(object))?
-            })
-        });
-        self.failed = obstacle.is_some();
-        obstacle
+        let mut examine_new = |object: &Object<'_>| {
+            runtimes += usize::from(object.is_runtime());
+            if runtimes > 1 {
+                return Some("two copies of HIP's runtime are loaded".into());
+            }
+            self.examined.insert((object.base, object.path.to_bytes().into())).then(|| examine(object))?
+        };
+        self.obstacle = self.obstacle.take().or_else(bypass).or_else(|| loaded::find_map(&mut examine_new));
+        (self.obstacle.clone(), move || SURVEYED.store(situation, Ordering::Release))
     }
 }
 

@@ -9,3 +9,4 @@ mod skipping;
 #[path = "../support/mod.rs"]
 mod support;
 mod toolchain;
+mod wrappers;

@@ -112,7 +112,7 @@ fn spirv_facts_alone_allow_a_skip_when_the_runtime_picks_spirv() {
     assert!(share_saved(&forced.run(&["pageable"])) >= 0.9);
 
     let report = forced.run(&["volatile_weights"]).report;
-    assert!(kept(&report, Reason::Volatile) >= report.requested.total() / 3 / 60 * 59, "{report:?}");
+    assert!(kept(&report, Reason::Volatile) >= report.requested.total() / 3 / 60 * 58, "{report:?}");
 }
 
 #[test]

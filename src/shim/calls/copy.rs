@@ -11,7 +11,7 @@ use crate::hip::{Call, MemcpyKind, Status, Stream};
 use crate::plan::{StreamId, Use};
 use crate::report::{Direction, Reason};
 use crate::shim::model::allocations::Memory;
-use crate::shim::model::cost::{Route, SMALLEST_MEASURED};
+use crate::shim::model::cost::Route;
 use crate::shim::model::ledger::Reasons;
 use crate::shim::model::repeats::Place;
 use crate::shim::model::timeline::{Kind, Nature};
@@ -312,8 +312,7 @@ impl Context<'_> {
         } else if !waits {
             work.push(state.timeline.enter(self.lane, Nature::Open));
         }
-        let timed =
-            transfer.as_ref().filter(|_| waits && idle && request.bytes >= SMALLEST_MEASURED && !state.costs.timeless);
+        let timed = transfer.as_ref().filter(|_| waits && idle && state.costs.wants_timing(request.bytes));
         drop(state);
 
         let began = timed.map(|transfer| (transfer.route, Instant::now()));

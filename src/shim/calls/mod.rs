@@ -87,7 +87,10 @@ impl Invocation {
 
     /// Runs `forward` inside the observer, if there is one and the work is not being captured.
     fn observed(&self, stream: Option<Stream>, does: Does<'_>, forward: &mut dyn FnMut() -> Status) -> Status {
-        let Some(observer) = observer::get().filter(|_| !stream.is_some_and(is_captured)) else { return forward() };
+        let Some(observer) = observer::get().filter(|_| !(observer::is_recording() && stream.is_some_and(is_captured)))
+        else {
+            return forward();
+        };
         process::check_routes();
         let mut forwarded = false;
         let status = observer.work(&Work { name: self.function.name, stream, does }, &mut || {

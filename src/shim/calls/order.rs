@@ -185,9 +185,9 @@ pub fn recording(invocation: &Invocation) -> Status {
             observer::destroying(invocation.args.word(0), || invocation.forward())
         }
         Call::hipStreamBeginCapture | Call::hipStreamBeginCaptureToGraph => {
-            observer::recording(|| begin_capture(invocation))
+            observer::recording(true, || begin_capture(invocation))
         }
-        Call::hipStreamEndCapture => observer::recording(|| {
+        Call::hipStreamEndCapture => observer::recording(false, || {
             let status = invocation.forward();
             let ended = [Status::SUCCESS, Status::STREAM_CAPTURE_INVALIDATED, Status::STREAM_CAPTURE_UNJOINED];
             let (ended, (mut state, stream)) = (ended.contains(&status), lock_stream(invocation));
@@ -200,7 +200,7 @@ pub fn recording(invocation: &Invocation) -> Status {
                 },
             )
         }),
-        _ => observer::recording(|| {
+        _ => observer::recording(false, || {
             let status = pooling::with_room(|| invocation.forward());
             (status, Recorded { made: made(status, 0), ended: None })
         }),

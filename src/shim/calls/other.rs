@@ -19,7 +19,9 @@ use crate::shim::system::thread;
 pub fn last_error(invocation: &Invocation) -> Status {
     let status = invocation.forward();
     let peeks = invocation.call() == Call::hipPeekAtLastError;
-    thread::with(|thread| if peeks { thread.refusal.get() } else { thread.refusal.take() }).unwrap_or(status)
+    let refusal = thread::with(|thread| if peeks { thread.refusal.get() } else { thread.refusal.take() });
+    refusal.and(observer::get()).iter().for_each(|observer| observer.refusal_reported());
+    refusal.unwrap_or(status)
 }
 
 /// The bytes from `start` to the end of the last of `rows` rows.

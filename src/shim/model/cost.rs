@@ -45,6 +45,7 @@ pub struct Costs {
     /// Nanoseconds a byte, by direction and by whether the host's memory is pinned.
     link: [[Option<f64>; 2]; 2],
     compare: Option<f64>,
+    chances: u64,
 }
 
 /// Noise only ever adds time, so a faster sample counts at once and a slower one little.
@@ -56,6 +57,12 @@ fn learn(rate: &mut Option<f64>, bytes: u64, time: Duration) {
 }
 
 impl Costs {
+    /// Whether to time a copy that has the link to itself: the first few, and then a few of the rest.
+    pub fn wants_timing(&mut self, bytes: u64) -> bool {
+        self.chances += u64::from(bytes >= SMALLEST_MEASURED);
+        !self.timeless && bytes >= SMALLEST_MEASURED && (self.chances <= 16 || self.chances.is_multiple_of(17))
+    }
+
     pub fn measured_copy(&mut self, route: Route, bytes: u64, time: Duration) {
         learn(&mut self.link[route.direction as usize][usize::from(route.pinned)], bytes, time);
     }

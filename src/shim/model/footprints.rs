@@ -98,8 +98,8 @@ impl Model {
         }
     }
 
-    pub(super) fn apply_launch(&mut self, work: Stamp, kernel: &Kernel, launch: &Launch<'_>, epoch: u64) {
-        self.footprints(kernel, launch, (Some(work), epoch), &mut |model, variant, footprint, tables| {
+    pub(super) fn apply_launch(&mut self, work: Stamp, kernel: &Kernel, launch: &Launch<'_>, epoch: u64, tables: bool) {
+        self.footprints(kernel, launch, (tables.then_some(work), epoch), &mut |model, variant, footprint, tables| {
             model.apply(work, kernel, variant, footprint, tables);
         });
     }

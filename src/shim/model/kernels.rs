@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::{Effects, FootprintCache, Metadata};
 use crate::code::{self, Bundle, CodeObject, Container, Format, Target};
+use crate::launch::ForeignKernel;
 use crate::shim::system::runtime;
 use crate::sim::standin;
 
@@ -115,6 +116,8 @@ pub struct Kernel {
     pub device: u32,
     /// It has no atomic that can be dropped, or has been warned about.
     pub atomics_settled: AtomicBool,
+    /// The C API's view of it.
+    pub foreign: OnceLock<ForeignKernel>,
     code: OnceLock<Option<Code>>,
 }
 
@@ -134,6 +137,15 @@ pub struct Variant {
     pub index: usize,
     effects: OnceLock<Effects>,
     pub footprints: Mutex<FootprintCache>,
+}
+
+impl Code {
+    /// The bytes of the arguments that its footprint depends on, if it has been analysed and needs no pointer table.
+    #[inline]
+    pub fn relevant_bytes(&self) -> Option<&[u8]> {
+        let [variant] = self.variants.as_slice() else { return None };
+        variant.effects.get().filter(|effects| effects.unknown_writes.is_none()).map(Effects::relevant_bytes)
+    }
 }
 
 impl Variant {
@@ -251,6 +263,7 @@ impl Registry {
                 binary,
                 device,
                 atomics_settled: false.into(),
+                foreign: OnceLock::new(),
                 code: OnceLock::new(),
             })
         });

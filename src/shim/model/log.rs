@@ -17,6 +17,8 @@ use crate::report::Reason;
 const MOST_ENTRIES: usize = 512;
 /// After this many full logs with no copy of a watched range between, watching stops.
 const PATIENCE: u32 = 256;
+/// How far back an equal launch is looked for: enough for the kernels of a typical inner loop.
+const LOOK_BACK: usize = 6;
 
 /// A launch's grid in blocks, its block, and its partial last blocks.
 pub type Shape = [[u32; 3]; 3];
@@ -33,7 +35,7 @@ pub trait Request {
 
 #[derive(Debug)]
 enum What {
-    Launch { kernel: Arc<Kernel>, shape: Shape, arguments: Range<usize>, epoch: u64 },
+    Launch { kernel: Arc<Kernel>, shape: Shape, arguments: Range<usize>, epoch: u64, tables: bool },
     Write(Range<u64>, Why),
 }
 
@@ -72,22 +74,29 @@ impl Log {
             return false;
         }
         let shape = request.shape();
-        // An unbroken run of one launch writes what its first does.
-        let repeated = self.entries.last_mut().filter(|entry| {
-            matches!(&entry.what, What::Launch { kernel: old, shape: old_shape, arguments, epoch: old_epoch }
-                if Arc::ptr_eq(old, kernel) && entry.work.stream == work.stream && *old_epoch == epoch
-                    && *old_shape == shape && earlier[arguments.clone()] == *own)
-        });
-        match repeated {
-            Some(entry) => {
-                entry.work = work;
-                self.arguments.truncate(start);
+        // A repeat writes what the first did, which it may then stand for. Where other work lies between, that holds
+        // only for a footprint that rests on no table.
+        let relevant = code.relevant_bytes();
+        let same = |old: &[u8]| match relevant {
+            Some(mask) => {
+                old.iter().zip(&*own).zip(mask).fold(0, |any, ((old, new), mask)| any | (old ^ new) & mask) == 0
             }
-            None => {
-                let what = What::Launch { kernel: kernel.clone(), shape, arguments: start..start + code.size, epoch };
-                self.entries.push(Entry { work, what });
+            None => old == own,
+        };
+        for entry in self.entries.iter_mut().rev().take(if relevant.is_some() { LOOK_BACK } else { 1 }) {
+            if let What::Launch { kernel: old, shape: old_shape, arguments, epoch: old_epoch, tables } = &mut entry.what
+                && Arc::ptr_eq(old, kernel)
+                && (entry.work.stream, *old_epoch, *old_shape) == (work.stream, epoch, shape)
+                && same(&earlier[arguments.clone()])
+            {
+                (entry.work, *tables) = (work, *tables && relevant.is_none());
+                self.arguments.truncate(start);
+                return true;
             }
         }
+        let arguments = start..start + code.size;
+        self.entries
+            .push(Entry { work, what: What::Launch { kernel: kernel.clone(), shape, arguments, epoch, tables: true } });
         true
     }
 
@@ -207,8 +216,8 @@ impl Model {
             match what {
                 _ if !matters && self.timeline.clocks().is_finished(work) => {}
                 What::Write(range, why) => self.write(work, range, &why),
-                What::Launch { kernel, shape, arguments, epoch } => {
-                    self.apply_launch(work, &kernel, &launch(&log.arguments[arguments], shape), epoch);
+                What::Launch { kernel, shape, arguments, epoch, tables } => {
+                    self.apply_launch(work, &kernel, &launch(&log.arguments[arguments], shape), epoch, tables);
                 }
             }
         }

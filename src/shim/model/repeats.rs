@@ -42,7 +42,7 @@ fn sampled(range: Range<u64>) -> impl Iterator<Item = u64> {
     let (first, stride) = match length {
         ..256 => (range.start, 256),
         _ => {
-            let stride = 1 << (length / if length < 256 << 10 { 2 } else { 8 }).ilog2();
+            let stride = 1 << (length / if length < 512 << 10 { 2 } else { 8 }).ilog2();
             (range.start.next_multiple_of(stride), stride)
         }
     };

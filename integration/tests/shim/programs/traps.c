@@ -299,12 +299,12 @@ static __attribute__((noinline)) int* call_wrapper(int times, void (*before_free
 
 static void pooled_blocks_look_freed(void) {
   size_t before, after, total, size;
-  int value, *base, *other = device_array(1);
+  int value, *base;
   char handle[64];
   HIP(hipMemGetInfo(&before, &total));
   EXPECT(hipFree(call_wrapper(5, 0)) == INVALID_VALUE);
   EXPECT(hipMemcpy(call_wrapper(5, 0), &value, sizeof value, UP) == INVALID_VALUE);
-  EXPECT(hipMemcpy(other, call_wrapper(5, 0) + 9, sizeof value, DOWN) == INVALID_VALUE);
+  EXPECT(hipMemcpy(&value, call_wrapper(5, 0) + 9, sizeof value, DOWN) == INVALID_VALUE);
   EXPECT(hipMemset(call_wrapper(5, 0), 0, 4) == INVALID_VALUE);
   EXPECT(hipMemGetAddressRange(&base, &size, call_wrapper(5, 0)) != 0);
   EXPECT(hipIpcGetMemHandle(handle, call_wrapper(5, 0)) != 0);
