@@ -55,13 +55,12 @@ fn repeat(context: &Context, width: usize, count: usize) -> Box<dyn FnOnce() -> 
     let (kernel, buffers) = (kernel(context, &format!("step{width}")), buffers(context, width));
     Box::new(move || {
         let times: Vec<f32> = (0..1000).map(|turn| turn as f32).collect();
-        let mut args: Vec<&dyn Arg> =
-            buffers.iter().map(|buffer| buffer as _).chain([&0f32 as _, &1u32 as _]).collect();
-        for time in times.iter().cycle().take(count) {
-            args.swap(0, width - 1);
-            args[width] = time;
-            kernel.launch(GRID, &args).unwrap();
+        let mut turns: Vec<Vec<&dyn Arg>> = Vec::new();
+        for (turn, time) in times.iter().enumerate() {
+            turns.push(buffers.iter().map(|buffer| buffer as _).chain([time as _, &1u32 as _]).collect());
+            turns[turn].swap(0, turn % 2 * (width - 1));
         }
+        turns.iter().cycle().take(count).for_each(|args| kernel.launch(GRID, args).unwrap());
         count
     })
 }

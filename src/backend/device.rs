@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use std::ops::Range;
 use std::ptr::NonNull;
 
-use super::Result;
+use super::{Grid, Result};
 use crate::code::{CodeObject, Target};
 use crate::hip::{Event, Function, Module, Stream};
 use crate::isa::Backing;
@@ -59,12 +59,8 @@ pub struct Dispatch<'a> {
     pub function: Function,
     /// The stream to queue it on.
     pub stream: Stream,
-    /// Workgroups in each dimension.
-    pub blocks: [u32; 3],
-    /// Work-items in a workgroup.
-    pub block: [u32; 3],
-    /// Bytes of LDS beyond the kernel's own.
-    pub shared_bytes: u32,
+    /// Its workgroups.
+    pub grid: &'a Grid,
     /// The explicit arguments, laid out as the metadata says.
     pub arguments: &'a [u8],
     /// What the planner took the launch to touch, if [`Device::checks_predictions`].

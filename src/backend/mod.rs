@@ -5,10 +5,12 @@
 
 mod device;
 mod error;
+mod grid;
 mod rocm;
 mod simulator;
 
 pub use device::{Device, Dispatch, Located, Rows, Traffic};
 pub use error::{Error, Result};
+pub use grid::Grid;
 pub use rocm::Rocm;
 pub use simulator::Simulator;

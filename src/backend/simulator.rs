@@ -212,8 +212,8 @@ unsafe impl Device for Simulator {
     unsafe fn launch(&self, dispatch: &Dispatch<'_>) -> Result<()> {
         let found = self.code.read().kernels.get(&dispatch.function).cloned();
         let (kernel, module) = self.check("a launch", found.ok_or(Status::INVALID_HANDLE))?;
-        let mut launch = Launch::new(kernel, dispatch.blocks, dispatch.block, dispatch.arguments.to_vec());
-        launch.dynamic_lds = dispatch.shared_bytes;
+        let mut launch = Launch::new(kernel, dispatch.grid.blocks, dispatch.grid.block, dispatch.arguments.to_vec());
+        launch.dynamic_lds = dispatch.grid.shared_bytes;
         // The planner does not know where the variables are that the host cannot name.
         launch.prediction = dispatch.prediction.cloned().map(|mut prediction| {
             prediction.may_read.push(module.clone());

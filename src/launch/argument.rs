@@ -48,6 +48,10 @@ pub(super) mod sealed {
     }
 
     pub trait Pack {
+        /// Its bytes if they fit in a word, with a tag for the only place that it is sure to suit: the context's id for
+        /// memory, and the size for a value.
+        fn word(&self) -> (u64, usize);
+
         /// Fills `place`, and says whether it was the right one. `context` is that of a pointer, and 0 for a value.
         fn pack(&self, place: &mut [u8], context: usize) -> bool;
 
@@ -71,6 +75,13 @@ fn is_pointer<T: 'static>() -> bool {
 }
 
 impl<T: NoUninit> Pack for T {
+    fn word(&self) -> (u64, usize) {
+        let (mut word, bytes) = ([0; 8], bytemuck::bytes_of(self));
+        let Some(low) = word.get_mut(..bytes.len()) else { return (0, 0) };
+        low.copy_from_slice(bytes);
+        (u64::from_ne_bytes(word), bytes.len())
+    }
+
     fn pack(&self, place: &mut [u8], context: usize) -> bool {
         copy(place, bytemuck::bytes_of(self), context == 0 || is_pointer::<T>())
     }
@@ -87,12 +98,16 @@ impl<T: NoUninit> Pack for T {
 macro_rules! memory {
     ($($type:ty),*) => {$(
         impl<T: Pod> Pack for $type {
+            fn word(&self) -> (u64, usize) {
+                (self.address, self.context_id)
+            }
+
             fn pack(&self, place: &mut [u8], context: usize) -> bool {
-                copy(place, &self.address.to_le_bytes(), context == self.context().id())
+                copy(place, &self.address.to_le_bytes(), context == self.context_id)
             }
 
             fn given(&self) -> Given {
-                Given::Memory { context: self.context().id() }
+                Given::Memory { context: self.context_id }
             }
         }
     )*};

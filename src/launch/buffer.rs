@@ -25,6 +25,8 @@ const ZERO: Newest = Newest::Zero { host: false, device: false };
 /// after a wait for the work on it, when the last view, guard and loan have gone.
 pub struct Buffer<T> {
     pub(super) address: u64,
+    /// Kept here, where a launch finds it soonest.
+    pub(super) context_id: usize,
     len: usize,
     allocation: Arc<Allocation>,
     element: PhantomData<T>,
@@ -136,7 +138,13 @@ impl Context {
 
 impl<T: Pod> Buffer<T> {
     pub(super) fn whole(allocation: Allocation, len: usize) -> Self {
-        Self { address: allocation.base, len, allocation: Arc::new(allocation), element: PhantomData }
+        Self {
+            address: allocation.base,
+            context_id: allocation.context.id(),
+            len,
+            allocation: Arc::new(allocation),
+            element: PhantomData,
+        }
     }
 
     /// The number of elements.
@@ -167,7 +175,7 @@ impl<T: Pod> Buffer<T> {
     pub fn view(&self, range: impl RangeBounds<usize>) -> Result<Self> {
         let range = elements(range, self.len)?;
         let address = self.address + (range.start * size_of::<T>()) as u64;
-        Ok(Self { address, len: range.len(), allocation: self.allocation.clone(), element: PhantomData })
+        Ok(self.part(address, range.len()))
     }
 
     /// A view of the same bytes as elements of another type, as for carving up an arena.
@@ -178,8 +186,11 @@ impl<T: Pod> Buffer<T> {
             let name = std::any::type_name::<U>();
             return Err(Error::Buffer(format!("bytes {start}..{end} are not a whole number of aligned {name}")));
         }
-        let len = ((end - start) / size) as usize;
-        Ok(Buffer { address: self.address, len, allocation: self.allocation.clone(), element: PhantomData })
+        Ok(self.part(self.address, ((end - start) / size) as usize))
+    }
+
+    fn part<U>(&self, address: u64, len: usize) -> Buffer<U> {
+        Buffer { address, context_id: self.context_id, len, allocation: self.allocation.clone(), element: PhantomData }
     }
 
     /// Its bytes, as offsets in the whole buffer.

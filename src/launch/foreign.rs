@@ -6,9 +6,9 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
 
-use super::engine::{Facts, Request, StreamKind};
-use super::kernel::Words;
+use super::engine::{Facts, Key, Request, StreamKind, with_blocks};
 use super::{Context, Eager, Error, Grid, Result, Stream};
+use crate::backend;
 use crate::code::CodeObject;
 use crate::hip::{self, Status};
 use crate::plan::Use;
@@ -113,14 +113,27 @@ impl Context {
         mut submit: impl FnMut() -> Status,
     ) -> Result<Status> {
         let (queue, facts) = (stream.queue_in(self).ok_or_else(wrong_stream)?, &kernel.0);
-        let mut room = Words::new();
-        let words = room.take(facts.size);
-        let size = arguments.len().min(facts.size);
-        bytemuck::cast_slice_mut(words)[..size].copy_from_slice(&arguments[..size]);
+        with_blocks(
+            facts.deciding.len(),
+            #[inline(always)]
+            move |blocks| {
+                let size = arguments.len().min(facts.size);
+                bytemuck::cast_slice_mut(blocks)[..size].copy_from_slice(&arguments[..size]);
+                let key = Key { facts, grid: &grid, blocks };
+                match self.engine().repeat(queue, key, |_| submit().result()) {
+                    Some(submitted) => Ok(submitted.err().unwrap_or(Status::SUCCESS)),
+                    None => self.foreign_launch_unsettled(&Request { queue, key, strict: false }, &mut submit),
+                }
+            },
+        )
+    }
+
+    #[cold]
+    fn foreign_launch_unsettled(&self, request: &Request<'_>, submit: &mut dyn FnMut() -> Status) -> Result<Status> {
         let mut status = Status::SUCCESS;
-        let launched = self.engine().launch(Request { queue, facts, grid: &grid, words, strict: false }, |_| {
+        let launched = self.engine().launch(request, &mut |_| {
             status = submit();
-            status.result().map_err(|status| crate::backend::Error::of_call("a launch", status, String::new()).into())
+            status.result().map_err(|status| backend::Error::of_call("a launch", status, String::new()).into())
         });
         if status == Status::SUCCESS { launched.map(|()| status) } else { Ok(status) }
     }

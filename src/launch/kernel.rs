@@ -2,11 +2,10 @@
 
 use std::ffi::c_void;
 use std::fmt;
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::argument::sealed::Given;
-use super::engine::{Facts, Queue, Request};
+use super::engine::{Block, Facts, Key, Queue, Request, Resolved, with_blocks};
 use super::module::Loaded;
 use super::{Arg, Context, Error, ForeignKernel, Grid, Result, Stream};
 use crate::analysis::Effects;
@@ -30,48 +29,35 @@ pub(super) struct Signature {
 }
 
 struct Place {
-    bytes: Range<usize>,
+    offset: u32,
+    size: u32,
+    /// The tag of an argument that may be stored here as a whole word, the rest of which later arguments overwrite.
+    word_tag: usize,
     /// The context's id for a pointer, 0 for a value, and 1 for what cannot be passed.
     context: usize,
 }
 
+impl Place {
+    #[inline(always)]
+    fn of<'a>(&self, arguments: &'a mut [u8]) -> &'a mut [u8] {
+        &mut arguments[self.offset as usize..self.offset as usize + self.size as usize]
+    }
+}
+
 impl Signature {
     pub fn new(context: &Context, function: hip::Function, facts: Facts) -> Self {
-        let places = facts.kernel().args.iter().map(|arg| Place {
-            bytes: arg.offset as usize..(arg.offset + arg.size) as usize,
-            context: match arg.kind {
-                ArgKind::GlobalBuffer => context.id(),
-                ArgKind::ByValue => 0,
-                _ => 1,
-            },
+        let args = &facts.kernel().args;
+        let in_order = args.is_sorted_by(|a, b| a.offset + a.size <= b.offset);
+        let places = args.iter().map(|arg| {
+            let (context, word_tag) = match (arg.kind, arg.size) {
+                (ArgKind::GlobalBuffer, size) => (context.id(), (size == 8).then(|| context.id())),
+                (ArgKind::ByValue, size) => (0, (1..=8).contains(&size).then_some(size as usize)),
+                _ => (1, None),
+            };
+            let word_tag = word_tag.filter(|_| in_order).unwrap_or(usize::MAX);
+            Place { offset: arg.offset, size: arg.size, word_tag, context }
         });
         Self { function, places: places.collect(), facts }
-    }
-}
-
-/// Room for the arguments of one launch: zeroed words, on the stack unless there are more than HIP promises to pass.
-pub(super) struct Words {
-    few: [u64; 16],
-    many: Option<smallvec::SmallVec<[u64; 512]>>,
-}
-
-impl Words {
-    #[inline(always)]
-    pub fn new() -> Self {
-        Self { few: [0; 16], many: None }
-    }
-
-    #[inline(always)]
-    pub fn take(&mut self, bytes: usize) -> &mut [u64] {
-        let count = bytes.div_ceil(8);
-        if count <= self.few.len() { &mut self.few[..count] } else { Self::take_many(&mut self.many, count) }
-    }
-
-    #[inline(never)]
-    fn take_many(many: &mut Option<smallvec::SmallVec<[u64; 512]>>, count: usize) -> &mut [u64] {
-        let words = many.get_or_insert_default();
-        words.resize(count, 0);
-        words
     }
 }
 
@@ -127,15 +113,23 @@ impl Kernel {
         if args.len() != places.len() {
             return Err(self.wrong_count(args.len()));
         }
-        let mut room = Words::new();
-        let words = room.take(facts.size);
-        let bytes: &mut [u8] = bytemuck::cast_slice_mut(words);
-        for (index, (arg, place)) in args.iter().zip(places).enumerate() {
-            if !arg.pack(&mut bytes[place.bytes.clone()], place.context) {
-                return Err(self.wrong_argument(index, arg.given()));
-            }
-        }
-        self.submit(queue, grid, words, || ())
+        with_blocks(
+            facts.deciding.len(),
+            #[inline(always)]
+            move |blocks| {
+                let bytes: &mut [u8] = bytemuck::cast_slice_mut(blocks);
+                for (arg, place) in args.iter().zip(&self.signature.places) {
+                    let (word, tag) = arg.word();
+                    let room = bytes.get_mut(place.offset as usize..place.offset as usize + 8);
+                    if let Some(room) = room.filter(|_| tag == place.word_tag) {
+                        room.copy_from_slice(&word.to_ne_bytes());
+                    } else if !pack(*arg, place, bytes) {
+                        return Err(self.wrong_argument(place, arg.given()));
+                    }
+                }
+                self.submit(queue, grid, blocks, || ())
+            },
+        )
     }
 
     /// Launches with arguments in the form of HIP's `kernelParams`. Pointers are device addresses, also inside structs,
@@ -153,39 +147,77 @@ impl Kernel {
         params: *const *const c_void,
         going_beyond: impl FnOnce() -> G,
     ) -> Result<()> {
-        let (queue, Signature { facts, places, .. }) = (self.queue_of(stream)?, &*self.signature);
-        let mut room = Words::new();
-        let words = room.take(facts.size);
-        let bytes: &mut [u8] = bytemuck::cast_slice_mut(words);
-        for (index, place) in places.iter().enumerate() {
-            let place = &mut bytes[place.bytes.clone()];
-            // SAFETY: the caller's promise. The common sizes are spelled out to spare a call.
-            unsafe {
-                let (from, to) = (params.add(index).read().cast::<u8>(), place.as_mut_ptr());
-                match place.len() {
-                    8 => from.copy_to_nonoverlapping(to, 8),
-                    4 => to.cast::<u32>().write_unaligned(from.cast::<u32>().read_unaligned()),
-                    size => from.copy_to_nonoverlapping(to, size),
+        let (queue, grid) = (self.queue_of(stream)?, &grid);
+        with_blocks(
+            self.signature.facts.deciding.len(),
+            #[inline(always)]
+            move |blocks| {
+                let bytes: &mut [u8] = bytemuck::cast_slice_mut(blocks);
+                for (index, place) in self.signature.places.iter().enumerate() {
+                    let place = place.of(bytes);
+                    // SAFETY: the caller's promise. The common sizes are spelled out to spare a call.
+                    unsafe {
+                        let (from, to) = (params.add(index).read().cast::<u8>(), place.as_mut_ptr());
+                        match place.len() {
+                            8 => to.cast::<u64>().write_unaligned(from.cast::<u64>().read_unaligned()),
+                            4 => to.cast::<u32>().write_unaligned(from.cast::<u32>().read_unaligned()),
+                            size => from.copy_to_nonoverlapping(to, size),
+                        }
+                    }
                 }
-            }
-        }
-        self.submit(queue, &grid, words, going_beyond)
+                self.submit(queue, grid, blocks, going_beyond)
+            },
+        )
     }
 
     #[inline(always)]
-    fn submit<G>(&self, queue: &Queue, grid: &Grid, words: &[u64], going_beyond: impl FnOnce() -> G) -> Result<()> {
-        let (engine, Signature { function, facts, .. }) = (self.context.engine(), &*self.signature);
-        let request = Request { queue, facts, grid, words, strict: true };
+    fn submit<G>(&self, queue: &Queue, grid: &Grid, blocks: &[Block], going_beyond: impl FnOnce() -> G) -> Result<()> {
+        let key = Key { facts: &self.signature.facts, grid, blocks };
         let mut going_beyond = Some(going_beyond);
-        engine.launch(request, move |resolved| {
-            let _notice = going_beyond.take_if(|_| resolved.goes_beyond).map(|notify| notify());
-            let prediction = resolved.prediction.as_deref();
-            let Grid { blocks, block, shared_bytes } = *grid;
-            let (function, stream, arguments) = (*function, queue.handle, request.arguments());
-            let dispatch = Dispatch { function, stream, blocks, block, shared_bytes, arguments, prediction };
-            // SAFETY: the module and the stream are alive, and they and the buffers wait for the launch before they go.
-            unsafe { engine.link.device.launch(&dispatch) }.map_err(|error| engine.link.failed(error))
-        })
+        let repeated = self.context.engine().repeat(
+            queue,
+            key,
+            #[inline(always)]
+            |resolved| self.dispatch(queue, key, resolved, &mut going_beyond),
+        );
+        match repeated {
+            Some(Ok(())) => Ok(()),
+            Some(Err(error)) => Err(*error),
+            None => self.submit_unsettled(queue, grid, blocks, going_beyond),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn submit_unsettled<G>(
+        &self,
+        queue: &Queue,
+        grid: &Grid,
+        blocks: &[Block],
+        mut going_beyond: Option<impl FnOnce() -> G>,
+    ) -> Result<()> {
+        let key = Key { facts: &self.signature.facts, grid, blocks };
+        let submit =
+            &mut |resolved: &Resolved| self.dispatch(queue, key, resolved, &mut going_beyond).map_err(|error| *error);
+        self.context.engine().launch(&Request { queue, key, strict: true }, submit)
+    }
+
+    /// The error is boxed so that success fits in a register.
+    #[inline(always)]
+    fn dispatch<G>(
+        &self,
+        queue: &Queue,
+        key: Key<'_>,
+        resolved: &Resolved,
+        going_beyond: &mut Option<impl FnOnce() -> G>,
+    ) -> Result<(), Box<Error>> {
+        let _notice = going_beyond.take().filter(|_| resolved.goes_beyond).map(|notify| notify());
+        let (link, function, prediction) =
+            (&self.context.engine().link, self.signature.function, resolved.prediction.as_deref());
+        let dispatch =
+            Dispatch { function, stream: queue.handle, grid: key.grid, arguments: key.arguments(), prediction };
+        // SAFETY: the module and the stream are alive, and they and the buffers wait for the launch before they go.
+        unsafe { link.device.launch(&dispatch) }.map_err(|error| Box::new(link.failed(error)))
     }
 
     #[inline]
@@ -204,7 +236,8 @@ impl Kernel {
     }
 
     #[cold]
-    fn wrong_argument(&self, index: usize, given: Given) -> Error {
+    fn wrong_argument(&self, place: &Place, given: Given) -> Error {
+        let index = self.signature.places.element_offset(place).expect("the place is one of the kernel's");
         let arg = &self.metadata().args[index];
         let given = match given {
             Given::Value { size, type_name } => format!("a value of {size} bytes ({type_name})"),
@@ -220,6 +253,11 @@ impl Kernel {
         };
         Error::Argument { kernel: self.name().to_owned(), index, problem }
     }
+}
+
+#[inline(never)]
+fn pack(arg: &dyn Arg, place: &Place, arguments: &mut [u8]) -> bool {
+    arg.pack(place.of(arguments), place.context)
 }
 
 impl fmt::Debug for Kernel {

@@ -13,6 +13,7 @@ use crate::backend::Rows;
 #[derive(Debug)]
 pub struct Plain<T> {
     pub(super) address: u64,
+    pub(super) context_id: usize,
     len: usize,
     context: Context,
     element: PhantomData<T>,
@@ -24,7 +25,7 @@ impl Context {
         let (size, link) = (bytes_in::<T>(len)?.max(1), &self.engine().link);
         let address = link.call(|device| device.allocate(size))?;
         link.next_epoch();
-        Ok(Plain { address, len, context: self.clone(), element: PhantomData })
+        Ok(Plain { address, context_id: self.id(), len, context: self.clone(), element: PhantomData })
     }
 }
 

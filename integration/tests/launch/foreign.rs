@@ -31,16 +31,8 @@ impl Program {
         let (arguments, name) = (&bytemuck::bytes_of(arguments)[..20], CString::new("accumulate").unwrap());
         // SAFETY: the handles are this device's, and the tests wait before they drop their buffers.
         unsafe {
-            let (function, blocks, block) = (self.device.function(self.module, &name).unwrap(), [1; 3], [8, 1, 1]);
-            self.device.launch(&Dispatch {
-                function,
-                stream,
-                blocks,
-                block,
-                shared_bytes: 0,
-                arguments,
-                prediction: None,
-            })
+            let (function, grid) = (self.device.function(self.module, &name).unwrap(), &Grid::new(1, 8));
+            self.device.launch(&Dispatch { function, stream, grid, arguments, prediction: None })
         }
         .unwrap();
         Status::SUCCESS

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use bytemuck::Zeroable;
 
 use self::library::Functions;
-use super::{Device, Dispatch, Error, Located, Result, Rows, Traffic};
+use super::{Device, Dispatch, Error, Grid, Located, Result, Rows, Traffic};
 use crate::code::{CodeObject, Format, Target};
 use crate::hip::{
     Call, DevicePropertiesV5, Event, Function, MemcpyKind, MemoryType, Module, PointerAttributes, Status, Stream,
@@ -161,10 +161,31 @@ impl Rocm {
         })
     }
 
+    #[inline(never)]
+    unsafe fn launch_as_current(&self, dispatch: &Dispatch<'_>) -> Result<()> {
+        // SAFETY: the trait's contract.
+        self.as_current(|| check("hipModuleLaunchKernel", unsafe { self.launch_here(dispatch) }))
+    }
+
+    #[cold]
+    #[inline(never)]
+    unsafe fn launch_refused(&self, dispatch: &Dispatch<'_>, status: Status) -> Result<()> {
+        if status != Status::INVALID_HANDLE || !self.has_peers {
+            return check("hipModuleLaunchKernel", status);
+        }
+        self.launches_switch.store(true, Relaxed);
+        // SAFETY: the trait's contract. The refusal is taken back, so that the program does not find it.
+        unsafe {
+            let _ = (self.hip.hipGetLastError)();
+            self.launch_as_current(dispatch)
+        }
+    }
+
     /// Launches with whichever device is current.
-    #[inline]
+    #[inline(always)]
     unsafe fn launch_here(&self, dispatch: &Dispatch<'_>) -> Status {
-        let Dispatch { function, stream, blocks: [x, y, z], block: [i, j, k], shared_bytes, arguments, .. } = *dispatch;
+        let Dispatch { function, stream, grid, arguments, .. } = *dispatch;
+        let Grid { blocks: [x, y, z], block: [i, j, k], shared_bytes } = *grid;
         let size = arguments.len();
         let mut extra = [
             flags::LAUNCH_PARAM_BUFFER_POINTER as *mut c_void,
@@ -322,16 +343,12 @@ unsafe impl Device for Rocm {
     /// Asking for the current device would be a second call in every launch. A stream names its device, and a runtime
     /// that wants that one current refuses the launch, so the question is asked only from the first refusal on.
     unsafe fn launch(&self, dispatch: &Dispatch<'_>) -> Result<()> {
-        let names_device = dispatch.stream > Stream::PER_THREAD;
-        if names_device && !self.launches_switch.load(Relaxed) {
-            match unsafe { self.launch_here(dispatch) } {
-                Status::INVALID_HANDLE if self.has_peers => {
-                    self.launches_switch.store(true, Relaxed);
-                    let _ = unsafe { (self.hip.hipGetLastError)() };
-                }
-                status => return check("hipModuleLaunchKernel", status),
-            }
+        if dispatch.stream <= Stream::PER_THREAD || self.launches_switch.load(Relaxed) {
+            return unsafe { self.launch_as_current(dispatch) };
         }
-        self.as_current(|| check("hipModuleLaunchKernel", unsafe { self.launch_here(dispatch) }))
+        match unsafe { self.launch_here(dispatch) } {
+            Status::SUCCESS => Ok(()),
+            status => unsafe { self.launch_refused(dispatch, status) },
+        }
     }
 }

@@ -7,7 +7,7 @@ use std::ops::{Index, IndexMut, Range};
 use super::Link;
 use super::holds::Holds;
 use super::ledger::Purpose;
-use super::pinned::Block;
+use super::pinned::Pinning;
 use super::shapes::Watchers;
 use crate::analysis::STRAY_DISTANCE;
 use crate::backend::Located;
@@ -29,7 +29,7 @@ pub(super) struct Record {
     /// For adopted memory, the allocation that it is part of.
     pub adopted: Option<Located>,
     /// Made when the host first looks.
-    pub mirror: Option<Block>,
+    pub mirror: Option<Pinning>,
     pub coherence: Coherence,
     pub holds: Holds,
     pub watchers: Watchers,

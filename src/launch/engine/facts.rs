@@ -4,20 +4,15 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use bytemuck::Zeroable;
 use rustc_hash::FxHashMap;
 
+use super::Block;
 use crate::analysis::{Effects, Metadata};
 use crate::code::{CodeObject, Kernel};
 
 /// The addresses of a loaded code object's variables, by mangled name.
 pub(in crate::launch) type Variables = FxHashMap<String, Range<u64>>;
-
-/// Bits of one eight-byte word of the arguments.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Word {
-    pub index: usize,
-    pub mask: u64,
-}
 
 #[derive(Debug)]
 pub(in crate::launch) struct Facts {
@@ -28,8 +23,8 @@ pub(in crate::launch) struct Facts {
     /// Bytes of explicit arguments.
     pub size: usize,
     pub effects: Effects,
-    /// The bits of the arguments that decide what a launch touches.
-    pub(super) deciding: Box<[Word]>,
+    /// The bits of the arguments that decide what a launch touches. It has as many blocks as they have.
+    pub deciding: Box<[Block]>,
     pub(super) variables: Arc<Variables>,
     pub object: CodeObject,
     pub index: usize,
@@ -42,20 +37,19 @@ impl Facts {
         let kernel = &object.kernels()[index];
         let effects = Effects::of(object, kernel, Metadata::Use);
         let size = kernel.explicit_size() as usize;
-        let mut mask = effects.relevant_bytes().to_vec();
-        mask.resize(size.next_multiple_of(8), 0);
+        let mut deciding = vec![Block::zeroed(); Block::count(size)];
+        let mask: &mut [u8] = bytemuck::cast_slice_mut(&mut deciding);
+        mask.iter_mut().zip(effects.relevant_bytes()).for_each(|(mask, relevant)| *mask = *relevant);
         // A pointer that the kernel ignores still counts when everything is assumed to be read and written.
         for arg in kernel.args.iter().filter(|arg| arg.is_memory()) {
             mask[arg.offset as usize..][..arg.size as usize].fill(0xff);
         }
-        let words = mask.as_chunks().0.iter().enumerate();
-        let words = words.map(|(index, bytes)| Word { index, mask: u64::from_ne_bytes(*bytes) });
         Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             name: kernel.display_name().into(),
             size,
             effects,
-            deciding: words.filter(|word| word.mask != 0).collect(),
+            deciding: deciding.into(),
             variables,
             object: object.clone(),
             index,

@@ -1,62 +1,50 @@
 //! One launch, the context's own or the program's.
 
-use super::resolve::Resolved;
-use super::shapes::{Key, Shapes};
+use super::shapes::Shapes;
 use super::work::Work;
-use super::{Engine, Facts, Queue, State, StreamKind};
-use crate::launch::{Error, Grid, Result};
+use super::{Engine, Key, Queue, Resolved, State, StreamKind};
+use crate::launch::{Error, Result};
 
 #[derive(Debug, Clone, Copy)]
 pub(in crate::launch) struct Request<'a> {
     pub queue: &'a Queue,
-    pub facts: &'a Facts,
-    pub grid: &'a Grid,
-    /// The arguments, padded to whole words.
-    pub words: &'a [u64],
+    pub key: Key<'a>,
     /// Whether a launch that is sure to go wrong is refused. The program's own launches are HIP's to judge.
     pub strict: bool,
-}
-
-impl<'a> Request<'a> {
-    #[inline]
-    fn key(&self) -> Key<'a> {
-        Key { facts: self.facts, grid: self.grid, words: self.words }
-    }
-
-    #[inline]
-    pub fn arguments(&self) -> &'a [u8] {
-        &bytemuck::cast_slice(self.words)[..self.facts.size]
-    }
 }
 
 type Submit<'a> = &'a mut dyn FnMut(&Resolved) -> Result<()>;
 
 impl Engine {
-    /// Queues what the launch needs, and has `submit` queue the launch.
+    /// The short way for a launch whose parts are all settled: has `submit` queue it, and does nothing else. Gives
+    /// `None` if the launch needs more.
     #[inline(always)]
-    pub fn launch(&self, request: Request<'_>, mut submit: impl FnMut(&Resolved) -> Result<()>) -> Result<()> {
-        {
-            let shapes = &mut *request.queue.shapes.lock();
-            if let Some(index) = shapes.find(&request.key())
-                && let shape = &mut shapes.shapes[index]
-                && shape.unsettled.is_empty()
-                && shape.last_quick_epoch >= self.link.epoch()
-            {
-                submit(&shape.resolved)?;
-                shape.position = request.queue.advance().position;
-                shape.uncounted += 1;
-                return Ok(());
-            }
+    pub fn repeat<E>(
+        &self,
+        queue: &Queue,
+        key: Key<'_>,
+        submit: impl FnOnce(&Resolved) -> Result<(), E>,
+    ) -> Option<Result<(), E>> {
+        let shapes = &mut *queue.shapes.lock();
+        let index = match shapes.find_expected(key) {
+            Some(index) => index,
+            None => shapes.find_unexpected(key.facts, key.grid, key.blocks)?,
+        };
+        let shape = shapes.shapes.get_mut(index).filter(|shape| shape.last_quick_epoch >= self.link.epoch())?;
+        let submitted = submit(&shape.resolved);
+        if submitted.is_ok() {
+            shape.position = queue.advance().position;
+            shape.uncounted += 1;
         }
-        self.launch_unsettled(&request, &mut submit)
+        Some(submitted)
     }
 
-    #[inline(never)]
-    fn launch_unsettled(&self, request: &Request<'_>, submit: Submit<'_>) -> Result<()> {
-        let (queue, key) = (request.queue, request.key());
+    /// The way for any launch: queues what it needs, and has `submit` queue the launch.
+    pub fn launch(&self, request: &Request<'_>, submit: Submit<'_>) -> Result<()> {
+        let Request { queue, key, .. } = *request;
         let state = &mut *self.state.lock();
         let shapes = &mut *queue.shapes.lock();
-        if let Some(index) = shapes.find(&key) {
+        if let Some(index) = shapes.find(key) {
             let shape = &shapes.shapes[index];
             let mut parts = shape.unsettled.iter().map(|&part| &shapes.parts[part as usize]);
             if shape.resolved.last_epoch >= self.link.epoch()
@@ -67,11 +55,11 @@ impl Engine {
             shapes.withdraw(index);
         }
         if request.strict
-            && let Some(problem) = request.grid.problem(request.facts.kernel())
+            && let Some(problem) = key.grid.problem(key.facts.kernel())
         {
-            return Err(Error::Launch { kernel: request.facts.name.to_string(), problem });
+            return Err(Error::Launch { kernel: key.facts.name.to_string(), problem });
         }
-        if request.grid.is_empty() {
+        if key.grid.is_empty() {
             return if request.strict { Ok(()) } else { submit(&Resolved::default()) };
         }
         if shapes.is_full(&state.buffers) {
@@ -80,7 +68,7 @@ impl Engine {
         let first_part = shapes.parts.len();
         let result = match state.resolve_launch(request, &mut shapes.parts) {
             Ok(resolved) if resolved.repeatable && queue.kind != StreamKind::Unknown => {
-                let index = shapes.insert(&key, first_part, resolved, state.can_mark_later(queue));
+                let index = shapes.insert(key, first_part, resolved);
                 return state.launch_shape(request, shapes, index, submit);
             }
             Ok(resolved) if !request.strict && shapes.parts.len() == first_part => submit(&resolved),
@@ -100,7 +88,7 @@ impl State {
         index: usize,
         submit: Submit<'_>,
     ) -> Result<()> {
-        let mut work = Work::new(request.queue, &request.facts.name, true);
+        let mut work = Work::new(request.queue, &request.key.facts.name, true);
         let shape = &mut shapes.shapes[index];
         let parts = shape.unsettled.iter().map(|&part| &shapes.parts[part as usize]);
         self.admit(&work, &mut parts.clone())?;
@@ -109,6 +97,7 @@ impl State {
         self.commit(&work, &mut { parts });
         shape.position = self.close_work(request.queue).position;
         shape.uncounted += 1;
+        shape.last_quick_epoch = if self.can_mark_later(request.queue) { shape.resolved.last_epoch } else { 0 };
         shapes.settle(index, request.queue.id, &mut self.buffers);
         Ok(())
     }
@@ -121,7 +110,7 @@ impl State {
         resolved: &Resolved,
         submit: Submit<'_>,
     ) -> Result<()> {
-        let (mut work, parts) = (Work::new(request.queue, &request.facts.name, true), &shapes.parts[first_part..]);
+        let (mut work, parts) = (Work::new(request.queue, &request.key.facts.name, true), &shapes.parts[first_part..]);
         self.admit(&work, &mut parts.iter())?;
         self.prepare(&mut work, &mut parts.iter())?;
         submit(resolved)?;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::buffers::PADDING;
 use super::eager::publish_if_eager;
 use super::ledger::Purpose;
-use super::pinned::Block;
+use super::pinned::Pinning;
 use super::streams::{Awaited, wait};
 use super::{Engine, Link, Locked, Queue, Slot, StreamKind};
 use crate::backend::{self, Located};
@@ -19,7 +19,7 @@ use crate::plan::{Demand, Newest, Reason, Use};
 #[derive(Debug)]
 pub(in crate::launch) enum Resource {
     Memory(u64),
-    Pinned(Block),
+    Pinned(Pinning),
     Stream(hip::Stream),
     Event(hip::Event),
     Module(hip::Module, CodeObject),

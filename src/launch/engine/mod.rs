@@ -5,6 +5,7 @@
 //! disturbed since takes only its stream's lock, so threads on different streams never meet. All else takes the state
 //! first and streams after; so only the holder of the state holds several. The host waits with no lock held.
 
+mod arguments;
 mod buffers;
 mod eager;
 mod facts;
@@ -25,6 +26,7 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 
+pub(super) use self::arguments::{Block, with_blocks};
 use self::buffers::Buffers;
 pub(super) use self::buffers::Slot;
 pub use self::eager::Eager;
@@ -35,6 +37,8 @@ use self::ledger::Ledger;
 pub(super) use self::lifetime::Resource;
 use self::link::Link;
 use self::pinned::Pinned;
+pub(super) use self::resolve::Resolved;
+pub(super) use self::shapes::Key;
 use self::streams::Streams;
 pub(super) use self::streams::{Queue, StreamKind};
 use super::{Decision, Error, Result, Stats};

@@ -13,15 +13,15 @@ const CLASSES: usize = (LARGEST_SHARED / SMALLEST).ilog2() as usize + 1;
 
 /// Pinned memory, aligned to 256 bytes.
 #[derive(Debug, Clone, Copy)]
-pub(in crate::launch) struct Block {
+pub(in crate::launch) struct Pinning {
     start: NonNull<u8>,
     size: u64,
 }
 
 // SAFETY: it is only an address; guards and the state's lock order all access to the bytes.
-unsafe impl Send for Block {}
+unsafe impl Send for Pinning {}
 
-impl Block {
+impl Pinning {
     pub fn start(self) -> NonNull<u8> {
         self.start
     }
@@ -39,10 +39,10 @@ impl Block {
 
 #[derive(Debug, Default)]
 pub(super) struct Pinned {
-    slabs: Vec<Block>,
+    slabs: Vec<Pinning>,
     /// Bytes given out of the last slab.
     used: u64,
-    free: [Vec<Block>; CLASSES],
+    free: [Vec<Pinning>; CLASSES],
 }
 
 fn class(size: u64) -> usize {
@@ -50,8 +50,8 @@ fn class(size: u64) -> usize {
 }
 
 impl Pinned {
-    pub fn allocate(&mut self, link: &Link, size: u64) -> Result<Block> {
-        let pin = |size| link.call(|device| device.allocate_host(size)).map(|start| Block { start, size });
+    pub fn allocate(&mut self, link: &Link, size: u64) -> Result<Pinning> {
+        let pin = |size| link.call(|device| device.allocate_host(size)).map(|start| Pinning { start, size });
         if size > LARGEST_SHARED {
             return pin(size);
         }
@@ -66,11 +66,11 @@ impl Pinned {
         // SAFETY: the offset lies in the slab.
         let start = unsafe { self.slabs[self.slabs.len() - 1].start.add(self.used as usize) };
         self.used += size;
-        Ok(Block { start, size })
+        Ok(Pinning { start, size })
     }
 
     /// Takes back a block that no copy uses. Gives what is left to release on the device.
-    pub fn recycle(&mut self, block: Block) -> Option<Resource> {
+    pub fn recycle(&mut self, block: Pinning) -> Option<Resource> {
         if !block.is_shared() {
             return Some(Resource::Pinned(block));
         }

@@ -136,7 +136,7 @@ fn argument(kernel: &Kernel, via: Via) -> Option<usize> {
 
 /// The words of the arguments that may be pointers: the argument's index, whether it is declared as one, and its value.
 fn pointers<'a>(request: &Request<'a>) -> impl Iterator<Item = (usize, bool, u64)> + 'a {
-    let (facts, bytes) = (request.facts, request.arguments());
+    let (facts, bytes) = (request.key.facts, request.key.arguments());
     facts.kernel().args.iter().zip(&facts.effects.args).enumerate().flat_map(move |(index, (arg, effect))| {
         let declared = arg.is_memory();
         let members = effect.pointers.iter().map(|pointer| pointer.offset).filter(move |_| !declared);
@@ -180,7 +180,7 @@ impl State {
         footprint: &mut Footprint,
         parts: &mut Vec<Part>,
     ) -> Result<Resolved> {
-        let (facts, kernel) = (request.facts, request.facts.kernel());
+        let (facts, kernel) = (request.key.facts, request.key.facts.kernel());
         let mut map = Map { state: self, foreign: SmallVec::new(), variables: &facts.variables };
         let mut points_elsewhere = false;
         for (_, declared, address) in pointers(request) {
@@ -194,7 +194,7 @@ impl State {
             }
         }
         facts.effects.footprint(
-            &Launch::new(request.arguments(), request.grid.blocks, request.grid.block),
+            &Launch::new(request.key.arguments(), request.key.grid.blocks, request.key.grid.block),
             &map,
             footprint,
         );
@@ -249,12 +249,12 @@ impl State {
     /// The padding would hide a write just past the end, which is the commonest fault of a launch.
     fn refuse_overruns(&self, request: &Request<'_>, footprint: &Footprint) -> Result<()> {
         for Touch { region, via, .. } in footprint.sure_writes.iter().filter(|touch| touch.region.run_count() == 1) {
-            let (written, Some(index)) = (region.hull(), argument(request.facts.kernel(), *via)) else { continue };
+            let (written, Some(index)) = (region.hull(), argument(request.key.facts.kernel(), *via)) else { continue };
             let Some(record) = self.buffers.around(&byte_at(written.start)) else { continue };
             if record.adopted.is_none() && written.end > record.addresses.end {
                 let (end, name, size) = (written.end - record.addresses.start, &record.name, record.size());
                 let problem = format!("the launch would write up to byte {end} of {name}, which has {size}");
-                return Err(Error::Argument { kernel: request.facts.name.to_string(), index, problem });
+                return Err(Error::Argument { kernel: request.key.facts.name.to_string(), index, problem });
             }
         }
         Ok(())
@@ -266,7 +266,7 @@ impl State {
         if footprint.atomics.is_empty() {
             return Ok(true);
         }
-        let (facts, device, lasting) = (request.facts, &self.link.device, Cell::new(true));
+        let (facts, device, lasting) = (request.key.facts, &self.link.device, Cell::new(true));
         let backing = |address| match self.buffers.around(&byte_at(address)) {
             Some(record) => record.backing(),
             None => {
@@ -275,7 +275,7 @@ impl State {
             }
         };
         let (processor, sites) = (device.target().processor, &facts.effects.atomics);
-        match dropped_atomic(facts.kernel(), processor, sites, request.arguments(), footprint, &backing) {
+        match dropped_atomic(facts.kernel(), processor, sites, request.key.arguments(), footprint, &backing) {
             Some(dropped) => Err(Error::DroppedAtomic(Box::new(dropped))),
             None => Ok(lasting.get()),
         }

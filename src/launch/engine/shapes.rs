@@ -15,7 +15,7 @@ use super::facts::Facts;
 use super::ledger::Ledger;
 use super::resolve::Resolved;
 use super::work::{Part, Savings};
-use super::{Queue, Slot, State};
+use super::{Block, Queue, Slot, State};
 use crate::launch::Grid;
 use crate::plan::{Demand, Stamp, StreamId, overlap, skip};
 
@@ -26,28 +26,35 @@ const RANGES_KEPT_PER_BUFFER: usize = 4;
 /// A longer list of watchers is emptied by any disturbance, since searching it each time would take quadratic time.
 const LONGEST_SEARCH: usize = 256;
 
-/// What a shape is found by.
+/// A launch, by which its shape is found.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Key<'a> {
+pub(in crate::launch) struct Key<'a> {
     pub facts: &'a Facts,
     pub grid: &'a Grid,
-    /// The arguments, padded to whole words.
-    pub words: &'a [u64],
+    /// The arguments, in at least as many blocks as the kernel has.
+    pub blocks: &'a [Block],
 }
 
-impl Key<'_> {
-    #[inline]
-    fn bits(&self) -> impl Iterator<Item = u64> {
-        self.facts.deciding.iter().map(|word| self.words[word.index] & word.mask)
+impl<'a> Key<'a> {
+    /// The explicit arguments.
+    #[inline(always)]
+    pub fn arguments(self) -> &'a [u8] {
+        &bytemuck::cast_slice(self.blocks)[..self.facts.size]
     }
 
-    #[inline]
-    fn hash(&self) -> u32 {
+    #[inline(always)]
+    fn bits(self) -> impl Iterator<Item = Block> {
+        self.blocks.iter().zip(&self.facts.deciding).map(|(block, mask)| block.masked(mask))
+    }
+
+    #[inline(always)]
+    fn hash(self) -> u64 {
         const MULTIPLIER: u64 = 0xf135_7aea_2e62_a9c5;
-        let mix = |hash: u64, word: u64| hash.rotate_left(26).wrapping_add(word).wrapping_mul(MULTIPLIER);
-        let Grid { blocks: [x, y, z], block: [i, ..], .. } = *self.grid;
+        let Grid { blocks: [x, y, z], block: [i, ..], shared_bytes } = *self.grid;
         let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
-        (self.bits().fold(mix(mix(self.facts.id, pair(x, y)), pair(z, i)), mix) >> 32) as u32
+        let grid = pair(x, y).wrapping_add(pair(z, i).rotate_left(16)).wrapping_add(shared_bytes.into());
+        let first = grid.wrapping_mul(MULTIPLIER).wrapping_add(self.facts.id);
+        self.bits().fold(first, |hash, bits| bits.mix_into(hash)).wrapping_mul(MULTIPLIER)
     }
 }
 
@@ -55,14 +62,16 @@ impl Key<'_> {
 pub(super) struct Shape {
     /// The next shape of the same bucket.
     next: u32,
-    hash: u32,
+    hash: u64,
+    /// The shape that was launched after it last time.
+    successor: u32,
     /// The kernel's id, or 0 once the shape is withdrawn.
     kernel: u64,
     grid: Grid,
-    bits: Range<usize>,
+    bits: Box<[Block]>,
     /// The parts that are not settled.
     pub unsettled: SmallVec<[u32; 4]>,
-    /// The last epoch in which a repeat needs only the stream's lock; 0 if each has to be followed by an event.
+    /// The last epoch in which a repeat needs only the stream's lock; 0 while it needs more.
     pub last_quick_epoch: u64,
     /// The position of its last launch.
     pub position: u64,
@@ -72,27 +81,71 @@ pub(super) struct Shape {
     pub resolved: Resolved,
 }
 
+impl Shape {
+    #[inline(always)]
+    fn matches(&self, key: Key<'_>) -> bool {
+        self.kernel == key.facts.id
+            && bytemuck::bytes_of(&self.grid) == bytemuck::bytes_of(key.grid)
+            && Block::agree(key.blocks, &self.bits, &key.facts.deciding)
+    }
+}
+
 /// The shapes of one stream.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Shapes {
-    /// A power of two of them, or none.
+    /// A power of two of them, picked by the top bits of the hash.
     buckets: Vec<u32>,
+    shift: u32,
+    /// The shape found last, and its successor. They are only hints.
+    last: u32,
+    expected: u32,
     pub shapes: Vec<Shape>,
-    bits: Vec<u64>,
     pub parts: Vec<Part>,
     ranges: usize,
 }
 
+impl Default for Shapes {
+    fn default() -> Self {
+        Self {
+            buckets: Vec::new(),
+            shift: u64::BITS - 1,
+            last: NONE,
+            expected: NONE,
+            shapes: Vec::new(),
+            parts: Vec::new(),
+            ranges: 0,
+        }
+    }
+}
+
 impl Shapes {
+    /// Programs go round in loops, so the shape that came after the last one last time is tried first.
+    #[inline(always)]
+    pub fn find_expected(&mut self, key: Key<'_>) -> Option<usize> {
+        let index = self.expected as usize;
+        let shape = self.shapes.get(index).filter(|shape| shape.matches(key))?;
+        (self.last, self.expected) = (self.expected, shape.successor);
+        Some(index)
+    }
+
+    /// Finds a shape that was not expected, and expects it next time.
+    #[inline(never)]
+    pub fn find_unexpected(&mut self, facts: &Facts, grid: &Grid, blocks: &[Block]) -> Option<usize> {
+        let index = self.find(Key { facts, grid, blocks })?;
+        if let Some(last) = self.shapes.get_mut(self.last as usize) {
+            last.successor = index as u32;
+        }
+        (self.last, self.expected) = (index as u32, self.shapes[index].successor);
+        Some(index)
+    }
+
     #[inline]
-    pub fn find(&self, key: &Key<'_>) -> Option<usize> {
-        let mut index = *self.buckets.get(key.hash() as usize & self.buckets.len().wrapping_sub(1))? as usize;
+    pub fn find(&self, key: Key<'_>) -> Option<usize> {
+        let hash = key.hash();
+        let mut index = *self.buckets.get((hash >> self.shift) as usize)? as usize;
         loop {
             let shape = self.shapes.get(index)?;
-            if shape.kernel == key.facts.id
-                && shape.grid == *key.grid
-                && key.bits().zip(&self.bits[shape.bits.clone()]).all(|(new, old)| new == *old)
-            {
+            if shape.hash == hash && shape.matches(key) {
                 return Some(index);
             }
             index = shape.next as usize;
@@ -100,25 +153,27 @@ impl Shapes {
     }
 
     /// Adds a shape whose parts are those from `first_part` on.
-    pub fn insert(&mut self, key: &Key<'_>, first_part: usize, resolved: Resolved, quick: bool) -> usize {
-        let (index, first_bit, parts) = (self.shapes.len(), self.bits.len(), first_part..self.parts.len());
-        self.bits.extend(key.bits());
-        self.ranges += 1 + self.parts[parts.clone()].iter().map(|part| part.demand.len()).sum::<usize>();
+    pub fn insert(&mut self, key: Key<'_>, first_part: usize, resolved: Resolved) -> usize {
+        let (index, parts) = (self.shapes.len(), first_part..self.parts.len());
+        self.ranges += key.facts.deciding.len().max(1)
+            + self.parts[parts.clone()].iter().map(|part| part.demand.len()).sum::<usize>();
         self.shapes.push(Shape {
             next: NONE,
             hash: key.hash(),
+            successor: NONE,
             kernel: key.facts.id,
             grid: *key.grid,
-            bits: first_bit..self.bits.len(),
+            bits: key.bits().collect(),
             unsettled: parts.clone().map(|part| part as u32).collect(),
             savings: Savings::of(&self.parts[parts]),
-            last_quick_epoch: if quick { resolved.last_epoch } else { 0 },
+            last_quick_epoch: 0,
             position: 0,
             uncounted: 0,
             resolved,
         });
         if 2 * self.shapes.len() > self.buckets.len() {
             self.buckets = vec![NONE; (8 * self.shapes.len()).next_power_of_two()];
+            self.shift = u64::BITS - self.buckets.len().ilog2();
             (0..index).for_each(|index| self.link(index));
         }
         self.link(index);
@@ -126,8 +181,7 @@ impl Shapes {
     }
 
     fn bucket(&mut self, index: usize) -> &mut u32 {
-        let bucket = self.shapes[index].hash as usize & (self.buckets.len() - 1);
-        &mut self.buckets[bucket]
+        &mut self.buckets[(self.shapes[index].hash >> self.shift) as usize]
     }
 
     fn link(&mut self, index: usize) {
@@ -174,7 +228,6 @@ impl Shapes {
         }
         self.buckets.fill(NONE);
         self.shapes.clear();
-        self.bits.clear();
         self.parts.clear();
         self.ranges = 0;
     }
@@ -234,6 +287,7 @@ impl State {
                 if !stays {
                     record.stamp(&part.demand, Stamp { stream, position: shape.position });
                     shape.unsettled.push(watcher.part);
+                    shape.last_quick_epoch = 0;
                 }
                 stays
             });

@@ -1,10 +1,12 @@
 //! The shape of a launch.
 
+use bytemuck::{Pod, Zeroable};
+
 use crate::code;
 use crate::hip::Dim3;
 
 /// How many workgroups a launch has, and how large each is. A grid with no workgroups launches nothing.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Grid {
     /// Workgroups in x, y and z.
@@ -35,12 +37,12 @@ impl Grid {
         Self { shared_bytes, ..self }
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.blocks.contains(&0)
     }
 
     /// What keeps `kernel` from running on this grid.
-    pub(super) fn problem(&self, kernel: &code::Kernel) -> Option<String> {
+    pub(crate) fn problem(&self, kernel: &code::Kernel) -> Option<String> {
         let Self { blocks, block, .. } = *self;
         let (items, most) = (block.iter().map(|&side| u128::from(side)).product::<u128>(), kernel.max_workgroup_size);
         if items == 0 || items > most.into() {
