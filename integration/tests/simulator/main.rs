@@ -1,8 +1,14 @@
 //! The simulated GPU: its memory, its instructions, and how it runs a dispatch.
 
 mod basics;
+mod coverage;
 mod gpu;
 mod memory;
+#[cfg(feature = "command")]
+mod operations;
 mod prediction;
 mod scheduling;
 mod services;
+#[cfg(feature = "command")]
+#[path = "../support/mod.rs"]
+mod support;

@@ -6,6 +6,7 @@ use super::dispatch::FaultKind;
 use super::launch::Launch;
 use super::registers::Row;
 use super::step::Step;
+use super::trace::Trace;
 use super::watch::Watch;
 use super::window::Window;
 
@@ -78,6 +79,8 @@ pub(super) struct Context<'a> {
     pub lds: Vec<u8>,
     /// Of the wave that is running: one register's worth of rows for each dword. It grows on use.
     pub scratch: Vec<Row>,
+    /// The trace that a wave last started or resumed in. The next wave is likely to do the same.
+    pub resumed: Option<&'a Trace>,
     pub polling: Polling,
     pub interrupt: Option<Interrupt>,
     pub watch: Watch<'a>,
@@ -85,6 +88,8 @@ pub(super) struct Context<'a> {
     /// Ticks that the clock is ahead of the instructions.
     pub idle_ticks: u64,
     pub dropped_atomics: u64,
+    /// Atomics on global memory, counted for each lane.
+    pub global_atomics: u64,
 }
 
 impl<'a> Context<'a> {
@@ -94,12 +99,14 @@ impl<'a> Context<'a> {
             windows: [[Window::CLOSED; WINDOWS]; 2],
             lds: Vec::new(),
             scratch: Vec::new(),
+            resumed: None,
             polling: Polling::default(),
             interrupt: None,
             watch,
             instructions: 0,
             idle_ticks: 0,
             dropped_atomics: 0,
+            global_atomics: 0,
         }
     }
 

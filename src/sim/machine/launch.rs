@@ -1,4 +1,4 @@
-//! What the runtime and the firmware prepare before the first wave starts: arguments, packet and initial registers.
+//! What the runtime and the firmware prepare before the first wave starts: arguments, packet and the scalars that point at them.
 
 use std::ops::Range;
 
@@ -7,8 +7,8 @@ use super::context::{PRIVATE_APERTURE, SHARED_APERTURE};
 use super::dispatch::{Dispatch, Fault, FaultKind, Site};
 use super::module::{Kernel, Loaded, private_size};
 use super::ranges::normalise;
-use super::registers::{ROW, Registers, Row, slot};
 use super::services::Services;
+use super::start::Start;
 use super::trace::{Variant, decode};
 use super::{Machine, MemoryError};
 use crate::code::{self, Descriptor, Hidden, Image};
@@ -75,8 +75,7 @@ pub(super) struct Launch<'a> {
     pub allowed: [Option<Vec<Range<u64>>>; 2],
     pub surely_written: Vec<Range<u64>>,
     pub record: bool,
-    /// The scalars that all waves start with.
-    scalars: [u32; slot::TEMPORARY as usize],
+    pub start: Start,
 }
 
 impl<'a> Launch<'a> {
@@ -119,7 +118,7 @@ impl<'a> Launch<'a> {
             ],
             surely_written: prediction.map(|it| merged(&[&it.surely_written])).unwrap_or_default(),
             record: dispatch.record,
-            scalars: [0; _],
+            start: Start::new(descriptor, machine.processor, mode),
         };
         launch.write_arguments(dispatch, services).map_err(|error| Fault {
             kernel: kernel.name().into(),
@@ -127,7 +126,7 @@ impl<'a> Launch<'a> {
             place: None,
         })?;
         launch.write_packet(dispatch);
-        launch.write_scalars(mode);
+        launch.write_scalars();
         Ok(launch)
     }
 
@@ -204,7 +203,7 @@ impl<'a> Launch<'a> {
         self.arguments.put(Arguments::QUEUE + 0x40, 8, SHARED_APERTURE >> 32 | PRIVATE_APERTURE);
     }
 
-    fn write_scalars(&mut self, mode: u32) {
+    fn write_scalars(&mut self) {
         let sgprs = &self.descriptor.sgprs;
         let pairs = [
             // The scratch descriptor is known by one bit; its base and the wave's offset are zero.
@@ -215,81 +214,17 @@ impl<'a> Launch<'a> {
             (sgprs.private_segment_size, self.private_size.into()),
         ];
         for (first, value) in pairs.into_iter().filter_map(|(first, value)| Some((usize::from(first?), value))) {
-            (self.scalars[first], self.scalars[first + 1]) = (value as u32, (value >> 32) as u32);
+            (self.start.scalars[first], self.start.scalars[first + 1]) = (value as u32, (value >> 32) as u32);
         }
         if let Some(preload) = sgprs.preload {
             let words: &[u32] = bytemuck::cast_slice(&self.arguments.0);
             let words =
                 words.iter().skip((Arguments::KERNARG + preload.offset as usize) / 4).take(preload.dwords.into());
-            self.scalars[..Reg::VCC.index()]
+            self.start.scalars[..Reg::VCC.index()]
                 .iter_mut()
                 .skip(preload.first_sgpr.into())
                 .zip(words)
                 .for_each(|(to, word)| *to = *word);
         }
-        self.scalars[usize::from(slot::MODE)] = mode;
-        self.scalars[usize::from(slot::VARIANT)] = self.variant.beside_mode();
-    }
-
-    /// The first vector registers of every wave of a workgroup, one wave after the other.
-    pub fn work_item_ids(&self, [width, height, depth]: [u32; 3]) -> Vec<Row> {
-        let (lanes, registers) = (usize::from(self.descriptor.wave_size), self.id_registers());
-        let count = (width * height * depth) as usize;
-        let mut rows = vec![[0; ROW]; count.next_multiple_of(lanes) * registers / ROW];
-        let (words, used) = (rows.as_flattened_mut(), u32::MAX >> (32 - 10 * u32::from(self.descriptor.workitem_ids)));
-        let mut id = [0; 3];
-        for item in 0..count {
-            let first = (item & !(lanes - 1)) * registers + (item & (lanes - 1));
-            if registers == 1 {
-                words[first] = (id[0] | id[1] << 10 | id[2] << 20) & used;
-            } else {
-                (0..registers).for_each(|axis| words[first + axis * lanes] = id[axis]);
-            }
-            advance(&mut id, [width, height, depth]);
-        }
-        rows
-    }
-
-    fn id_registers(&self) -> usize {
-        if self.machine.processor.packs_workitem_ids() { 1 } else { self.descriptor.workitem_ids.into() }
-    }
-
-    /// Sets the registers of wave number `wave` of a workgroup with `items` work-items. The rest are zero.
-    #[inline]
-    pub fn start_wave(&self, registers: &mut Registers, group: [u32; 3], items: u32, wave: u32, ids: &[Row]) {
-        let Descriptor { sgprs, wave_size, vgpr_count, accum_offset, .. } = self.descriptor;
-        let (halves, lanes) = (self.variant.halves(), u32::from(*wave_size));
-        registers.scalars[..self.scalars.len()].copy_from_slice(&self.scalars);
-        registers.set_pair([slot::EXEC, slot::EXEC + 1], u64::MAX >> (64 - lanes.min(items - wave * lanes)));
-        for (slot, id) in sgprs.workgroup_id.into_iter().zip(group) {
-            registers.set_scalar(slot.unwrap_or(slot::SINK), id);
-        }
-        if sgprs.workgroup_ids_in_ttmp {
-            let ttmp = &mut registers.scalars[Reg::TTMP.index()..];
-            (ttmp[7], ttmp[8], ttmp[9]) = (group[1] & 0xffff | group[2] << 16, wave << 25, group[0]);
-        }
-        if let Some(slot) = sgprs.workgroup_info {
-            registers.set_scalar(slot, u32::from(wave == 0) << 31 | wave << 6 | items.div_ceil(lanes));
-        }
-        let ordinary = accum_offset.map_or(*vgpr_count, |offset| offset.min(*vgpr_count));
-        let rows = self.id_registers() * usize::from(halves);
-        let (given, rest) = registers.file_mut(Reg::V0, ordinary.max(4), halves).split_at_mut(rows);
-        given.copy_from_slice(&ids[wave as usize * rows..][..rows]);
-        rest.fill([0; ROW]);
-        if *vgpr_count > ordinary {
-            registers.file_mut(Reg::A0, (vgpr_count - ordinary).min(256), halves).fill([0; ROW]);
-        }
-    }
-}
-
-/// Steps to the next point of a box, with x changing fastest.
-#[inline]
-pub(super) fn advance(point: &mut [u32; 3], size: [u32; 3]) {
-    for (coordinate, side) in point.iter_mut().zip(size) {
-        *coordinate += 1;
-        if *coordinate < side {
-            return;
-        }
-        *coordinate = 0;
     }
 }

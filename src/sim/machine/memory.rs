@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use parking_lot::{Mutex, RwLock};
+use std::sync::{Mutex, RwLock};
 
 use super::arena::{Arena, Filler};
+use super::system::held;
 
 /// Every allocation starts on a multiple of this, as `hipMalloc` promises, and the next one follows with no other gap.
 pub const ALIGNMENT: u64 = 256;
@@ -117,14 +118,14 @@ impl Lease {
     const ALIGNMENT: u64 = 4096;
 
     pub fn new(memory: &Arc<Memory>, size: u64, kind: MemoryKind, origin: Origin) -> Result<Self, MemoryError> {
-        let start = memory.state.write().insert(size, kind, origin)?;
+        let start = held(memory.state.write()).insert(size, kind, origin)?;
         Ok(Self { memory: memory.clone(), range: start..start + size })
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.memory.state.write().remove(self.range.start);
+        held(self.memory.state.write()).remove(self.range.start);
     }
 }
 
@@ -184,12 +185,12 @@ impl Memory {
 
     /// Allocates `size` bytes of junk, at least one, of any kind. The caller enforces a device's capacity.
     pub fn allocate(&self, size: u64, kind: MemoryKind) -> Result<u64, MemoryError> {
-        self.state.write().insert(size, kind, Origin::Allocated)
+        held(self.state.write()).insert(size, kind, Origin::Allocated)
     }
 
     /// Frees the allocation that starts at `address`. Its addresses are reused, and hold junk again.
     pub fn free(&self, address: u64) -> Result<Region, MemoryError> {
-        self.state.write().remove_from(address, Origin::Allocated)
+        held(self.state.write()).remove_from(address, Origin::Allocated)
     }
 
     /// Lets kernels reach a range of the program's own memory, at its own address.
@@ -198,7 +199,7 @@ impl Memory {
     /// The range must be readable, and writable if anything writes it, until [`Memory::unmap_host`] has returned and
     /// every dispatch that began before then has ended.
     pub unsafe fn map_host(&self, start: u64, size: u64, kind: MemoryKind) -> Result<(), MemoryError> {
-        let mut state = self.state.write();
+        let mut state = held(self.state.write());
         let end = start.checked_add(size).filter(|_| size > 0).ok_or(MemoryError::AlreadyMapped(start))?;
         if state.regions.range(..end).next_back().is_some_and(|(_, (before, _))| before.range().end > start) {
             return Err(MemoryError::AlreadyMapped(start));
@@ -209,12 +210,12 @@ impl Memory {
 
     /// Undoes the [`Memory::map_host`] that began at `start`.
     pub fn unmap_host(&self, start: u64) -> Result<Region, MemoryError> {
-        self.state.write().remove_from(start, Origin::Mapped)
+        held(self.state.write()).remove_from(start, Origin::Mapped)
     }
 
     /// Changes the kind of the whole region that holds `address`, as advice on granularity does.
     pub fn set_kind(&self, address: u64, kind: MemoryKind) -> Result<(), MemoryError> {
-        let mut state = self.state.write();
+        let mut state = held(self.state.write());
         let (region, origin) = state.find_with_origin(address).ok_or(MemoryError::NotAllocated(address))?;
         state.regions.insert(region.start, (Region { kind, ..region }, origin));
         Ok(())
@@ -222,25 +223,33 @@ impl Memory {
 
     /// The region that holds `address`.
     pub fn find(&self, address: u64) -> Option<Region> {
-        self.state.read().find(address)
+        held(self.state.read()).find(address)
     }
 
     pub(super) fn find_with_origin(&self, address: u64) -> Option<(Region, Origin)> {
-        self.state.read().find_with_origin(address)
+        held(self.state.read()).find_with_origin(address)
     }
 
     /// Copies out of one region.
     pub fn read(&self, address: u64, into: &mut [u8]) -> Result<(), MemoryError> {
-        let state = self.state.read();
+        let state = held(self.state.read());
         let from = state.check(address, into.len() as u64)?;
         // SAFETY: the source lies in a region, which stays mapped while the lock is held.
         unsafe { std::ptr::copy(from, into.as_mut_ptr(), into.len()) };
         Ok(())
     }
 
+    /// Copies out of one region to the end of `bytes`.
+    pub(super) fn append(&self, range: Range<u64>, bytes: &mut Vec<u8>) -> Result<(), MemoryError> {
+        let (state, size) = (held(self.state.read()), range.end - range.start);
+        // SAFETY: the range lies in a region, which stays mapped while the lock is held.
+        bytes.extend(unsafe { std::slice::from_raw_parts(state.check(range.start, size)?, size as usize) });
+        Ok(())
+    }
+
     /// Copies into one region.
     pub fn write(&self, address: u64, bytes: &[u8]) -> Result<(), MemoryError> {
-        let state = self.state.read();
+        let state = held(self.state.read());
         let to = state.check(address, bytes.len() as u64)?;
         // SAFETY: the destination lies in a region, which stays mapped while the lock is held.
         unsafe { std::ptr::copy(bytes.as_ptr(), to, bytes.len()) };
@@ -249,7 +258,7 @@ impl Memory {
 
     /// Copies from one region to another, or within one. The ranges may overlap.
     pub fn copy(&self, to: u64, from: u64, size: u64) -> Result<(), MemoryError> {
-        let state = self.state.read();
+        let state = held(self.state.read());
         let (to, from) = (state.check(to, size)?, state.check(from, size)?);
         // SAFETY: both ranges lie in regions, which stay mapped while the lock is held.
         unsafe { std::ptr::copy(from, to, size as usize) };
@@ -258,7 +267,7 @@ impl Memory {
 
     /// Fills `size` bytes of one region by repeating `pattern`. An empty pattern stands for zero.
     pub fn fill(&self, address: u64, size: u64, pattern: &[u8]) -> Result<(), MemoryError> {
-        let state = self.state.read();
+        let state = held(self.state.read());
         // SAFETY: the range lies in a region, which stays mapped while the lock is held.
         let bytes = unsafe { std::slice::from_raw_parts_mut(state.check(address, size)?, size as usize) };
         if pattern.iter().all(|byte| *byte == pattern[0]) {

@@ -11,7 +11,7 @@
 //! | `trace`, `lower` | instructions to steps |
 //! | `step`, `registers`, `routine`, `simd`, `maths` | steps that compute |
 //! | `access`, `context`, `window`, `watch`, `ranges` | steps that touch memory, and the check against a prediction |
-//! | `launch`, `schedule`, `workgroup`, `wave`, `threads` | a dispatch, from its arguments to its last wave |
+//! | `launch`, `start`, `schedule`, `workgroup`, `wave`, `threads`, `system` | a dispatch, from its arguments to its last wave |
 //! | `services`, `printf` | what kernels ask of the host |
 
 mod access;
@@ -30,7 +30,9 @@ mod routine;
 mod schedule;
 mod services;
 mod simd;
+mod start;
 mod step;
+mod system;
 mod threads;
 mod trace;
 mod watch;
@@ -42,7 +44,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use parking_lot::Mutex;
+use std::sync::Mutex;
 
 use self::context::Interrupt;
 pub use self::dispatch::{Accesses, Dispatch, Fault, FaultKind, Outcome, Prediction, Site, Violation, ViolationKind};
@@ -117,7 +119,9 @@ pub struct Machine {
     options: Options,
     ticks: AtomicU64,
     heap: Heap,
-    spare_waves: Mutex<Vec<wave::Storage>>,
+    spare_waves: Mutex<wave::Spares>,
+    /// Room for the pages that a round on threads may have to restore.
+    spare_buffers: Mutex<Vec<Vec<u8>>>,
     spare_hostcall_buffers: Mutex<Vec<memory::Lease>>,
 }
 
@@ -133,6 +137,7 @@ impl Machine {
             ticks: AtomicU64::new(0),
             heap: Heap::default(),
             spare_waves: Mutex::default(),
+            spare_buffers: Mutex::default(),
             spare_hostcall_buffers: Mutex::default(),
         })
     }

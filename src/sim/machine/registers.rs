@@ -8,9 +8,6 @@ use crate::isa::Reg;
 pub(super) const ROW: usize = 32;
 pub(super) type Row = [u32; ROW];
 
-/// A power of two, so that masking an index stands in for a bounds check.
-const ROWS: usize = 2048;
-
 /// Places among the scalars. Those below [`Reg::SCALARS`](crate::isa::Reg::SCALARS) are the wave's own.
 pub(super) mod slot {
     use crate::isa::Reg;
@@ -30,26 +27,36 @@ pub(super) mod slot {
 
 /// Places among the rows, counted in registers.
 pub(super) mod vector {
+    /// Always zero.
+    pub const ZERO: u16 = 0;
     /// Holds each lane's own number.
-    pub const LANE: u16 = 0;
-    /// One for each word of a step's sources, to spread a uniform value over.
-    pub const SPREAD: u16 = 1;
+    pub const LANE: u16 = 1;
     /// The first of the temporaries of one instruction.
-    pub const TEMPORARY: u16 = SPREAD + 8;
+    pub const TEMPORARY: u16 = 2;
 }
 
-/// The first row of a register. The vector file keeps [`Reg`]'s numbers, and what lies below it is the machine's own.
-pub(super) fn row_of(register: u16, halves: u8) -> u16 {
-    register * u16::from(halves)
+/// Where a register's first row starts, in dwords. The vector file keeps [`Reg`]'s numbers, and what lies below it is
+/// the machine's own. Those that keep their contents between waves have room for either wave size.
+pub(super) const fn row_of(register: u16, halves: u8) -> u16 {
+    let rows = if register <= vector::TEMPORARY {
+        2 * register
+    } else {
+        register * halves as u16 + vector::TEMPORARY * (2 - halves as u16)
+    };
+    rows * ROW as u16
 }
 
-/// One dword of a source.
+/// The distance from one register to the next, in dwords.
+#[inline(always)]
+pub(super) fn stride(halves: u8) -> u16 {
+    u16::from(halves).wrapping_mul(ROW as u16)
+}
+
+/// One dword of a source: the exclusive-or of a vector register, a scalar and a constant. Most have only one of the
+/// three, and zeros stand in for the others, so that fetching one takes no branch and a negation costs nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Word {
-    /// The first row of a vector, or the row that a uniform value is spread over.
     pub row: u16,
-    /// Whether all lanes see the same value: that of `slot`, exclusive-or `constant`.
-    pub uniform: bool,
     pub slot: u8,
     pub constant: u32,
 }
@@ -58,7 +65,23 @@ impl Word {
     pub const ZERO: Word = Word::constant(0);
 
     pub const fn constant(constant: u32) -> Word {
-        Word { row: 0, uniform: true, slot: slot::ZERO, constant }
+        Word { row: row_of(vector::ZERO, 1), slot: slot::ZERO, constant }
+    }
+
+    /// Whether all lanes see the same value.
+    #[inline(always)]
+    pub fn is_uniform(self) -> bool {
+        self.row == Word::ZERO.row
+    }
+
+    /// The register `count` after this one.
+    #[inline(always)]
+    pub fn plus(self, count: u8, halves: u8) -> Word {
+        if self.is_uniform() {
+            Word::scalar(self.slot.wrapping_add(count))
+        } else {
+            Word::vector(self.row + u16::from(count) * stride(halves))
+        }
     }
 
     pub const fn scalar(slot: u8) -> Word {
@@ -66,7 +89,7 @@ impl Word {
     }
 
     pub const fn vector(row: u16) -> Word {
-        Word { row, uniform: false, ..Word::ZERO }
+        Word { row, ..Word::ZERO }
     }
 
     pub fn of(register: Reg, halves: u8) -> Word {
@@ -74,27 +97,27 @@ impl Word {
     }
 
     pub fn as_constant(self) -> Option<u32> {
-        (self.uniform && self.slot == slot::ZERO).then_some(self.constant)
+        (self.is_uniform() && self.slot == slot::ZERO).then_some(self.constant)
     }
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
 pub(super) struct Registers {
-    /// Longer than a slot can count, so that the widest scalar load needs no bounds check.
-    pub scalars: [u32; 256 + 32],
-    pub rows: [Row; ROWS],
+    /// Both are longer than their indexes can count, so that no access needs a bounds check.
+    pub scalars: [u32; 256 + ROW],
+    vectors: [u32; 65536 + 2 * ROW],
 }
 
 impl Registers {
     #[inline(always)]
-    pub fn row(&self, first: u16, half: usize) -> &Row {
-        &self.rows[(usize::from(first) + half) % ROWS]
+    pub fn row(&self, first: u16) -> &Row {
+        &self.vectors[usize::from(first)..].as_chunks().0[0]
     }
 
     #[inline(always)]
-    pub fn row_mut(&mut self, first: u16, half: usize) -> &mut Row {
-        &mut self.rows[(usize::from(first) + half) % ROWS]
+    pub fn row_mut(&mut self, first: u16) -> &mut Row {
+        &mut self.vectors[usize::from(first)..].as_chunks_mut().0[0]
     }
 
     #[inline(always)]
@@ -123,19 +146,13 @@ impl Registers {
         u64::from(self.uniform(words[0])) | u64::from(self.uniform(words[1])) << 32
     }
 
-    /// The 32 bits of the mask at `slot` that stand for one half of the wave.
-    #[inline(always)]
-    pub fn half_mask(&self, slot: u8, half: usize) -> u32 {
-        self.scalars[usize::from(slot) + half % 2]
-    }
-
     pub fn mask(&self, slot: u8, halves: u8) -> u64 {
-        u64::from(self.scalar(slot)) | if halves == 2 { u64::from(self.half_mask(slot, 1)) << 32 } else { 0 }
+        u64::from(self.scalar(slot)) | if halves == 2 { u64::from(self.scalar(slot + 1)) << 32 } else { 0 }
     }
 
     #[inline(always)]
     pub fn lane(&self, word: Word, lane: usize) -> u32 {
-        if word.uniform { self.uniform(word) } else { self.row(word.row, lane / ROW)[lane % ROW] }
+        self.vectors[usize::from(word.row) + lane % (2 * ROW)] ^ self.uniform(word)
     }
 
     #[inline(always)]
@@ -145,21 +162,17 @@ impl Registers {
 
     #[inline(always)]
     pub fn set_lane(&mut self, row: u16, lane: usize, value: u32) {
-        self.row_mut(row, lane / ROW)[lane % ROW] = value;
+        self.vectors[usize::from(row) + lane % (2 * ROW)] = value;
     }
 
     /// A copy of all lanes. Those beyond the wave mean nothing.
     pub fn lanes(&self, word: Word) -> [u32; 2 * ROW] {
-        if word.uniform {
-            [self.uniform(word); 2 * ROW]
-        } else {
-            bytemuck::cast([*self.row(word.row, 0), *self.row(word.row, 1)])
-        }
+        std::array::from_fn(|lane| self.lane(word, lane))
     }
 
     /// The rows of `count` vector registers from `first` on.
     pub fn file_mut(&mut self, first: Reg, count: u16, halves: u8) -> &mut [Row] {
-        &mut self.rows[row_of(first.0, halves).into()..][..row_of(count, halves).into()]
+        self.vectors[row_of(first.0, halves).into()..][..usize::from(count * stride(halves))].as_chunks_mut().0
     }
 }
 

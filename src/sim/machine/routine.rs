@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 
 use super::context::Context;
-use super::registers::{ROW, Registers, Word};
-use super::simd::{Handlers, LANE_BITS, Simd, Work, all_if, for_lanes, handlers};
+use super::registers::{ROW, Registers};
+use super::simd::{Flow, Handlers, LANE_BITS, Simd, Work, all_if, for_lanes, handlers};
 use super::step::{Handler, Step, proceed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,9 +12,21 @@ pub(super) enum Width {
     None,
     Word,
     Double,
+    /// Two words that stay apart, which is faster where the work can be done on each.
+    Halves,
     /// One bit for each lane or, in the scalar unit, a word that is zero or not.
     Condition,
 }
+
+impl Width {
+    pub const fn is_double(self) -> bool {
+        matches!(self, Self::Double | Self::Halves)
+    }
+}
+
+/// The low and the high dword of a value.
+#[derive(Clone, Copy)]
+pub(super) struct Halves(pub u32, pub u32);
 
 /// The type of a source or a result.
 pub(super) trait Bits: Copy {
@@ -42,6 +54,7 @@ bits! {
     u64: Double, |bits| bits, |value| value;
     i64: Double, |bits| bits as i64, |value| value as u64;
     f64: Double, |bits| f64::from_bits(bits), |value| value.to_bits();
+    Halves: Halves, |bits| Halves(bits as u32, (bits >> 32) as u32), |value| u64::from(value.0) | u64::from(value.1) << 32;
     bool: Condition, |bits| bits != 0, |value| value.into();
 }
 
@@ -133,14 +146,14 @@ fn scalar<F: Function>(registers: &mut Registers, context: &mut Context<'_>, ste
                 match const { width::<F>($at) } {
                     Width::None => 0,
                     Width::Word | Width::Condition => registers.uniform(step.sources[$at][0]).into(),
-                    Width::Double => registers.uniform_pair(step.sources[$at]),
+                    Width::Double | Width::Halves => registers.uniform_pair(step.sources[$at]),
                 }
             };
         }
         let (result, flag) = F::apply([source!(0), source!(1), source!(2), source!(3)]);
         match F::Output::RESULT {
             Width::Word => registers.set_scalar(step.result[0] as u8, result as u32),
-            Width::Double => registers.set_pair([step.result[0] as u8, step.result[1] as u8], result),
+            Width::Double | Width::Halves => registers.set_pair([step.result[0] as u8, step.result[1] as u8], result),
             _ => {}
         }
         registers.set_scalar(step.flags[0], (flag != (F::Output::FLAG && step.invert)).into());
@@ -148,77 +161,35 @@ fn scalar<F: Function>(registers: &mut Registers, context: &mut Context<'_>, ste
     })
 }
 
-/// Gives a uniform word a row, so that lane loops know only one kind of source.
-#[inline(always)]
-pub(super) fn spread(registers: &mut Registers, word: &Word, half: usize) {
-    if word.uniform {
-        *registers.row_mut(word.row, half) = [registers.uniform(*word); ROW];
-    }
-}
-
 struct Lanes<F>(PhantomData<F>);
 
 impl<F: Function> Work for Lanes<F> {
     #[inline(always)]
-    fn perform<S: Simd>(registers: &mut Registers, _: &mut Context<'_>, step: &Step) -> bool {
-        let (mut flags, mut half) = (0, 0);
-        loop {
-            let exec = registers.half_mask(step.exec, half);
-            if exec != 0 {
-                let own = Self::half::<S>(registers, step, half, exec);
-                flags |= u64::from((own ^ all_if(step.invert)) & exec) << (half % 2 * ROW);
-            }
-            half = half.wrapping_add(1);
-            if half >= step.halves.into() {
-                break;
-            }
-        }
-        if F::Output::FLAG {
-            registers.set_pair(step.flags, flags);
-        }
-        true
-    }
-}
-
-impl<F: Function> Lanes<F> {
-    #[inline(always)]
-    fn half<S: Simd>(registers: &mut Registers, step: &Step, half: usize, exec: u32) -> u32 {
-        macro_rules! each_source {
-            ($does:ident) => {
-                [$does!(0), $does!(1), $does!(2), $does!(3)]
-            };
-        }
-        macro_rules! prepare {
-            ($at:literal) => {{
-                if const { matches!(width::<F>($at), Width::Word | Width::Double) } {
-                    spread(registers, &step.sources[$at][0], half);
-                }
-                if const { matches!(width::<F>($at), Width::Double) } {
-                    spread(registers, &step.sources[$at][1], half);
-                }
-            }};
-        }
-        each_source!(prepare);
-
+    fn perform<S: Simd>(registers: &mut Registers, _: &mut Context<'_>, step: &Step) -> Flow {
+        let exec = registers.scalar(step.exec);
         macro_rules! fetch {
             ($at:literal) => {{
-                let [low, high] = &step.sources[$at];
-                let narrow = registers.row(low.row, half);
-                let wide = match const { width::<F>($at) } {
-                    Width::Double => S::join(narrow, registers.row(high.row, half)),
-                    _ => [0; ROW],
-                };
-                (narrow, wide, registers.uniform(step.sources[$at][half % 2]))
+                let [low, high] = step.sources[$at];
+                let (mut rows, mut wide, mut mask) = ([[0; ROW]; 2], [0; ROW], 0);
+                match const { width::<F>($at) } {
+                    Width::None => {}
+                    Width::Word => rows[0] = S::fetch(registers, low),
+                    Width::Halves => rows = [S::fetch(registers, low), S::fetch(registers, high)],
+                    Width::Double => wide = S::join(&S::fetch(registers, low), &S::fetch(registers, high)),
+                    Width::Condition => mask = registers.uniform(low),
+                }
+                (rows, wide, mask)
             }};
         }
         let (a, b, c, d) = (fetch!(0), fetch!(1), fetch!(2), fetch!(3));
-        let (mut narrow, mut wide, mut flags) = ([0; ROW], [0; ROW], [0; ROW]);
+        let (mut rows, mut wide, mut flags) = ([[0; ROW]; 2], [0; ROW], [0; ROW]);
         for_lanes!(lane => {
             macro_rules! source {
                 ($at:literal, $fetched:ident) => {
                     match const { width::<F>($at) } {
                         Width::None => 0,
-                        Width::Word => $fetched.0[lane] as u64,
+                        Width::Word => $fetched.0[0][lane] as u64,
+                        Width::Halves => Halves($fetched.0[0][lane], $fetched.0[1][lane]).into_lane(),
                         Width::Double => $fetched.1[lane],
                         Width::Condition => ($fetched.2 & LANE_BITS[lane] != 0) as u64,
                     }
@@ -226,7 +197,8 @@ impl<F: Function> Lanes<F> {
             }
             let (result, flag) = F::apply([source!(0, a), source!(1, b), source!(2, c), source!(3, d)]);
             match F::Output::RESULT {
-                Width::Word => narrow[lane] = result as u32,
+                Width::Word => rows[0][lane] = result as u32,
+                Width::Halves => Halves(rows[0][lane], rows[1][lane]) = Halves::from_lane(result),
                 Width::Double => wide[lane] = result,
                 _ => {}
             }
@@ -234,15 +206,18 @@ impl<F: Function> Lanes<F> {
                 flags[lane] = all_if(flag);
             }
         });
-        match F::Output::RESULT {
-            Width::Word => S::store(registers.row_mut(step.result[0], half), &narrow, exec),
-            Width::Double => {
-                let [low, high] = &S::split(&wide);
-                S::store(registers.row_mut(step.result[0], half), low, exec);
-                S::store(registers.row_mut(step.result[1], half), high, exec);
-            }
-            _ => {}
+        if const { matches!(F::Output::RESULT, Width::Double) } {
+            rows = S::split(&wide);
         }
-        if F::Output::FLAG { S::signs(&flags) } else { 0 }
+        if const { !matches!(F::Output::RESULT, Width::None) } {
+            S::store(registers.row_mut(step.result[0]), &rows[0], exec);
+        }
+        if const { F::Output::RESULT.is_double() } {
+            S::store(registers.row_mut(step.result[1]), &rows[1], exec);
+        }
+        if F::Output::FLAG {
+            registers.set_scalar(step.flags[0], (S::signs(&flags) ^ all_if(step.invert)) & exec);
+        }
+        Flow::Next
     }
 }

@@ -6,7 +6,8 @@
 use std::ops::Range;
 
 use super::dispatch::FaultKind;
-use super::launch::{Launch, advance};
+use super::launch::Launch;
+use super::start::advance;
 use super::threads::Threads;
 use super::workgroup::{Stop, Turn, Worker, Workgroup};
 

@@ -3,14 +3,15 @@
 //! The layouts are those of ROCm's `devhostcall.hpp`, `devhcmessages.cpp` and `rocprintf.cpp`.
 
 use bytemuck::Pod;
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
+use std::sync::Mutex;
 
 use super::Machine;
 use super::dispatch::FaultKind;
 use super::memory::{Lease, Memory, MemoryError, MemoryKind, Origin};
 use super::printf;
 use super::registers::each_lane;
+use super::system::held;
 use crate::code::CodeObject;
 
 /// One for each wave that can be resident.
@@ -55,7 +56,7 @@ pub(super) struct Heap {
 
 impl Heap {
     pub fn address(&self, machine: &Machine) -> Result<u64, MemoryError> {
-        match &mut *self.root.lock() {
+        match &mut *held(self.root.lock()) {
             Some(root) => Ok(root.range.start),
             vacant => Ok(vacant.insert(lease(machine, HEAP_SIZE)?).range.start),
         }
@@ -64,13 +65,13 @@ impl Heap {
     /// Frees `address` or, if that is zero, allocates `size` bytes. Failure gives zero.
     fn serve(&self, machine: &Machine, address: u64, size: u64) -> u64 {
         if address != 0 {
-            self.blocks.lock().remove(&address);
+            held(self.blocks.lock()).remove(&address);
             return address;
         }
         let alignment = if size == SLAB { SLAB } else { 1 };
         lease(machine, size.saturating_add(alignment - 1)).map_or(0, |block| {
             let address = block.range.start.next_multiple_of(alignment);
-            self.blocks.lock().insert(address, block);
+            held(self.blocks.lock()).insert(address, block);
             address
         })
     }
@@ -91,7 +92,7 @@ pub(super) struct Services {
 
 impl Services {
     pub fn hostcall_buffer(&mut self, machine: &Machine) -> Result<u64, MemoryError> {
-        let spare = self.hostcall.take().or_else(|| machine.spare_hostcall_buffers.lock().pop());
+        let spare = self.hostcall.take().or_else(|| held(machine.spare_hostcall_buffers.lock()).pop());
         Ok(self.hostcall.insert(spare.map_or_else(|| new_hostcall_buffer(machine), Ok)?).range.start)
     }
 
@@ -155,7 +156,7 @@ impl Services {
     /// Prints what the buffered form of `printf` left, and keeps the hostcall buffer if every packet came back.
     pub fn finish(&mut self, machine: &Machine, object: &CodeObject, clean: bool) {
         if clean {
-            machine.spare_hostcall_buffers.lock().extend(self.hostcall.take());
+            held(machine.spare_hostcall_buffers.lock()).extend(self.hostcall.take());
         }
         let Some(start) = self.printf.as_ref().map(|buffer| buffer.range.start) else { return };
         let used = read::<u32>(&machine.memory, start).map_or(0, |used| used.min(PRINTF_BUFFER_SIZE - 8));

@@ -4,7 +4,7 @@
 //! things that the compiler does badly are written with intrinsics.
 
 use super::context::Context;
-use super::registers::{ROW, Registers, Row};
+use super::registers::{ROW, Registers, Row, Word};
 use super::step::{Handler, Step, proceed};
 
 /// The vector instructions that lanes run on. Results do not depend on it.
@@ -38,9 +38,35 @@ impl Vectors {
 /// A handler for each of [`Vectors`].
 pub(super) type Handlers = [Handler; 3];
 
-/// The work of a handler that is compiled for each level. It returns whether the trace goes on.
+/// What comes after a handler's work.
+#[derive(PartialEq, Eq)]
+pub(super) enum Flow {
+    Next,
+    Stop,
+    /// The work met something unusual, and leaves the step to its fallback.
+    Defer,
+}
+
+/// The work of a handler that is compiled for each level.
 pub(super) trait Work {
-    fn perform<S: Simd>(registers: &mut Registers, context: &mut Context<'_>, step: &Step) -> bool;
+    /// A separate function, so that the usual case pays nothing for the registers and the stack that it needs.
+    const FALLBACK: Option<Handlers> = None;
+    fn perform<S: Simd>(registers: &mut Registers, context: &mut Context<'_>, step: &Step) -> Flow;
+}
+
+macro_rules! handle {
+    ($work:ident, $level:ident, $registers:ident, $context:ident, $steps:ident) => {
+        proceed!($registers, $context, $steps, |step| match (
+            $work::perform::<$level>($registers, $context, step),
+            $work::FALLBACK
+        ) {
+            (Flow::Defer, Some(fallback)) => {
+                // SAFETY: the fallback is for the level that is running.
+                return unsafe { fallback[Vectors::$level as usize]($registers, $context, $steps) };
+            }
+            (flow, _) => flow == Flow::Next,
+        })
+    };
 }
 
 pub(super) const fn handlers<W: Work>() -> Handlers {
@@ -50,8 +76,9 @@ pub(super) const fn handlers<W: Work>() -> Handlers {
     return [portable::<W>; 3];
 }
 
+#[inline(never)]
 fn portable<W: Work>(registers: &mut Registers, context: &mut Context<'_>, steps: &[Step]) -> usize {
-    proceed!(registers, context, steps, |step| W::perform::<Portable>(registers, context, step))
+    handle!(W, Portable, registers, context, steps)
 }
 
 /// Each lane's bit of a mask.
@@ -86,6 +113,17 @@ macro_rules! row {
 }
 pub(super) use row;
 
+/// Asks for the cache line at `address`, which need not exist.
+#[inline(always)]
+pub(super) fn prefetch(address: u64) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch accesses nothing.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address as _);
+    }
+    let _ = address;
+}
+
 /// All ones if `condition` holds, as [`Simd::signs`] wants it.
 #[inline(always)]
 pub(super) fn all_if(condition: bool) -> u32 {
@@ -93,6 +131,35 @@ pub(super) fn all_if(condition: bool) -> u32 {
 }
 
 pub(super) trait Simd {
+    #[inline(always)]
+    fn fetch(registers: &Registers, word: Word) -> Row {
+        let (row, uniform) = (registers.row(word.row), registers.uniform(word));
+        row!(lane => row[lane] ^ uniform)
+    }
+
+    /// Each value in one half of a row.
+    #[inline(always)]
+    fn spread(values: [u32; 2]) -> Row {
+        row!(lane => values[lane / (ROW / 2)])
+    }
+
+    #[inline(always)]
+    fn add(a: &Row, b: &Row) -> Row {
+        row!(lane => a[lane].wrapping_add(b[lane]))
+    }
+
+    /// The mask of the lanes in which the rows differ.
+    #[inline(always)]
+    fn differ(a: &Row, b: &Row) -> u32 {
+        Self::signs(&row!(lane => all_if(a[lane] != b[lane])))
+    }
+
+    /// The mask of the lanes that exceed `most`.
+    #[inline(always)]
+    fn exceed(a: &Row, most: u32) -> u32 {
+        Self::signs(&row!(lane => all_if(a[lane] > most)))
+    }
+
     /// The mask of the lanes whose top bit is set.
     #[inline(always)]
     fn signs(row: &Row) -> u32 {
@@ -125,7 +192,7 @@ pub(super) trait Simd {
     }
 }
 
-struct Portable;
+pub(super) struct Portable;
 impl Simd for Portable {}
 
 #[cfg(target_arch = "x86_64")]
@@ -146,18 +213,66 @@ mod x86 {
     }
 
     #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
+    #[inline(never)]
     pub(super) fn avx2<W: Work>(registers: &mut Registers, context: &mut Context<'_>, steps: &[Step]) -> usize {
-        proceed!(registers, context, steps, |step| W::perform::<Avx2>(registers, context, step))
+        handle!(W, Avx2, registers, context, steps)
     }
 
     #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt,avx512f,avx512bw,avx512cd,avx512dq,avx512vl")]
+    #[inline(never)]
     pub(super) fn avx512<W: Work>(registers: &mut Registers, context: &mut Context<'_>, steps: &[Step]) -> usize {
-        proceed!(registers, context, steps, |step| W::perform::<Avx512>(registers, context, step))
+        handle!(W, Avx512, registers, context, steps)
+    }
+
+    /// Applies an expression with intrinsics to each vector of some rows.
+    macro_rules! by_vector {
+        ($vector:ty, [$($at:literal)*], |$($row:ident),*| $each:expr) => {{
+            $(let $row: [$vector; size_of::<Row>() / size_of::<$vector>()] = cast!(*$row);)*
+            macro_rules! one {
+                ($index:literal) => {{
+                    $(let $row = $row[$index];)*
+                    // SAFETY: only the handler for these instructions names the type that implements them.
+                    unsafe { $each }
+                }};
+            }
+            [$(one!($at)),*]
+        }};
     }
 
     struct Avx2;
 
     impl Simd for Avx2 {
+        #[inline(always)]
+        fn fetch(registers: &Registers, word: Word) -> Row {
+            let (row, uniform) = (registers.row(word.row), registers.uniform(word) as i32);
+            cast!(by_vector!(__m256i, [0 1 2 3], |row| _mm256_xor_si256(row, _mm256_set1_epi32(uniform))))
+        }
+
+        #[inline(always)]
+        fn spread([a, b]: [u32; 2]) -> Row {
+            // SAFETY: only `avx2` names this type.
+            let (a, b) = unsafe { (_mm256_set1_epi32(a as i32), _mm256_set1_epi32(b as i32)) };
+            cast!([a, a, b, b])
+        }
+
+        #[inline(always)]
+        fn add(a: &Row, b: &Row) -> Row {
+            cast!(by_vector!(__m256i, [0 1 2 3], |a, b| _mm256_add_epi32(a, b)))
+        }
+
+        #[inline(always)]
+        fn differ(a: &Row, b: &Row) -> u32 {
+            !Self::signs(&cast!(by_vector!(__m256i, [0 1 2 3], |a, b| _mm256_cmpeq_epi32(a, b))))
+        }
+
+        #[inline(always)]
+        fn exceed(a: &Row, most: u32) -> u32 {
+            Self::differ(
+                a,
+                &cast!(by_vector!(__m256i, [0 1 2 3], |a| _mm256_min_epu32(a, _mm256_set1_epi32(most as i32)))),
+            )
+        }
+
         #[inline(always)]
         fn signs(row: &Row) -> u32 {
             let [a, b, c, d]: [__m256; 4] = cast!(*row);
@@ -185,6 +300,39 @@ mod x86 {
     }
 
     impl Simd for Avx512 {
+        #[inline(always)]
+        fn fetch(registers: &Registers, word: Word) -> Row {
+            let (row, scalar) = (registers.row(word.row), registers.scalar(word.slot) as i32);
+            let constant = word.constant as i32;
+            cast!(by_vector!(__m512i, [0 1], |row| {
+                _mm512_ternarylogic_epi32::<0x96>(_mm512_set1_epi32(scalar), _mm512_set1_epi32(constant), row)
+            }))
+        }
+
+        #[inline(always)]
+        fn spread([a, b]: [u32; 2]) -> Row {
+            // SAFETY: only `avx512` names this type.
+            cast!(unsafe { [_mm512_set1_epi32(a as i32), _mm512_set1_epi32(b as i32)] })
+        }
+
+        #[inline(always)]
+        fn add(a: &Row, b: &Row) -> Row {
+            cast!(by_vector!(__m512i, [0 1], |a, b| _mm512_add_epi32(a, b)))
+        }
+
+        #[inline(always)]
+        fn differ(a: &Row, b: &Row) -> u32 {
+            let [low, high] = by_vector!(__m512i, [0 1], |a, b| _mm512_cmpneq_epi32_mask(a, b));
+            u32::from(low) | u32::from(high) << 16
+        }
+
+        #[inline(always)]
+        fn exceed(a: &Row, most: u32) -> u32 {
+            let [low, high] =
+                by_vector!(__m512i, [0 1], |a| _mm512_cmpgt_epu32_mask(a, _mm512_set1_epi32(most as i32)));
+            u32::from(low) | u32::from(high) << 16
+        }
+
         #[inline(always)]
         fn signs(row: &Row) -> u32 {
             let [a, b]: [__m512i; 2] = cast!(*row);

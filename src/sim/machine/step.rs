@@ -1,5 +1,7 @@
 //! A step is a handler with its operands resolved. An instruction becomes a few of them, and most become one.
 
+use std::sync::Arc;
+
 use super::context::{Context, Interrupt};
 use super::registers::{Registers, Word, slot};
 use crate::isa::Space;
@@ -12,8 +14,9 @@ pub(super) type Handler = unsafe fn(&mut Registers, &mut Context<'_>, &[Step]) -
 
 /// A step that is too rare or too intricate for a handler of its own. It is given the lanes to work on.
 pub(super) type Action =
-    Box<dyn Fn(&mut Registers, &mut Context<'_>, &Step, u64) -> Result<(), Interrupt> + Send + Sync>;
+    Arc<dyn Fn(&mut Registers, &mut Context<'_>, &Step, u64) -> Result<(), Interrupt> + Send + Sync>;
 
+#[derive(Clone)]
 #[repr(C)]
 pub(super) struct Step {
     pub handler: Handler,
@@ -27,6 +30,10 @@ pub(super) struct Step {
     pub halves: u8,
     /// The low and high dword of each source.
     pub sources: [[Word; 2]; 4],
+    /// A bit for each source that is a mask.
+    pub masks: u8,
+    /// Which lanes it works on.
+    pub part: Part,
     /// Whether the flags are inverted.
     pub invert: bool,
     /// Which of the context's windows on memory it looks through first.
@@ -40,6 +47,15 @@ pub(super) struct Step {
     pub detail: Detail,
 }
 
+/// A handler with a lane loop does one row, and wave64 has a step for each. The second has its own rows and masks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Part {
+    FirstRow,
+    SecondRow,
+    Wave,
+}
+
+#[derive(Clone)]
 pub(super) enum Detail {
     None,
     /// What [`act`] does, or what a memory handler falls back on.
@@ -77,6 +93,8 @@ impl Step {
             exec: slot::EXEC,
             halves,
             sources: [[Word::ZERO; 2]; 4],
+            masks: 0,
+            part: Part::Wave,
             invert: false,
             window: 0,
             space: Space::Global,
@@ -113,6 +131,7 @@ macro_rules! proceed {
 }
 pub(super) use proceed;
 
+#[inline(never)]
 pub(super) fn act(registers: &mut Registers, context: &mut Context<'_>, steps: &[Step]) -> usize {
     proceed!(registers, context, steps, |step| step.act(registers, context, registers.mask(step.exec, step.halves)))
 }

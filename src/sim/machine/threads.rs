@@ -9,8 +9,8 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
-use parking_lot::Mutex;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
+use std::sync::Mutex;
 
 use super::access::atomic::Update;
 use super::context::Interrupt;
@@ -20,6 +20,7 @@ use super::memory::Memory;
 use super::ranges::RangeLog;
 use super::schedule::workgroups;
 use super::step::Step;
+use super::system::{held, on_threads};
 use super::watch::Watch;
 use super::window::Window;
 use super::workgroup::{Turn, Worker, Workgroup};
@@ -31,29 +32,37 @@ const LEAST_SHARE: u64 = 1 << 16;
 const SHARE: u64 = 1 << 19;
 /// The pieces that a thread's share is claimed in, to even out workgroups of different lengths.
 const CLAIMS: u64 = 8;
+/// The bytes that a thread's room for saved pages may keep between rounds.
+const MOST_KEPT: usize = 16 << 20;
 const PAGE: u64 = 4096;
+const KNOWN_PAGES: usize = 512;
 
-/// The contents, when the round began, of the pages that it writes: by region and page number.
+/// A page of a region, by the region's start and the page's number.
+type Page = (u64, u64);
+
+/// What one thread saved: the pages that it was the first to write, as they were when the round began.
 #[derive(Default)]
-struct Originals([Mutex<FxHashMap<(u64, u64), Original>>; 32]);
-
-/// The address and the bytes of the part of a page that lies in one region.
-type Original = (u64, Vec<u8>);
+struct Originals {
+    pieces: Vec<Range<u64>>,
+    bytes: Vec<u8>,
+}
 
 impl Originals {
-    fn save(&self, memory: &Memory, region: u64, page: u64) {
-        self.0[page as usize % 32].lock().entry((region, page)).or_insert_with(|| {
-            let (start, end) = (region.max(page * PAGE), memory.find(region).map_or(0, |region| region.range().end));
-            let mut bytes = vec![0; end.min((page + 1) * PAGE).saturating_sub(start) as usize];
-            // A region that is freed under a running kernel has nothing to restore.
-            (start, if memory.read(start, &mut bytes).is_ok() { bytes } else { Vec::new() })
-        });
+    fn save(&mut self, memory: &Memory, (region, page): Page) {
+        let end = memory.find(region).map_or(0, |region| region.range().end);
+        let piece = region.max(page * PAGE)..end.min((page + 1) * PAGE);
+        // A region that is freed under a running kernel has nothing to restore.
+        if !piece.is_empty() && memory.append(piece.clone(), &mut self.bytes).is_ok() {
+            self.pieces.push(piece);
+        }
     }
 
     /// Restores only the bytes in `written`, since the host may be using their neighbours.
-    fn restore(self, memory: &Memory, written: &[Range<u64>]) {
-        for (start, bytes) in self.0.into_iter().flat_map(|shard| shard.into_inner().into_values()) {
-            let end = start + bytes.len() as u64;
+    fn restore(&self, memory: &Memory, written: &[Range<u64>]) {
+        let mut rest = &self.bytes[..];
+        for &Range { start, end } in &self.pieces {
+            let bytes;
+            (bytes, rest) = rest.split_at((end - start) as usize);
             let first = written.partition_point(|range| range.end <= start);
             for range in written[first..].iter().take_while(|range| range.start < end) {
                 let (from, to) = (range.start.max(start), range.end.min(end));
@@ -68,6 +77,7 @@ struct Log {
     read: RangeLog,
     written: RangeLog,
     updated: RangeLog,
+    originals: Originals,
     /// Atomics that were put off, for each claim by the number of its first workgroup.
     deferred: Vec<(u64, Vec<(u64, Update)>)>,
 }
@@ -76,9 +86,10 @@ struct Log {
 pub(super) struct Trial<'a> {
     memory: &'a Memory,
     written_regions: &'a FxHashSet<u64>,
-    originals: &'a Originals,
-    /// Some pages that are known to be saved.
-    saved: Vec<(u64, u64)>,
+    /// The pages that some thread has saved, in shards.
+    saved: &'a [Mutex<FxHashSet<Page>>],
+    /// Some of those, to look up without a lock.
+    known: Vec<Page>,
     log: Box<Log>,
 }
 
@@ -97,9 +108,13 @@ impl Trial<'_> {
             return self.log.read.add(step.window, range);
         }
         for page in range.start / PAGE..=(range.end - 1) / PAGE {
-            let known = page as usize % self.saved.len();
-            if std::mem::replace(&mut self.saved[known], (window.region, page)) != (window.region, page) {
-                self.originals.save(self.memory, window.region, page);
+            let (key, place) = ((window.region, page), page as usize % KNOWN_PAGES);
+            if std::mem::replace(&mut self.known[place], key) != key {
+                // The lock is held while the page is copied, so that no other thread writes it first.
+                let mut saved = held(self.saved[page as usize % self.saved.len()].lock());
+                if saved.insert(key) {
+                    self.log.originals.save(self.memory, key);
+                }
             }
         }
         self.log.written.add(step.window, range);
@@ -125,7 +140,7 @@ struct Share {
 struct Round<'a> {
     launch: &'a Launch<'a>,
     written_regions: &'a FxHashSet<u64>,
-    originals: Originals,
+    saved: [Mutex<FxHashSet<Page>>; 61],
     next: AtomicU64,
     end: u64,
     claim: u64,
@@ -137,14 +152,10 @@ struct Round<'a> {
 impl Round<'_> {
     fn work(&self) -> Share {
         let _environment = Environment::enter();
-        let Round { launch, written_regions, ref originals, .. } = *self;
-        let trial = Trial {
-            memory: &launch.machine.memory,
-            written_regions,
-            originals,
-            saved: vec![(0, 0); 512],
-            log: Box::default(),
-        };
+        let Round { launch, written_regions, ref saved, .. } = *self;
+        let (memory, mut log) = (&*launch.machine.memory, Box::<Log>::default());
+        log.originals.bytes = held(launch.machine.spare_buffers.lock()).pop().unwrap_or_default();
+        let trial = Trial { memory, written_regions, saved, known: vec![(0, 0); KNOWN_PAGES], log };
         let (mut worker, mut group) = (Worker::new(launch, Watch::on_trial(trial), None), Workgroup::default());
         let claims = std::iter::repeat_with(|| self.next.fetch_add(self.claim, Relaxed));
         let ran = claims.take_while(|first| *first < self.end && !self.failed.load(Relaxed)).try_for_each(|first| {
@@ -231,7 +242,8 @@ impl Threads {
             let left = launch.workgroups() - next;
             let threads =
                 (launch.machine.options.threads as u64).min(left).min(left.saturating_mul(length) / LEAST_SHARE);
-            if threads < 2 {
+            // Atomics that are put off are done on one thread, and cost more than a few instructions each.
+            if threads < 2 || worker.context.global_atomics > worker.context.instructions / 16 {
                 break;
             }
             let groups = left.min(threads * (SHARE / length).max(CLAIMS));
@@ -260,31 +272,30 @@ impl Threads {
         let round = Round {
             launch,
             written_regions: &worker.context.watch.written_regions,
-            originals: Originals::default(),
+            saved: std::array::from_fn(|_| Mutex::default()),
             next: groups.start.into(),
             end: groups.end,
             claim: (groups.end - groups.start).div_ceil(threads * CLAIMS),
             limit: length.saturating_mul(64).max(16 * SHARE).min(launch.machine.options.instruction_limit),
             failed: false.into(),
         };
-        let mut shares: Vec<Share> = std::thread::scope(|scope| {
-            let spawn =
-                |_| std::thread::Builder::new().name("hipskip-sim".into()).spawn_scoped(scope, || round.work()).ok();
-            let others: Vec<_> = (1..threads).map_while(spawn).collect();
-            let own = round.work();
-            let join = |other: std::thread::ScopedJoinHandle<'_, Share>| {
-                other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            };
-            others.into_iter().map(join).chain([own]).collect()
-        });
+        let mut shares = on_threads(threads as usize, &|| round.work());
         let memory = &launch.machine.memory;
         let interrupt = shares.iter_mut().find_map(|share| share.interrupt.take());
-        if let Some(interrupt) = interrupt.or_else(|| conflict(&mut shares).then_some(Interrupt::NeedsOrder)) {
-            let mut written = RangeLog::default();
+        let interrupt = interrupt.or_else(|| conflict(&mut shares).then_some(Interrupt::NeedsOrder));
+        let mut written = RangeLog::default();
+        if interrupt.is_some() {
             shares.iter_mut().for_each(|share| written.absorb(&mut share.log.written));
-            round.originals.restore(memory, written.settle());
-            return Err(interrupt);
         }
+        let written = written.settle();
+        for Share { log, .. } in &mut shares {
+            log.originals.restore(memory, written);
+            let mut buffer = std::mem::take(&mut log.originals.bytes);
+            buffer.clear();
+            buffer.shrink_to(MOST_KEPT);
+            held(launch.machine.spare_buffers.lock()).push(buffer);
+        }
+        interrupt.map_or(Ok(()), Err)?;
         let mut deferred = Vec::new();
         for mut share in shares {
             let context = &mut worker.context;
@@ -294,7 +305,7 @@ impl Threads {
             deferred.append(&mut share.log.deferred);
         }
         deferred.sort_by_key(|(first, _)| *first);
-        let _exclusive = memory.atomics.lock();
+        let _exclusive = held(memory.atomics.lock());
         for (address, update) in deferred.into_iter().flat_map(|(_, updates)| updates) {
             // SAFETY: the address was aligned and in a window on device memory, and the lock is held.
             unsafe { update.at(address, false) };

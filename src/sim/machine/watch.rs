@@ -9,6 +9,7 @@ use super::context::Interrupt;
 use super::dispatch::{Accesses, Outcome, Violation, ViolationKind};
 use super::launch::Launch;
 use super::ranges::{RangeLog, difference};
+use super::registers::{ROW, Row, each_lane};
 use super::step::Step;
 use super::threads::Trial;
 use super::window::{Verdict, Window};
@@ -50,6 +51,30 @@ impl<'a> Watch<'a> {
             trial.observe(window, step, range.clone(), write);
         }
         self.cover(window, step, range, write);
+    }
+
+    /// Notes an access of `size` bytes by each of some lanes, at its offset from a start.
+    #[inline(never)]
+    pub fn observe_lanes(
+        &mut self,
+        window: &Window,
+        step: &Step,
+        (start, offsets, lanes): (u64, &Row, u32),
+        size: usize,
+        write: bool,
+    ) {
+        let mut run = 0..0;
+        for lane in each_lane(lanes.into()) {
+            let address = start + u64::from(offsets[lane % ROW]);
+            if address > run.end || address < run.start {
+                let done = std::mem::replace(&mut run, address..address);
+                if !done.is_empty() {
+                    self.observe(window, step, done, write);
+                }
+            }
+            run.end = run.end.max(address + size as u64);
+        }
+        self.observe(window, step, run, write);
     }
 
     /// The part of [`observe`](Self::observe) that the prediction needs.

@@ -17,12 +17,15 @@ pub(super) struct Storage {
     pub scratch: Vec<Row>,
 }
 
+/// They are boxed since they change hands for each wave.
+#[allow(clippy::vec_box, reason = "see above")]
+pub(super) type Spares = Vec<Box<Storage>>;
+
 impl Storage {
-    pub fn new() -> std::io::Result<Self> {
+    pub fn new() -> std::io::Result<Box<Self>> {
         let mut storage = Self { registers: MmapMut::map_anon(size_of::<Registers>())?, scratch: Vec::new() };
-        let lanes = storage.registers().rows[row_of(vector::LANE, 2).into()..][..2].as_flattened_mut();
-        lanes.iter_mut().zip(0..).for_each(|(lane, number)| *lane = number);
-        Ok(storage)
+        (0..64).for_each(|lane| storage.registers().set_lane(row_of(vector::LANE, 2), lane as usize, lane));
+        Ok(Box::new(storage))
     }
 
     #[inline]
@@ -54,10 +57,17 @@ pub(super) struct Position {
 #[inline]
 pub(super) fn run(registers: &mut Registers, context: &mut Context<'_>, position: &mut Position) -> Pause {
     let (launch, deadline) = (context.launch, context.instructions + SLICE);
+    let (variant, mut first) = (Variant::of(registers), true);
+    let mut known = context.resumed.filter(|trace| trace.address == position.next && trace.variant == variant);
     loop {
-        let Some(trace) = launch.module.trace(launch.image, position.next, Variant::of(registers)) else {
+        let Some(trace) =
+            known.take().or_else(|| launch.module.trace(launch.image, position.next, Variant::of(registers)))
+        else {
             return Pause::Interrupted(FaultKind::Jump(launch.module.base().wrapping_add(position.next)).into());
         };
+        if std::mem::take(&mut first) {
+            context.resumed = Some(trace);
+        }
         loop {
             let step = &trace.steps[trace.steps.len() - step::run(registers, context, &trace.steps)];
             context.instructions += u64::from(step.instructions);

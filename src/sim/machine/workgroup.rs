@@ -8,8 +8,9 @@ use super::launch::Launch;
 use super::registers::Row;
 use super::services::Services;
 use super::step::Event;
+use super::system::held;
 use super::watch::Watch;
-use super::wave::{self, Pause, Position, Storage};
+use super::wave::{self, Pause, Position, Spares, Storage};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum State {
@@ -24,7 +25,7 @@ enum State {
 #[derive(Default)]
 struct Wave {
     /// Present from the wave's first instruction to its last, so waves that never meet take turns with one.
-    storage: Option<Storage>,
+    storage: Option<Box<Storage>>,
     position: Position,
     state: State,
     /// Whether it has signalled a barrier that has yet to open.
@@ -46,7 +47,7 @@ impl Workgroup {
     pub fn reset(&mut self, launch: &Launch<'_>, id: [u32; 3]) {
         let size = launch.size_of(id);
         if size != self.size {
-            self.ids = launch.work_item_ids(size);
+            self.ids = launch.start.work_item_ids(size);
         }
         (self.id, self.size) = (id, size);
         let start = launch.descriptor.start();
@@ -99,7 +100,7 @@ pub(super) struct Worker<'a> {
     pub context: Context<'a>,
     /// Absent on one of several threads.
     pub services: Option<Services>,
-    spare: Vec<Storage>,
+    spare: Spares,
     /// The count of instructions at which the dispatch is taken to have run away.
     pub deadline: u64,
     /// The count of instructions when a barrier last opened.
@@ -135,7 +136,7 @@ impl<'a> Worker<'a> {
                     ran = true;
                     let start = |launch: &Launch<'_>, storage: &mut Storage| {
                         storage.scratch.clear();
-                        launch.start_wave(storage.registers(), group.id, items, number, &group.ids);
+                        launch.start.wave(storage.registers(), group.id, items, number, &group.ids);
                     };
                     let stop =
                         |interrupt, wave: &Wave| Stop { interrupt, address: wave.position.last, workgroup: group.id };
@@ -174,7 +175,7 @@ impl<'a> Worker<'a> {
             Some(storage) => storage,
             vacant => {
                 let machine = self.context.launch.machine;
-                let spare = self.spare.pop().or_else(|| machine.spare_waves.lock().pop());
+                let spare = self.spare.pop().or_else(|| held(machine.spare_waves.lock()).pop());
                 let storage = spare.map_or_else(Storage::new, Ok);
                 let storage = vacant.insert(storage.map_err(|error| FaultKind::InvalidLaunch(error.to_string()))?);
                 start(self.context.launch, storage);
@@ -182,13 +183,20 @@ impl<'a> Worker<'a> {
             }
         };
         self.context.polling.wrote();
-        swap(&mut self.context.scratch, &mut storage.scratch);
+        let exchange_scratch = |context: &mut Context<'_>, storage: &mut Storage| {
+            if context.launch.private_size != 0 {
+                swap(&mut context.scratch, &mut storage.scratch);
+            }
+        };
+        exchange_scratch(&mut self.context, storage);
         let pause = wave::run(storage.registers(), &mut self.context, &mut wave.position);
-        swap(&mut self.context.scratch, &mut storage.scratch);
+        exchange_scratch(&mut self.context, storage);
         match pause {
             Pause::Ended => {
                 (wave.state, wave.arrived) = (State::Ended, false);
-                self.spare.extend(wave.storage.take());
+                if let Some(storage) = wave.storage.take() {
+                    self.spare.push(storage);
+                }
             }
             Pause::Preempted => {}
             Pause::Waiting => return Ok(true),
@@ -216,7 +224,7 @@ impl<'a> Worker<'a> {
 impl Drop for Worker<'_> {
     fn drop(&mut self) {
         const MOST_KEPT: usize = 256;
-        let mut kept = self.context.launch.machine.spare_waves.lock();
+        let mut kept = held(self.context.launch.machine.spare_waves.lock());
         let room = MOST_KEPT.saturating_sub(kept.len());
         kept.extend(take(&mut self.spare).into_iter().take(room));
     }

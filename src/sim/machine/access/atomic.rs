@@ -7,8 +7,17 @@ use super::super::dispatch::FaultKind;
 use super::super::maths::environment::Direction;
 use super::super::maths::narrow::Format;
 use super::super::maths::{double, single};
+use super::super::registers::{ROW, Registers, Word, each_lane};
+use super::super::simd::{Portable, Simd, row};
 use super::super::step::Step;
+use super::fast::{Reach, reach};
 use crate::isa::{Atomic, Backing, Type};
+
+/// What the atomics of a row did.
+pub(super) struct RowDone {
+    pub global: bool,
+    pub changed: bool,
+}
 
 #[derive(Clone, Copy)]
 pub struct Update {
@@ -24,7 +33,7 @@ impl Update {
     }
 
     /// The value that replaces `old`.
-    #[inline]
+    #[inline(always)]
     pub fn apply(self, old: u64) -> u64 {
         let Self { operation, ty, data, data2 } = self;
         let all = u64::MAX >> (64 - 8 * self.size());
@@ -53,7 +62,7 @@ impl Update {
         new & all
     }
 
-    #[inline]
+    #[inline(always)]
     fn apply_float(self, old: u64) -> u64 {
         macro_rules! combine {
             ($of:ident, $decode:expr) => {{
@@ -95,6 +104,71 @@ impl Update {
         if self.size() == 8 { update!(u64) } else { update!(u32) }
     }
 
+    /// Does the lanes of a row if they all land in LDS or in one window on ordinary device memory, and else nothing.
+    pub(super) fn on_row(
+        self,
+        registers: &mut Registers,
+        context: &mut Context<'_>,
+        step: &Step,
+        (half, exec): (usize, u32),
+        [data, data2]: [[Word; 2]; 2],
+        returns: bool,
+    ) -> Option<RowDone> {
+        let size = self.size();
+        let own = |word: Word| Word { row: word.row + (half * ROW) as u16, ..word };
+        let Reach::Memory { start, offsets, window } = reach::<Portable>(
+            registers,
+            context,
+            step,
+            step.sources[0].map(|word| own(word).row),
+            exec,
+            size as usize,
+            true,
+        ) else {
+            return None;
+        };
+        let misaligned = Portable::exceed(&row!(lane => offsets[lane] & (size as u32 - 1)), 0) & exec != 0;
+        if misaligned || !start.is_multiple_of(size) {
+            return None;
+        }
+        if let Some(window) = window {
+            let reading =
+                context.window(step, start + u64::from(offsets[exec.trailing_zeros() as usize]), false).ok()??;
+            if window.shared_with_host || window.watched || reading.watched || !reading.holds(window.start, window.size)
+            {
+                return None;
+            }
+        }
+        let (mut changed, mut olds) = (false, [0; ROW]);
+        let fetch = |[low, high]: [Word; 2], lane: usize| registers.lane_pair([own(low), own(high)], lane);
+        let narrow = Portable::fetch(registers, own(data[0]));
+        macro_rules! each_lane {
+            ($operation:expr, $ty:expr, |$lane:ident| $data:expr, $data2:expr) => {
+                for $lane in each_lane(exec.into()).map(|lane| lane % ROW) {
+                    let update = Update { operation: $operation, ty: $ty, data: $data, data2: $data2 };
+                    // SAFETY: the address is aligned, and in LDS or a window. For the latter the caller holds the lock.
+                    olds[$lane] = unsafe { update.at(start + u64::from(offsets[$lane]), false) };
+                    changed |= returns && update.apply(olds[$lane]) != olds[$lane];
+                }
+            };
+        }
+        // The common ones get loops of their own.
+        match (self.operation, self.ty) {
+            (Atomic::Add, Type::U32 | Type::I32) => each_lane!(Atomic::Add, Type::U32, |lane| narrow[lane].into(), 0),
+            (Atomic::Add, Type::F32) => each_lane!(Atomic::Add, Type::F32, |lane| narrow[lane].into(), 0),
+            (Atomic::CompareSwap, Type::U32) => {
+                each_lane!(Atomic::CompareSwap, Type::U32, |lane| narrow[lane].into(), fetch(data2, lane))
+            }
+            (operation, ty) => each_lane!(operation, ty, |lane| fetch(data, lane), fetch(data2, lane)),
+        }
+        for (row, old) in
+            step.result.into_iter().zip(Portable::split(&olds)).take(if returns { size as usize / 4 } else { 0 })
+        {
+            Portable::store(registers.row_mut(row + (half * ROW) as u16), &old, exec);
+        }
+        Some(RowDone { global: window.is_some(), changed })
+    }
+
     /// Returns the old value, or `None` if the atomic was dropped.
     #[inline]
     pub(in crate::sim::machine) fn on_global(
@@ -133,8 +207,8 @@ impl Update {
     /// Updates memory and returns the old value. Only a value that changes is written.
     ///
     /// # Safety
-    /// The address must be aligned and lie in a region. Unless `contended`, the caller must hold the lock on atomics.
-    #[inline]
+    /// The address must be aligned and lie in a region or in LDS. Unless `contended`, the caller must hold the lock on atomics.
+    #[inline(always)]
     pub unsafe fn at(self, address: u64, contended: bool) -> u64 {
         macro_rules! update {
             ($atomic:ty, $ty:ty) => {{

@@ -17,8 +17,9 @@ pub(super) mod fast;
 use self::atomic::Update;
 use super::context::{Context, Interrupt, PRIVATE_APERTURE, SHARED_APERTURE};
 use super::dispatch::FaultKind;
-use super::registers::{ROW, Registers, Word, each_lane};
-use super::step::Step;
+use super::registers::{ROW, Registers, Word, each_lane, stride};
+use super::step::{Part, Step};
+use super::system::held;
 use crate::isa::{Access, Atomic, Backing, Memory, Space, Type, drops_atomic};
 
 /// The bit of a descriptor's last dword that adds the lane's number to the index. Only scratch descriptors have it.
@@ -53,6 +54,12 @@ fn uniform_address(registers: &Registers, step: &Step) -> u64 {
     let [scalar_offset, immediate] = step.sources[2];
     let offset = u64::from(registers.uniform(scalar_offset)).wrapping_add_signed((immediate.constant as i32).into());
     registers.uniform_pair(step.sources[1]).wrapping_add(offset)
+}
+
+/// 1 for the step that does the second row of a wave64, whose lanes it counts from 0.
+#[inline(always)]
+fn second_row(step: &Step) -> usize {
+    usize::from(step.part == Part::SecondRow)
 }
 
 /// One dword of a buffer descriptor.
@@ -104,8 +111,7 @@ impl Transfer {
     fn data(self, registers: &Registers, step: &Step, first: Word, lane: usize) -> Data {
         let mut data = Data::default();
         for (dword, value) in (0..self.bytes.div_ceil(4) as u8).zip(&mut data) {
-            let (row, slot) = (first.row + u16::from(dword * step.halves), first.slot.wrapping_add(dword));
-            *value = registers.lane(Word { row, slot, ..first }, lane);
+            *value = registers.lane(first.plus(dword, step.halves), lane);
         }
         data
     }
@@ -115,7 +121,7 @@ impl Transfer {
             if self.scalar {
                 registers.set_scalar((step.result[0] + dword) as u8, *value);
             } else {
-                registers.set_lane(step.result[0] + dword * u16::from(step.halves), lane, *value);
+                registers.set_lane(step.result[0] + dword * stride(step.halves), lane, *value);
             }
         }
     }
@@ -200,7 +206,8 @@ impl Transfer {
                 let mut done = 0;
                 while done < self.bytes {
                     let at = address as usize + done;
-                    let dword = &mut context.scratch[at / 4 * usize::from(step.halves) + lane / ROW][lane % ROW];
+                    let dword = &mut context.scratch[at / 4 * usize::from(step.halves) + second_row(step) + lane / ROW]
+                        [lane % ROW];
                     let size = (4 - at % 4).min(self.bytes - done);
                     exchange(&mut bytemuck::bytes_of_mut(dword)[at % 4..][..size], &mut bytes[done..][..size]);
                     done += size;
@@ -221,13 +228,23 @@ impl Transfer {
     ) -> Result<(), Interrupt> {
         let machine = context.launch.machine;
         let ordered = context.require_order().is_ok();
-        let _exclusive = (ordered && self.space != Space::Local).then(|| machine.memory.atomics.lock());
+        let _exclusive = (ordered && self.space != Space::Local).then(|| held(machine.memory.atomics.lock()));
         let dropped_on = |backing| drops_atomic(machine.processor, operation, self.ty, backing);
-        let [data, data2] = step.sources[3].map(|first| {
-            let next = Word { row: first.row + u16::from(step.halves), slot: first.slot.wrapping_add(1), ..first };
-            [first, if self.bytes == 8 { next } else { Word::ZERO }]
-        });
-        let (mut global, mut changed) = (false, false);
+        let [data, data2] =
+            step.sources[3].map(|first| [first, if self.bytes == 8 { first.plus(1, step.halves) } else { Word::ZERO }]);
+        let count = u64::from(lanes.count_ones());
+        let (mut global, mut changed, mut lanes) = (false, false, lanes);
+        for half in (0..usize::from(step.halves)).filter(|_| !self.scalar && (ordered || self.space == Space::Local)) {
+            let exec = (lanes >> (half * ROW)) as u32;
+            let update = Update { operation, ty: self.ty, data: 0, data2: 0 };
+            if let Some(row) = (exec != 0)
+                .then(|| update.on_row(registers, context, step, (half, exec), [data, data2], self.returns))
+                .flatten()
+            {
+                (global, changed) = (global | row.global, changed | row.changed);
+                lanes &= !(u64::from(exec) << (half * ROW));
+            }
+        }
         for lane in each_lane(lanes) {
             let (data, data2) = (registers.lane_pair(data, lane), registers.lane_pair(data2, lane));
             let update = Update { operation, ty: self.ty, data, data2 };
@@ -255,7 +272,10 @@ impl Transfer {
                 self.deliver(registers, step, lane, &bytemuck::cast::<u64, [u32; 2]>(old.unwrap_or(0)));
             }
         }
-        if changed {
+        if global {
+            context.global_atomics += count;
+        }
+        if changed && global {
             context.polling.wrote();
         }
         if global && self.returns {

@@ -2,7 +2,7 @@
 
 use super::super::maths::pick;
 use super::super::registers::{Word, row_of, vector};
-use super::super::routine::{Routine, routine};
+use super::super::routine::{Halves, Routine, routine};
 use super::operand::width_of;
 use super::{Lowering, Outputs, Value};
 use crate::isa::{Alu, Binary, Flag, Op, Type, Unary};
@@ -16,13 +16,16 @@ macro_rules! both {
 }
 
 pub(super) static AND: &Routine = routine!(vector |a: u32, b: u32| -> u32 { a & b });
-pub(super) static XOR: &Routine = routine!(vector |a: u32, b: u32| -> u32 { a ^ b });
+static XOR: &Routine = routine!(vector |a: u32, b: u32| -> u32 { a ^ b });
 pub(super) static SHIFT_RIGHT_SIGNED: [&Routine; 2] =
     both!(vector vector T = i32 i64, |a: T, b: u32| a.wrapping_shr(b));
 
 fn binary_routine(op: Binary, wide: bool, signed: bool) -> Option<&'static Routine> {
     let routines = match (op, signed) {
-        (Binary::Add, _) => both!(vector vector T = u32 u64, |a: T, b: T| a.wrapping_add(b)),
+        (Binary::Add, _) => [
+            routine!(vector |a: u32, b: u32| -> u32 { a.wrapping_add(b) }),
+            routine!(vector |a: Halves, b: Halves| -> Halves { add(a, b) }),
+        ],
         (Binary::Sub, _) => both!(vector scalar T = u32 u64, |a: T, b: T| a.wrapping_sub(b)),
         (Binary::Mul, _) => both!(vector scalar T = u32 u64, |a: T, b: T| a.wrapping_mul(b)),
         (Binary::MulHigh, false) if !wide => {
@@ -89,7 +92,7 @@ fn unary_routine(op: Unary, wide: bool) -> Option<&'static Routine> {
 }
 
 /// The chains that compilers use all the time, as one step.
-fn fused_routine(first: Binary, second: Binary, wide: bool) -> Option<&'static Routine> {
+fn fused_routine(first: Binary, second: Binary, wide: bool, small_count: bool) -> Option<&'static Routine> {
     use Binary::{Add, And, Mul, Or, Shl};
     Some(match (first, second, wide) {
         (Mul, Add, false) => routine!(vector |a: u32, b: u32, c: u32| -> u32 { a.wrapping_mul(b).wrapping_add(c) }),
@@ -98,7 +101,9 @@ fn fused_routine(first: Binary, second: Binary, wide: bool) -> Option<&'static R
         (Shl, Add, false) => routine!(vector |a: u32, b: u32, c: u32| -> u32 { a.wrapping_shl(b).wrapping_add(c) }),
         (Shl, Or, false) => routine!(vector |a: u32, b: u32, c: u32| -> u32 { a.wrapping_shl(b) | c }),
         (And, Or, false) => routine!(vector |a: u32, b: u32, c: u32| -> u32 { a & b | c }),
-        (Shl, Add, true) => routine!(vector |a: u64, b: u32, c: u64| -> u64 { a.wrapping_shl(b).wrapping_add(c) }),
+        (Shl, Add, true) if small_count => {
+            routine!(vector |a: Halves, b: u32, c: Halves| -> Halves { add(shift_within_dword(a, b), c) })
+        }
         _ => return None,
     })
 }
@@ -107,14 +112,22 @@ fn fused_routine(first: Binary, second: Binary, wide: bool) -> Option<&'static R
 fn flagged_routine(alu: &Alu) -> Option<&'static Routine> {
     let factors = |ty| alu.src[..2].iter().all(|source| source.ty() == ty);
     Some(match (alu.op, alu.ty.bits(), alu.flag) {
+        (Op::Binary(Binary::Add), 32, Flag::Carry) if alu.src[2].is_none() => {
+            routine!(vector |a: u32, b: u32| -> (u32, bool) { (a.wrapping_add(b), a.wrapping_add(b) < a) })
+        }
+        (Op::Binary(Binary::Add), 32, Flag::None) if alu.src[2].is_some() => {
+            routine!(vector |a: u32, b: u32, c: bool| -> u32 { a.wrapping_add(b).wrapping_add(c.into()) })
+        }
         (Op::Binary(Binary::Add), 32, Flag::Carry) => routine!(vector |a: u32, b: u32, c: bool| -> (u32, bool) {
             let sum = a.wrapping_add(b).wrapping_add(c.into());
             (sum, ((a & b) | ((a | b) & !sum)) >> 31 != 0)
         }),
-        (Op::Binary(Binary::Sub), 32, Flag::Carry) => routine!(vector |a: u32, b: u32, c: bool| -> (u32, bool) {
-            let difference = a.wrapping_sub(b).wrapping_sub(c.into());
-            (difference, ((!a & b) | ((!a | b) & difference)) >> 31 != 0)
-        }),
+        (Op::Binary(Binary::Sub), 32, Flag::Carry | Flag::None) if alu.flag == Flag::Carry || alu.src[2].is_some() => {
+            routine!(vector |a: u32, b: u32, c: bool| -> (u32, bool) {
+                let difference = a.wrapping_sub(b).wrapping_sub(c.into());
+                (difference, ((!a & b) | ((!a | b) & difference)) >> 31 != 0)
+            })
+        }
         (Op::Binary(Binary::Add), 32, Flag::Overflow) if alu.src[2].is_none() => {
             routine!(scalar |a: i32, b: i32| -> (i32, bool) { a.overflowing_add(b) })
         }
@@ -180,7 +193,8 @@ impl Lowering {
         }
         let routine = match alu.op {
             Op::Binary(op) => return plain(self.binary(op, ty, a, b)?),
-            Op::Chain(first, second) => match fused_routine(first, second, wide) {
+            Op::Chain(Binary::Shl, second) if b == Value::ZERO => return plain(self.binary(second, ty, a, c)?),
+            Op::Chain(first, second) => match fused_routine(first, second, wide, is_small_count(b)) {
                 Some(routine) if ty.bits() >= 32 || first == Binary::Mul => routine,
                 _ => {
                     let partial = self.binary(first, ty, a, b)?;
@@ -239,6 +253,11 @@ impl Lowering {
         if ty.bits() < 32 && matches!(op, Binary::Shl | Binary::Shr) {
             b = self.apply(AND, &[b, Value::word(ty.bits() - 1)]);
         }
+        if op == Binary::Shl && ty.bits() == 64 && self.vector && is_small_count(b) {
+            return Some(
+                self.apply(routine!(vector |a: Halves, b: u32| -> Halves { shift_within_dword(a, b) }), &[a, b]),
+            );
+        }
         Some(self.apply(binary_routine(op, ty.bits() == 64, ty.is_signed())?, &[a, b]))
     }
 
@@ -285,6 +304,21 @@ impl Lowering {
         };
         Some(self.lane_by_lane(&sources, width_of(ty), true, Box::new(function)))
     }
+}
+
+fn is_small_count(count: Value) -> bool {
+    count.as_constant().is_some_and(|count| count < 32)
+}
+
+#[inline(always)]
+fn add(a: Halves, b: Halves) -> Halves {
+    let (low, carry) = (a.0.wrapping_add(b.0), a.0.wrapping_add(b.0) < a.0);
+    Halves(low, a.1.wrapping_add(b.1).wrapping_add(carry.into()))
+}
+
+#[inline(always)]
+fn shift_within_dword(a: Halves, count: u32) -> Halves {
+    Halves(a.0.wrapping_shl(count), a.1.wrapping_shl(count) | (a.0 >> 1).wrapping_shr(!count))
 }
 
 fn plain(result: Value) -> Option<Outputs> {

@@ -137,8 +137,8 @@ impl Lowering {
                 let value = registers.lane_pair(words, lane);
                 for dword in 0..dwords.min(2) {
                     match (Word::of(to.plus(dword as u16), halves), (value >> (32 * dword)) as u32) {
-                        (Word { uniform: true, slot, .. }, bits) => registers.set_scalar(slot, bits),
-                        (Word { row, .. }, bits) => registers.set_lane(row, lane, bits),
+                        (word, bits) if word.is_uniform() => registers.set_scalar(word.slot, bits),
+                        (word, bits) => registers.set_lane(word.row, lane, bits),
                     }
                 }
             }

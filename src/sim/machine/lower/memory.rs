@@ -1,10 +1,12 @@
 //! Memory instructions. Their steps have the sources that [`access`](super::super::access) describes.
 
+use std::sync::Arc;
+
 use super::super::access::{self, Transfer};
 use super::super::context::WINDOWS;
 use super::super::registers::Word;
 use super::super::routine::Width;
-use super::super::step::{self, Detail};
+use super::super::step::{self, Detail, Part};
 use super::{Lowering, Value, places, set_sources};
 use crate::isa::{Access, Memory, Operand, Space};
 
@@ -52,13 +54,14 @@ impl Lowering {
         }
 
         let transfer = Transfer::new(memory)?;
-        let handler = access::fast::handler(memory, self.vectors).unwrap_or(step::act);
+        let handler = access::fast::handler(memory, self.vectors);
         self.windows = self.windows.wrapping_add(1);
         let window = self.windows % WINDOWS as u8;
-        let step = self.push(handler);
+        let step = self.push(handler.unwrap_or(step::act));
+        step.part = if handler.is_some() && !memory.scalar { Part::FirstRow } else { Part::Wave };
         set_sources(step, &[by_lane, uniform, offsets, data]);
         (step.result, step.window, step.space) = (places(to), window, memory.space);
-        step.detail = Detail::Action(Box::new(move |registers, context, step, lanes| {
+        step.detail = Detail::Action(Arc::new(move |registers, context, step, lanes| {
             transfer.perform(registers, context, step, lanes)
         }));
 

@@ -14,12 +14,14 @@ mod lanes;
 mod memory;
 mod operand;
 
+use std::sync::Arc;
+
 use super::context::{Context, Interrupt};
 use super::maths::environment::Direction;
-use super::registers::{Registers, Word, each_lane, row_of, slot, vector};
+use super::registers::{ROW, Registers, Word, each_lane, row_of, slot, vector};
 use super::routine::{Routine, Width};
 use super::simd::Vectors;
-use super::step::{self, Detail, Exit, Handler, Step};
+use super::step::{self, Detail, Exit, Handler, Part, Step};
 use super::trace::Variant;
 use crate::isa::Inst;
 
@@ -52,7 +54,7 @@ impl Value {
     }
 
     fn is_uniform(self) -> bool {
-        self.words[0].uniform && self.words[1].uniform
+        self.words.iter().all(|word| word.is_uniform())
     }
 
     fn as_constant(self) -> Option<u64> {
@@ -122,7 +124,35 @@ impl Lowering {
             self.steps.truncate(before);
             self.exit(Exit::Unsupported);
         }
+        if self.halves == 2 {
+            self.steps.split_off(before).into_iter().for_each(|step| self.push_for_each_row(step));
+        }
         !self.ended
+    }
+
+    fn push_for_each_row(&mut self, mut first: Step) {
+        if first.part == Part::Wave {
+            return self.steps.push(first);
+        }
+        let (exec, flags) = (first.exec + 1, [first.flags[1], slot::SINK]);
+        let mut second = Step { part: Part::SecondRow, exec, flags, ..first.clone() };
+        second.result = first.result.map(|row| row + ROW as u16);
+        for (at, words) in second.sources.iter_mut().enumerate() {
+            let moved = |word: Word| if word.is_uniform() { word } else { Word::vector(word.row + ROW as u16) };
+            *words = match first.masks >> at & 1 {
+                0 => words.map(|word| Word { constant: word.constant, ..moved(word) }),
+                _ => [words[1], Word::ZERO],
+            };
+        }
+        // The first row's flags wait in a temporary if they would replace a scalar that the second still reads.
+        let to = first.flags[0];
+        let copy = second.sources.as_flattened().iter().any(|word| word.slot == to).then(|| {
+            first.flags[0] = self.temporary_word(true).slot;
+            let mut copy = Step { result: [to.into(); 2], ..Step::new(operand::MOVE.scalar, 2) };
+            copy.sources[0][0] = Word::scalar(first.flags[0]);
+            copy
+        });
+        self.steps.extend([first, second].into_iter().chain(copy));
     }
 
     pub fn next_address(&self) -> u64 {
@@ -148,7 +178,7 @@ impl Lowering {
         action: impl Fn(&mut Registers, &mut Context<'_>, &Step, u64) -> Result<(), Interrupt> + Send + Sync + 'static,
     ) -> &mut Step {
         let step = self.push(step::act);
-        step.detail = Detail::Action(Box::new(action));
+        step.detail = Detail::Action(Arc::new(action));
         step
     }
 
@@ -164,7 +194,7 @@ impl Lowering {
 
     fn temporary(&mut self, width: Width, uniform: bool) -> Value {
         let low = if width == Width::None { Word::ZERO } else { self.temporary_word(uniform) };
-        Value::new(low, if width == Width::Double { self.temporary_word(uniform) } else { Word::ZERO })
+        Value::new(low, if width.is_double() { self.temporary_word(uniform) } else { Word::ZERO })
     }
 
     /// The width of a mask as the scalar unit sees it.
@@ -211,7 +241,8 @@ impl Lowering {
             Some(handlers) => handlers[self.vectors as usize],
             None => return self.lane_by_lane(sources, routine.result, routine.flag, Box::new(routine.apply)),
         };
-        self.push(handler);
+        let step = self.push(handler);
+        step.part = if uniform { Part::Wave } else { Part::FirstRow };
         self.connect(sources, routine.result, routine.flag, uniform)
     }
 
@@ -222,20 +253,19 @@ impl Lowering {
 
     fn lane_by_lane(&mut self, sources: &[Value], result: Width, flag: bool, function: LaneFunction) -> Outputs {
         let uniform = !self.vector;
-        let masks: [bool; 4] = std::array::from_fn(|at| sources.get(at).is_some_and(|source| source.mask));
         self.action(move |registers, _, step, exec| {
             let (lanes, mut flags) = (if uniform { 1 } else { exec }, 0);
             for lane in each_lane(lanes) {
                 let (value, flag) = function(std::array::from_fn(|at| {
                     let bits = registers.lane_pair(step.sources[at], lane);
-                    if masks[at] { bits >> lane & 1 } else { bits }
+                    if step.masks >> at & 1 != 0 { bits >> lane & 1 } else { bits }
                 }));
                 flags |= u64::from(flag != step.invert) << lane;
                 if uniform {
                     registers.set_pair(step.result.map(|slot| slot as u8), value);
                 } else if result != Width::None {
                     registers.set_lane(step.result[0], lane, value as u32);
-                    if result == Width::Double {
+                    if result.is_double() {
                         registers.set_lane(step.result[1], lane, (value >> 32) as u32);
                     }
                 }
@@ -274,17 +304,15 @@ impl Lowering {
 type LaneFunction = Box<dyn Fn([u64; 4]) -> (u64, bool) + Send + Sync>;
 
 fn set_sources(step: &mut Step, sources: &[Value]) {
-    let words = sources.iter().flat_map(|source| source.words).chain(std::iter::repeat(Word::ZERO));
-    for ((to, word), register) in step.sources.as_flattened_mut().iter_mut().zip(words).zip(vector::SPREAD..) {
-        *to = if word.uniform { Word { row: row_of(register, step.halves), ..word } } else { word };
-    }
+    step.masks = sources.iter().rev().fold(0, |masks, source| masks << 1 | u8::from(source.mask));
+    step.sources.iter_mut().zip(sources).for_each(|(words, source)| *words = source.words);
 }
 
 /// The rows or slots that a step writes to produce `value`.
 fn places(value: Value) -> [u16; 2] {
     value.words.map(|word| match word {
         Word::ZERO => slot::SINK.into(),
-        Word { uniform: true, slot, .. } => slot.into(),
-        Word { row, .. } => row,
+        _ if word.is_uniform() => word.slot.into(),
+        _ => word.row,
     })
 }

@@ -3,7 +3,8 @@
 use super::super::context::{PRIVATE_APERTURE, SHARED_APERTURE};
 use super::super::registers::{Word, row_of, slot};
 use super::super::routine::{Routine, Width, routine};
-use super::integer::{AND, SHIFT_RIGHT_SIGNED, XOR};
+use super::super::step::Part;
+use super::integer::{AND, SHIFT_RIGHT_SIGNED};
 use super::{Lowering, Value, places, set_sources};
 use crate::isa::{Fill, Operand, Place, Reg, Special, Type};
 
@@ -66,10 +67,8 @@ impl Lowering {
             value.words[top] =
                 self.apply(AND, &[Value::new(value.words[top], Word::ZERO), Value::word(!sign)]).words[0];
         }
-        if operand.neg() && value.words[top].uniform {
+        if operand.neg() {
             value.words[top].constant ^= sign;
-        } else if operand.neg() {
-            value.words[top] = self.apply(XOR, &[Value::new(value.words[top], Word::ZERO), Value::word(sign)]).words[0];
         }
         value
     }
@@ -96,7 +95,7 @@ impl Lowering {
     pub(super) fn hold(&mut self, value: Value) -> Value {
         let first_row = row_of(Reg::V0.0, self.halves);
         let words = value.words.map(|word| {
-            if if word.uniform { word.slot >= slot::ZERO } else { word.row < first_row } {
+            if if word.is_uniform() { word.slot >= slot::ZERO } else { word.row < first_row } {
                 return word;
             }
             self.apply(MOVE, &[Value::new(word, Word::ZERO)]).words[0]
@@ -122,8 +121,8 @@ impl Lowering {
 
     /// Moves `value` to the registers `to`, by redirecting the last step if that made it.
     pub(super) fn assign(&mut self, to: Value, value: Value) -> Option<()> {
-        let same_shape = [0, 1].map(|at| (to.words[at] == Word::ZERO, to.words[at].uniform))
-            == [0, 1].map(|at| (value.words[at] == Word::ZERO, value.words[at].uniform));
+        let same_shape = [0, 1].map(|at| (to.words[at] == Word::ZERO, to.words[at].is_uniform()))
+            == [0, 1].map(|at| (value.words[at] == Word::ZERO, value.words[at].is_uniform()));
         if let (Some(fresh), Some(step), true) = (&mut self.fresh, self.steps.last_mut(), same_shape)
             && value.as_constant().is_none()
         {
@@ -147,7 +146,7 @@ impl Lowering {
         for (to, word) in to.words.into_iter().zip(value.words).filter(|(to, _)| *to != Word::ZERO) {
             let step = self.push(handler);
             set_sources(step, &[Value::new(word, Word::ZERO)]);
-            step.result[0] = to.row;
+            (step.result[0], step.part) = (to.row, Part::FirstRow);
         }
         Some(())
     }
