@@ -34,7 +34,7 @@ inline constexpr std::size_t rest = SIZE_MAX;
 namespace detail {
 
 inline void check(hipskip_status status) {
-    if (status != HIPSKIP_OK) throw Error(status, hipskip_error_message());
+    if (status != HIPSKIP_STATUS_OK) throw Error(status, hipskip_error_message());
 }
 
 struct Release {
@@ -88,7 +88,7 @@ public:
     explicit Buffer(std::size_t size) : Buffer(nullptr, size) {}
     explicit Buffer(const std::vector<T>& values) : Buffer(values.data(), values.size()) {}
     Buffer(const T* values, std::size_t size) {
-        if (size > SIZE_MAX / sizeof(T)) throw Error(HIPSKIP_OUT_OF_MEMORY, "the buffer's size in bytes overflows");
+        if (size > SIZE_MAX / sizeof(T)) throw Error(HIPSKIP_STATUS_OUT_OF_MEMORY, "the buffer's size in bytes overflows");
         hipskip_buffer* handle = nullptr;
         detail::check(hipskip_buffer_create(values, size * sizeof(T), &handle));
         handle_.reset(handle);
@@ -144,7 +144,7 @@ private:
         if (first <= all && (count == rest || count <= all - first)) return count == rest ? all - first : count;
         std::string range = count == rest ? "element " : std::to_string(count) + " elements from element ";
         range += std::to_string(first) + ": the buffer has " + std::to_string(all);
-        throw Error(HIPSKIP_INVALID_ARGUMENT, range.c_str());
+        throw Error(HIPSKIP_STATUS_INVALID_ARGUMENT, range.c_str());
     }
 
     template <class Element> Guard<Element> open(hipskip_access access, std::size_t first, std::size_t count) const {
