@@ -72,7 +72,8 @@ fn a_launch_that_would_lose_updates_is_refused_and_the_launchers_own_buffers_are
             kernel.launch(Grid::new(1, 1), &[&0, &own]).unwrap();
             assert_eq!(own.to_vec().unwrap(), [result]);
             match kernel.launch(Grid::new(1, 1), &[&0, &pinned]) {
-                Err(Error::DroppedAtomic(message)) => {
+                Err(error @ Error::DroppedAtomic(_)) => {
+                    let message = error.to_string();
                     assert!(lost_on_pinned_memory(target).contains(&name), "{message}");
                     assert!(
                         [name, "argument 1", target, "hipMalloc"].iter().all(|part| message.contains(part)),
