@@ -37,7 +37,7 @@ impl Effects {
                         (Vec::new(), Coverage::Abandoned)
                     }
                 };
-                atomics = classify(image, descriptor, found, coverage);
+                atomics = classify(kernel, image, descriptor, found, coverage);
             }
             (Body::Machine(_), None) => draft.give_up(Cause::whole(Reason::UnknownInstruction)),
         }

@@ -7,7 +7,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::atomics::{Coverage, Found};
 use super::escape::{escaping, ingredients};
-use super::graph::{Flags, Graph, Pred, Test, Value};
+use super::graph::{Flags, Graph, Pred, Value};
 use super::lower::{Access, lower};
 use super::origin::{Origins, Root, Sum};
 use super::program::{Group, Lead, Named, Program};
@@ -60,7 +60,7 @@ pub fn survey(kernel: &Kernel, descriptor: &Descriptor, image: &Image) -> Result
         for &(address, guard) in pieces {
             let (leads, spaces) = sorter.leads(site, address);
             if site.reads && site.writes {
-                note_atomic(&mut graph, site, (address, guard), (&leads, spaces), &mut atomics);
+                note_atomic(&graph, site, address, (&leads, spaces), &mut atomics);
             }
             let group = match tables.binary_search(&(index as u32)) {
                 Ok(table) => table,
@@ -131,15 +131,13 @@ fn split(graph: &mut Graph, site: &Site) -> SmallVec<[Piece; 1]> {
 }
 
 fn note_atomic(
-    graph: &mut Graph,
+    graph: &Graph,
     site: &Site,
-    (address, guard): Piece,
+    address: Value,
     (leads, spaces): (&Leads, Spaces),
     all: &mut BTreeMap<u64, Found>,
 ) {
-    let high = graph.high(site.address);
-    let is_private = graph.compare(Test::Equal, high, Value::PRIVATE_APERTURE);
-    let guarded = is_private != Pred::FALSE && graph.implies(guard, !is_private);
+    let guarded = site.guarded;
     // Without a formula that leads to scratch, a test for it was found to fail; the flag says so.
     let spaces = if graph.has(address, Flags::PRIVATE) { spaces } else { spaces - Spaces::PRIVATE };
     let known_target = leads.iter().all(Lead::has_known_origin);

@@ -10,8 +10,9 @@ use std::ops::Range;
 
 pub use self::dropped::{DroppedAtomic, dropped_atomic};
 pub use self::site::{AtomicPath, AtomicReason, AtomicSite};
-use crate::code::{Descriptor, Image, Processor, Spaces, Symbol, SymbolKind};
-use crate::isa::{Access, Backing, Decoder, Inst, Kind, Space, drops_atomic};
+use super::walk::walk_alone;
+use crate::code::{Descriptor, Image, Kernel, Processor, Spaces, Symbol, SymbolKind};
+use crate::isa::{Access, Backing, Decoder, Inst, Kind, Memory, Space, drops_atomic};
 
 /// The first bytes of the segment that holds the rewriter's checks: two `s_nop`s that no compiler emits.
 pub const CHECKS_MARK: [u8; 8] = *b"hi\x80\xbfps\x80\xbf";
@@ -34,9 +35,7 @@ pub(super) struct Found {
 pub(super) enum Coverage {
     /// All of it. The flag says whether it uses the private aperture for more than comparisons.
     Complete { makes_private_address: bool },
-    /// All of the kernel's own body, but it calls code that is not known.
-    UnknownCallee,
-    /// Not all of the body, so nothing that was found can be relied on.
+    /// Not all of it, so nothing that was found can be relied on.
     Abandoned,
 }
 
@@ -47,20 +46,18 @@ pub fn has_flat_scratch(descriptor: &Descriptor, processor: Processor) -> bool {
 
 /// The sites of the kernel with this descriptor, by rising address. `found` has one entry for each instruction.
 pub(super) fn classify(
+    kernel: &Kernel,
     image: &Image,
     descriptor: &Descriptor,
     mut found: Vec<Found>,
     coverage: Coverage,
 ) -> Vec<AtomicSite> {
     let processor = image.target().processor;
-    let own = image.symbol_at(descriptor.entry).map_or(0..0, |symbol| symbol.range());
-    if !matches!(coverage, Coverage::Complete { .. }) {
-        // Unknown code may call any function with any arguments.
-        found.retain(|site| coverage == Coverage::UnknownCallee && own.contains(&site.address));
-        found.extend(sweep(image, descriptor, coverage == Coverage::Abandoned));
+    if coverage == Coverage::Abandoned {
+        found = sweep(kernel, image, descriptor);
     }
     found.sort_by_key(|site| site.address);
-    found.dedup_by_key(|site| site.address);
+
     for site in &mut found {
         site.guarded |= image.segment_at(site.address).is_some_and(|segment| segment.bytes.starts_with(&CHECKS_MARK));
     }
@@ -68,7 +65,7 @@ pub(super) fn classify(
         _ if !has_flat_scratch(descriptor, processor) => AtomicReason::NoScratch,
         Coverage::Complete { makes_private_address: false } => AtomicReason::NoPrivateAddress,
         Coverage::Complete { makes_private_address: true } => AtomicReason::PrivateAddress,
-        Coverage::UnknownCallee | Coverage::Abandoned => AtomicReason::UnknownCode,
+        Coverage::Abandoned => AtomicReason::UnknownCode,
     };
     found.iter().filter_map(|found| site(found, processor, private)).collect()
 }
@@ -77,16 +74,16 @@ pub(super) fn classify(
 fn site(found: &Found, processor: Processor, private: AtomicReason) -> Option<AtomicSite> {
     let Kind::Memory(memory) = found.inst.kind else { return None };
     let Access::Atomic(operation) = memory.access else { return None };
+    let is_excluded = matches!(private, AtomicReason::NoScratch | AtomicReason::NoPrivateAddress);
     let without_private = found.spaces - Spaces::PRIVATE;
     let (spaces, reason) = match memory.space {
         Space::Local => (Spaces::LOCAL, AtomicReason::Instruction),
         Space::Private => (Spaces::PRIVATE, AtomicReason::Instruction),
         Space::Global | Space::Buffer => (Spaces::GLOBAL, AtomicReason::Instruction),
         Space::Flat if found.guarded && !without_private.is_empty() => (without_private, AtomicReason::Guard),
-        Space::Flat if !found.spaces.contains(Spaces::PRIVATE) => (found.spaces, AtomicReason::Origin),
-        Space::Flat if matches!(private, AtomicReason::NoScratch | AtomicReason::NoPrivateAddress) => {
-            (without_private, private)
-        }
+        Space::Flat if found.spaces == without_private && found.known_target => (found.spaces, AtomicReason::Origin),
+        Space::Flat if is_excluded => (without_private, private),
+        Space::Flat if found.spaces == without_private => (found.spaces, AtomicReason::OutOfReach),
         Space::Flat => (found.spaces, private),
     };
     let path = if spaces.contains(Spaces::PRIVATE) && drops_atomic(processor, operation, memory.ty, Backing::Private) {
@@ -109,25 +106,35 @@ fn site(found: &Found, processor: Processor, private: AtomicReason) -> Option<At
     })
 }
 
-/// Every atomic in code that unknown code could call, and in the kernel's own body if `with_own`.
-fn sweep(image: &Image, descriptor: &Descriptor, with_own: bool) -> Vec<Found> {
-    let Some(decoder) = Decoder::new(image.target().processor, descriptor.wave_size) else { return Vec::new() };
+/// Every atomic in the kernel's body and in any function: unknown code may call each of them with
+/// any arguments. What can be said of one comes from its own function alone.
+fn sweep(kernel: &Kernel, image: &Image, descriptor: &Descriptor) -> Vec<Found> {
+    let processor = image.target().processor;
+    let Some(decoder) = Decoder::new(processor, descriptor.wave_size) else { return Vec::new() };
     let mut found = Vec::new();
-    let is_wanted =
-        |(range, is_kernel): &(Range<u64>, bool)| !is_kernel || (with_own && range.contains(&descriptor.entry));
-    for (range, _) in code_pieces(image).into_iter().filter(is_wanted) {
+    for (range, is_kernel) in code_pieces(image) {
+        let is_own = range.contains(&descriptor.entry);
+        if is_kernel && !is_own {
+            continue;
+        }
+        let (first, mut has_flat) = (found.len(), false);
         let code = image.code_at(range.start).unwrap_or_default();
-        let code = code.get(..(range.end - range.start) as usize).unwrap_or(code);
-        let atomics = decoder.instructions(code, range.start).filter(
-            |(_, inst)| matches!(inst.kind, Kind::Memory(memory) if matches!(memory.access, Access::Atomic(_))),
-        );
-        found.extend(atomics.map(|(address, inst)| Found {
-            address,
-            inst,
-            spaces: Spaces::all(),
-            guarded: false,
-            known_target: false,
-        }));
+        decoder.visit(code.get(..(range.end - range.start) as usize).unwrap_or(code), range.start, |address, inst| {
+            if let Kind::Memory(Memory { access: Access::Atomic(_), space, .. }) = inst.kind {
+                has_flat |= space == Space::Flat;
+                found.push(Found { address, inst: *inst, spaces: Spaces::all(), guarded: false, known_target: false });
+            }
+        });
+        if has_flat && has_flat_scratch(descriptor, processor) {
+            let lone = walk_alone(kernel, descriptor, image, if is_own { descriptor.start() } else { range.start });
+            for site in &mut found[first..] {
+                let visits = || lone.iter().flatten().filter(|visit| visit.at == site.address);
+                if visits().next().is_some() {
+                    site.guarded = visits().all(|visit| visit.guarded);
+                    site.spaces.set(Spaces::PRIVATE, visits().any(|visit| visit.may_be_private));
+                }
+            }
+        }
     }
     found
 }

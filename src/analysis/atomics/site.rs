@@ -76,6 +76,8 @@ pub enum AtomicReason {
     NoScratch,
     /// The kernel and its callees never turn a private address into a flat one.
     NoPrivateAddress,
+    /// They do, but no such address can get here.
+    OutOfReach,
     /// They do, and the address may be such a one.
     PrivateAddress,
     /// The kernel runs code that could not be followed.
@@ -90,6 +92,7 @@ impl fmt::Display for AtomicReason {
             Self::Guard => "the compiler's guard sends private addresses another way",
             Self::NoScratch => "the kernel has no scratch that a flat address can reach",
             Self::NoPrivateAddress => "no private address becomes a flat one",
+            Self::OutOfReach => "no private address can get here",
             Self::PrivateAddress => "a private address becomes a flat one, and may get here",
             Self::UnknownCode => "code that could not be followed may make a private address",
         })

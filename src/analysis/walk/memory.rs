@@ -39,6 +39,7 @@ impl Walker<'_> {
         let (reads, writes, site) =
             (memory.access != Access::Store, memory.access != Access::Load, self.trace.sites.len());
         let (bytes, within, rounded) = (memory.bytes.into(), self.within, memory.scalar);
+        let guarded = is_atomic && self.is_guarded(memory, known);
         self.trace.sites.push(Site {
             at,
             inst: *inst,
@@ -50,6 +51,7 @@ impl Walker<'_> {
             writes,
             spaces,
             rounded,
+            guarded,
         });
         let private = spaces.contains(Spaces::PRIVATE) && self.graph.has(address, Flags::PRIVATE);
         let mut leaks = if private { Leaks::STACK | Leaks::INDEXED } else { Leaks::empty() };

@@ -2,6 +2,7 @@
 
 mod alu;
 mod entry;
+mod guards;
 mod lanes;
 mod loops;
 mod memory;
@@ -14,6 +15,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+pub use self::guards::walk_alone;
 use self::loops::Guess;
 use self::state::{Cells, Spills, State};
 use super::flow::Function;
@@ -66,6 +68,8 @@ pub struct Site {
     pub spaces: Spaces,
     /// Whether the hardware rounds the address down to a dword.
     pub rounded: bool,
+    /// Whether it is a flat atomic from which a test keeps private addresses away.
+    pub guarded: bool,
 }
 
 /// Where a dword is stored.
@@ -146,32 +150,13 @@ struct Walker<'a> {
     /// The index, and whether it applies to sources and to destinations.
     indexing: Option<(Value, bool, bool)>,
     work: u64,
+    /// Whether one function is being walked, without its callers and callees.
+    alone: bool,
 }
 
 /// Walks a kernel. It fails if some instruction may do anything at all.
 pub fn walk(kernel: &Kernel, descriptor: &Descriptor, image: &Image) -> Outcome<(Graph, Trace)> {
-    let decoder = Decoder::new(image.target().processor, descriptor.wave_size);
-    let mut graph = Graph::new(descriptor.wave_size == 64);
-    let mut walker = Walker {
-        cells: Cells::new(&mut graph),
-        graph,
-        trace: Trace::default(),
-        kernel,
-        descriptor,
-        image,
-        decoder: decoder.ok_or(Cause::whole(Reason::UnknownInstruction))?,
-        functions: FxHashMap::default(),
-        calls: Vec::new(),
-        chains: FxHashMap::default(),
-        guesses: FxHashMap::default(),
-        within: None,
-        spills: Vec::new(),
-        state: State::default(),
-        exec: None,
-        denied: Leaks::empty(),
-        indexing: None,
-        work: 0,
-    };
+    let mut walker = Walker::new(kernel, descriptor, image)?;
     loop {
         let start = walker.entry_state();
         walker.run_function(descriptor.start(), 0, None, start)?;
@@ -183,7 +168,33 @@ pub fn walk(kernel: &Kernel, descriptor: &Descriptor, image: &Image) -> Outcome<
     }
 }
 
-impl Walker<'_> {
+impl<'a> Walker<'a> {
+    fn new(kernel: &'a Kernel, descriptor: &'a Descriptor, image: &'a Image) -> Outcome<Self> {
+        let decoder = Decoder::new(image.target().processor, descriptor.wave_size);
+        let mut graph = Graph::new(descriptor.wave_size == 64);
+        Ok(Walker {
+            cells: Cells::new(&mut graph),
+            graph,
+            trace: Trace::default(),
+            kernel,
+            descriptor,
+            image,
+            decoder: decoder.ok_or(Cause::whole(Reason::UnknownInstruction))?,
+            functions: FxHashMap::default(),
+            calls: Vec::new(),
+            chains: FxHashMap::default(),
+            guesses: FxHashMap::default(),
+            within: None,
+            spills: Vec::new(),
+            state: State::default(),
+            exec: None,
+            denied: Leaks::empty(),
+            indexing: None,
+            work: 0,
+            alone: false,
+        })
+    }
+
     /// The state in which the function returns, if it does.
     fn run_function(&mut self, entry: u64, chain: u32, link: Option<u64>, state: State) -> Outcome<Option<State>> {
         let function = match self.functions.get(&entry) {
@@ -266,6 +277,8 @@ impl Walker<'_> {
                         edges.push((to, State { path, cells: self.state.cells.clone() }));
                     }
                 }
+                Kind::Jump(_) if self.alone && block.target.is_none() => self.leave(Some(RETURN), edges),
+                Kind::Call { link, .. } if self.alone => self.call_anything(*link),
                 Kind::Jump(operand) => {
                     let targets = self.targets(*operand).ok_or_else(|| fail(Reason::UnknownCallee))?;
                     let to = match (&*targets, block.target) {
