@@ -3,6 +3,8 @@
 mod classify;
 mod lanes;
 mod launch;
+#[cfg(feature = "command")]
+mod programs;
 mod rewrite;
 #[path = "../support/mod.rs"]
 mod support;

@@ -63,7 +63,7 @@ impl fmt::Display for DroppedAtomic {
         match (self.argument, &self.argument_name) {
             (Some(index), Some(name)) => write!(f, "argument {index} ({})", Plain(name)),
             (Some(index), None) => write!(f, "argument {index}"),
-            (None, _) => f.write_str("a variable"),
+            (None, _) => f.write_str("a variable or a loaded pointer"),
         }?;
         let place = if self.backing == Backing::FineDevice { "device" } else { "host or peer" };
         let AtomicSite { mnemonic, address, .. } = self.site;
