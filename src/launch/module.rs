@@ -4,17 +4,20 @@ use std::ffi::CString;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytemuck::Pod;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::buffer::{Allocation, Owner};
-use super::engine::{Facts, Resource, Slot, Variables};
+use super::engine::{Facts, NOWHERE, Resource, Slot, Variables};
 use super::kernel::Signature;
 use super::{Buffer, Context, Error, Kernel, Result};
-use crate::code::{self, Bytes, CodeObject, Container, Format, Plain, demangle};
-use crate::{hip, patch};
+use crate::analysis::STRAY_DISTANCE;
+use crate::code::{Bytes, CodeObject, Container, Format, Image, Plain, demangle};
+use crate::hip::{self, Status};
+use crate::{backend, patch};
 
 /// The kernels and variables of one file, for one device. They keep it loaded, so it need not outlive them.
 pub struct Module {
@@ -158,7 +161,9 @@ impl Module {
     pub fn variable<T: Pod>(&self, name: &str) -> Result<Buffer<T>> {
         let (unit, name) = self.find("variable", name, |object| variables(object).collect())?;
         let loaded = self.loaded(unit)?;
-        let (addresses, slot) = (loaded.variables[name].clone(), loaded.slots[name]);
+        let unreachable = || self.error(format_args!("the variable {} has no memory of its own", Plain(name)));
+        let addresses = loaded.variables.get(name).filter(|addresses| addresses.start < NOWHERE).cloned();
+        let (addresses, &slot) = addresses.zip(loaded.slots.get(name)).ok_or_else(unreachable)?;
         let allocation =
             Allocation { context: self.context.clone(), slot, base: addresses.start, owner: Owner::Module(loaded) };
         Buffer::<u8>::whole(allocation, (addresses.end - addresses.start) as usize).cast()
@@ -185,9 +190,9 @@ impl Module {
         let link = &self.context.engine().link;
         // SAFETY: `Loaded` keeps the image, and the caller of `Context::load` vouches for its kernels.
         let handle = link.call(|device| unsafe { device.load(&image) }).map_err(|error| match error {
-            Error::Device(crate::backend::Error::Call { call, status, detail }) => {
+            Error::Device(backend::Error::Call { call, status, detail }) => {
                 let detail = if detail.is_empty() { self.file.clone() } else { format!("{}: {detail}", self.file) };
-                crate::backend::Error::Call { call, status, detail }.into()
+                backend::Error::Call { call, status, detail }.into()
             }
             error => error,
         })?;
@@ -197,31 +202,53 @@ impl Module {
         for name in self::variables(object) {
             let c_name = self.c_name(name)?;
             // SAFETY: the module is loaded.
-            let addresses = link.call(|device| unsafe { device.variable(handle, &c_name) })?;
-            // Two names for one variable share its buffer.
-            let alias = found.iter().find(|(_, other)| **other == addresses).map(|(other, _)| loaded.slots[other]);
-            let slot = alias.map_or_else(|| self.context.adopt_variable(name, addresses.clone()), Ok)?;
-            loaded.slots.insert(name.to_owned(), slot);
+            let addresses = match link.call(|device| unsafe { device.variable(handle, &c_name) }) {
+                Err(Error::Device(error)) if error.status() == Some(Status::NOT_FOUND) => continue,
+                addresses => addresses?,
+            };
+            // A second name for the same bytes has no buffer of its own. Accesses through it apply by address.
+            if let Ok(slot) = self.context.adopt_variable(name, addresses.clone()) {
+                loaded.slots.insert(name.to_owned(), slot);
+            }
             found.insert(name.to_owned(), addresses);
+        }
+        if let Some(image) = object.image() {
+            loaded.place_hidden_variables(image, &mut found)?;
         }
         loaded.variables = Arc::new(found);
         Ok(loaded)
     }
 }
 
-/// The variables that the host can name, without the compiler's tag for the translation unit.
+/// The variables that the host can name. That leaves out the compiler's tag for the translation unit, and managed
+/// variables, which lie elsewhere and are reached through a pointer.
 fn variables(object: &CodeObject) -> impl Iterator<Item = &str> {
-    let symbols = object.image().into_iter().flat_map(code::Image::variables);
-    let names = symbols.filter(|symbol| symbol.exported && symbol.size > 0).map(|symbol| symbol.name());
-    names.filter(|name| !name.is_empty() && !name.starts_with("__hip_cuid_"))
+    object.image().into_iter().flat_map(|image| {
+        let is_managed = |name: &str| name.ends_with(".managed") || image.symbol(&format!("{name}.managed")).is_some();
+        let names = image.variables().filter(|symbol| symbol.exported && symbol.size > 0).map(|symbol| symbol.name());
+        names.filter(move |name| !name.is_empty() && !name.starts_with("__hip_cuid_") && !is_managed(name))
+    })
+}
+
+impl Loaded {
+    /// Gives made-up addresses to the variables that the host cannot name, since two streams may still share them.
+    fn place_hidden_variables(&mut self, image: &Image, found: &mut Variables) -> Result<()> {
+        static NEXT: AtomicU64 = AtomicU64::new(NOWHERE);
+        for symbol in image.variables().filter(|symbol| !symbol.exported && !image.is_read_only(symbol.address)) {
+            let (name, size) = (symbol.name(), symbol.size.min(image.size()).max(1));
+            if !found.contains_key(name) {
+                let start = NEXT.fetch_add(size + 2 * STRAY_DISTANCE, Ordering::Relaxed);
+                self.slots.insert(name.to_owned(), self.context.adopt_variable(name, start..start + size)?);
+                found.insert(name.to_owned(), start..start + size);
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Drop for Loaded {
     fn drop(&mut self) {
-        let mut slots: Vec<Slot> = self.slots.values().copied().collect();
-        slots.sort_unstable();
-        slots.dedup();
-        slots.into_iter().for_each(|slot| self.context.engine().destroy(slot));
+        self.slots.values().for_each(|&slot| self.context.engine().destroy(slot));
         self.context.engine().release_when_idle(Resource::Module(self.handle, self.image.clone()));
     }
 }

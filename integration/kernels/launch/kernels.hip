@@ -53,10 +53,17 @@ KERNEL unguarded(u32* out) { out[id()] = 1; }
 
 KERNEL or_into(u32* flags, u32 bits) { atomicOr(flags, bits << threadIdx.x); }
 
+KERNEL or_through(u32* const* table, u32 bits) { atomicOr(table[0], bits << threadIdx.x); }
+
 __constant__ u32 scale;
 __device__ u32 total;
 
 KERNEL add_scaled(const u32* term) { total += scale * term[0]; }
+
+KERNEL take_ticket(u32* ticket) {
+    static u32 next;
+    *ticket = next++;
+}
 
 template <class T> __global__ void twice(T* values) { values[id()] *= 2; }
 template __global__ void twice<int>(int*);

@@ -158,3 +158,13 @@ fn empty_buffers_and_grids_do_nothing() {
     assert!(empty.read().unwrap().is_empty());
     assert_eq!(gpu.moved(), (0, 0));
 }
+
+#[test]
+fn offsets_past_four_gibibytes_are_exact() {
+    let gpu = Gpu::new();
+    let huge = gpu.context.zeroed::<u32>((1 << 30) + 100).unwrap();
+    let across = huge.view((1 << 30) - 2..(1 << 30) + 2).unwrap();
+    across.view(1..3).unwrap().copy_from(&[1, 2]).unwrap();
+    gpu.run("accumulate", 4, &[&across, &across, &4u32]).unwrap();
+    assert_eq!((across.to_vec().unwrap(), gpu.moved()), (vec![0, 6, 12, 0], (8, 16)));
+}

@@ -95,3 +95,30 @@ fn any_one_failure_is_reported_loses_nothing_and_leaks_nothing() {
     // Only events are destroyed with the context alone, when there is nobody left to tell.
     assert_eq!(calls.len(), 19, "{calls:?}");
 }
+
+/// Many threads wait, with the context unlocked, when the device is lost or a wait fails.
+#[test]
+fn a_failure_among_threads_reaches_one_of_them_and_blocks_none() {
+    for (index, failure) in (20..60).zip([Failure::Once, Failure::Reset].into_iter().cycle()) {
+        let probe = Probe::new(Arc::new(Simulator::new("gfx942").unwrap()));
+        let context = Context::with_device(probe.clone()).unwrap();
+        let fill = load(&context, KERNELS).unwrap().kernel("fill").unwrap();
+        let arena = context.zeroed::<u32>(4).unwrap();
+        probe.log.lock().unwrap().fail = Some((index, failure));
+        let work = |thread: usize| {
+            let (retry, own) = (Retry::default(), arena.view(thread..=thread).unwrap());
+            let _ = (0..10u32).try_for_each(|step| {
+                retry.run(|| fill.launch(Grid::new(1, 1), &[&own, &step, &1u32]))?;
+                retry.run(|| own.to_vec()).map(|values| assert_eq!(values, [step]))
+            });
+            retry.errors.get()
+        };
+        let errors: u32 = std::thread::scope(|scope| {
+            let threads = [0, 1, 2, 3].map(|thread| scope.spawn(move || work(thread)));
+            threads.into_iter().map(|thread| thread.join().unwrap()).sum()
+        });
+        assert!(errors == 1 || failure == Failure::Reset && errors > 1, "{errors} errors for call {index}");
+        drop((context, fill, arena));
+        assert_eq!(probe.log.lock().unwrap().live, 0);
+    }
+}

@@ -121,6 +121,32 @@ fn a_hip_copy_on_a_buffer_counts_as_a_launch() {
 }
 
 #[test]
+fn a_kernel_of_unknown_reach_does_not_undo_a_copy_that_is_under_way() {
+    for status in [Status::SUCCESS, Status::INVALID_VALUE] {
+        let gpu = Gpu::new();
+        let (context, program, values, target) = (&gpu.context, Program::new(&gpu), gpu.counting(4), gpu.counting(4));
+        let (start, table) = (values.device_ptr().address(), context.plain(1).unwrap());
+        table.upload(0, &[target.device_ptr()]).unwrap();
+        // SAFETY: the stream is never destroyed.
+        let stream = unsafe { context.foreign_stream(program.stream) };
+        let submit = || {
+            if status == Status::SUCCESS {
+                // SAFETY: the bytes are the buffer's.
+                unsafe { program.device.fill_zero(program.stream, start + 8, 8) }.unwrap();
+                program.device.wait_all().unwrap();
+            }
+            // Another thread's launch, before the blocking call has returned.
+            gpu.run("bump_through", 4, &[&table, &4u32]).unwrap();
+            status
+        };
+        let accesses = [(start + 8..start + 16, Use::OVERWRITE)];
+        assert_eq!(context.foreign_work(&stream, "hipMemset", &accesses, Use::empty(), submit).unwrap(), status);
+        gpu.run("bump_through", 4, &[&table, &4u32]).unwrap();
+        assert_eq!(values.to_vec().unwrap(), if status == Status::SUCCESS { [0, 1, 0, 0] } else { [0, 1, 2, 3] });
+    }
+}
+
+#[test]
 fn eager_buffers_stay_right_under_unseen_launches() {
     let gpu = Gpu::new();
     let (context, program, term) = (&gpu.context, Program::new(&gpu), gpu.counting(8));

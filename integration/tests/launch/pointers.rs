@@ -99,6 +99,15 @@ fn variables_are_buffers_and_order_streams() {
 }
 
 #[test]
+fn a_variable_that_the_host_cannot_name_orders_streams_too() {
+    let gpu = Gpu::new();
+    let (tickets, other, kernel) = (gpu.counting(2), gpu.context.new_stream().unwrap(), gpu.kernel("take_ticket"));
+    kernel.launch(Grid::new(1, 1), &[&tickets]).unwrap();
+    kernel.launch_on(&other, Grid::new(1, 1), &[&tickets.view(1..).unwrap()]).unwrap();
+    assert_eq!(tickets.view(1..).unwrap().to_vec().unwrap(), [1]);
+}
+
+#[test]
 fn an_atomic_that_may_be_private_is_checked_when_its_module_loads() {
     for target in TARGETS {
         let context = Context::checked_simulator(target).unwrap();
@@ -108,6 +117,24 @@ fn an_atomic_that_may_be_private_is_checked_when_its_module_loads() {
         kernel.launch(Grid::new(1, 4), &[&global, &out, &0b0110u32]).unwrap();
         assert_eq!((global.to_vec().unwrap(), out.to_vec().unwrap()), (vec![11], vec![200, 205, 205, 200]), "{target}");
     }
+}
+
+#[test]
+fn an_atomic_of_unknown_target_gets_every_buffer_that_it_may_reach() {
+    let simulator = Arc::new(Simulator::new("gfx1100").unwrap().checked());
+    let gpu = Gpu::on(simulator.clone());
+    let (flags, table) = (gpu.context.buffer_from(&[16u32]).unwrap(), gpu.context.zeroed::<DevicePtr>(1).unwrap());
+    gpu.run("stash", 1, &[&table, &flags]).unwrap();
+    let launch = || gpu.kernel("or_through").launch(Grid::new(1, 3), &[&table, &1u32]);
+    launch().unwrap();
+    assert_eq!(flags.to_vec().unwrap(), [23]);
+
+    let pinned = DevicePtr::from_address(simulator.runtime().allocate(0, 4, AllocationKind::Pinned, 0).unwrap());
+    // SAFETY: the memory is idle, and stays allocated.
+    let fine_grained = unsafe { gpu.context.adopt::<u32>(pinned, 1) }.unwrap();
+    assert!(matches!(launch(), Err(Error::DroppedAtomic(_))));
+    drop(fine_grained);
+    launch().unwrap();
 }
 
 #[test]

@@ -18,6 +18,9 @@ use crate::plan::{Coherence, Demand, Newest, RangeSet, Stamp, StreamId, Unfinish
 /// Unused bytes after each allocation, so that no pointer into one can be taken for a stray pointer into the next.
 pub(super) const PADDING: u64 = 2 * STRAY_DISTANCE;
 
+/// No memory lies from here on. A buffer here only orders streams, by memory whose real address is not known.
+pub(in crate::launch) const NOWHERE: u64 = 1 << 62;
+
 /// The index of a live buffer. A later buffer may get it again.
 pub(in crate::launch) type Slot = u32;
 

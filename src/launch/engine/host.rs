@@ -66,7 +66,7 @@ impl Engine {
 }
 
 impl State {
-    fn set_from_host(&mut self, slot: Slot, range: &Range<u64>, newest: Newest) {
+    pub fn set_from_host(&mut self, slot: Slot, range: &Range<u64>, newest: Newest) {
         let record = &mut self.buffers[slot];
         record.coherence.set(range.clone(), newest);
         record.touch_tables(&self.link, |tables| tables.overlaps(range.clone()));

@@ -16,6 +16,8 @@ mod ledger;
 mod lifetime;
 mod link;
 mod pinned;
+mod predict;
+mod refuse;
 mod resolve;
 mod shapes;
 mod streams;
@@ -28,7 +30,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 pub(super) use self::arguments::{Block, with_blocks};
 use self::buffers::Buffers;
-pub(super) use self::buffers::Slot;
+pub(super) use self::buffers::{NOWHERE, Slot};
 pub use self::eager::Eager;
 pub(super) use self::facts::{Facts, Variables};
 pub(super) use self::host::Intent;

@@ -1,6 +1,5 @@
 //! From the addresses that work touches to its parts, one for each buffer.
 
-use std::cell::Cell;
 use std::ops::Range;
 
 use smallvec::SmallVec;
@@ -9,12 +8,11 @@ use super::buffers::Buffers;
 use super::link::FOREVER;
 use super::work::Part;
 use super::{Request, Slot, State, Variables};
-use crate::analysis::{DeviceMemory, Footprint, Launch, Touch, Via, dropped_atomic};
+use crate::analysis::{DeviceMemory, Footprint, Launch, Touch, Via};
 use crate::backend::Located;
 use crate::code::Kernel;
-use crate::isa::Backing;
-use crate::launch::{Error, Result};
-use crate::plan::{Demand, RangeSet, Use, overlap, skip};
+use crate::launch::Result;
+use crate::plan::{Demand, Use, overlap, skip};
 use crate::sim::machine::Prediction;
 
 /// A write with more separate runs than this is taken to be a possible write of everything between them.
@@ -127,7 +125,7 @@ impl Gather<'_> {
     }
 }
 
-fn argument(kernel: &Kernel, via: Via) -> Option<usize> {
+pub(super) fn argument(kernel: &Kernel, via: Via) -> Option<usize> {
     match via {
         Via::Argument(offset) | Via::Table(offset) => kernel.arg_at(offset),
         Via::Variable | Via::Address => None,
@@ -146,7 +144,7 @@ fn pointers<'a>(request: &Request<'a>) -> impl Iterator<Item = (usize, bool, u64
     })
 }
 
-fn byte_at(address: u64) -> Range<u64> {
+pub(super) fn byte_at(address: u64) -> Range<u64> {
     address..address.saturating_add(1)
 }
 
@@ -244,67 +242,5 @@ impl State {
             goes_beyond: !is_contained,
             prediction: prediction.map(Box::new),
         })
-    }
-
-    /// The padding would hide a write just past the end, which is the commonest fault of a launch.
-    fn refuse_overruns(&self, request: &Request<'_>, footprint: &Footprint) -> Result<()> {
-        for Touch { region, via, .. } in footprint.sure_writes.iter().filter(|touch| touch.region.run_count() == 1) {
-            let (written, Some(index)) = (region.hull(), argument(request.key.facts.kernel(), *via)) else { continue };
-            let Some(record) = self.buffers.around(&byte_at(written.start)) else { continue };
-            if record.adopted.is_none() && written.end > record.addresses.end {
-                let (end, name, size) = (written.end - record.addresses.start, &record.name, record.size());
-                let problem = format!("the launch would write up to byte {end} of {name}, which has {size}");
-                return Err(Error::Argument { kernel: request.key.facts.name.to_string(), index, problem });
-            }
-        }
-        Ok(())
-    }
-
-    /// Says whether the answer will hold next time. It may not for the memory of others, which can be freed and come
-    /// back as another kind unseen.
-    fn refuse_dropped_atomics(&self, request: &Request<'_>, footprint: &Footprint) -> Result<bool> {
-        if footprint.atomics.is_empty() {
-            return Ok(true);
-        }
-        let (facts, device, lasting) = (request.key.facts, &self.link.device, Cell::new(true));
-        let backing = |address| match self.buffers.around(&byte_at(address)) {
-            Some(record) => record.backing(),
-            None => {
-                lasting.set(false);
-                device.locate(address).map_or(Backing::Coarse, |found| found.backing)
-            }
-        };
-        let (processor, sites) = (device.target().processor, &facts.effects.atomics);
-        match dropped_atomic(facts.kernel(), processor, sites, request.key.arguments(), footprint, &backing) {
-            Some(dropped) => Err(Error::DroppedAtomic(Box::new(dropped))),
-            None => Ok(lasting.get()),
-        }
-    }
-
-    /// What the plan relies on: in a buffer, its part and nothing else; outside all buffers, the footprint.
-    fn predict(&self, footprint: &Footprint, unknown: Use, parts: &[Part]) -> Prediction {
-        let elsewhere = |touches: &[Touch], anywhere: bool| {
-            let mut ranges: RangeSet = touches.iter().map(|touch| touch.region.hull()).collect();
-            ranges.add(0..if anywhere { u64::MAX } else { 0 });
-            for range in ranges.ranges().collect::<Vec<_>>() {
-                self.buffers.overlapping(range).for_each(|slot| ranges.remove(self.buffers[slot].addresses.clone()));
-            }
-            ranges.ranges().collect()
-        };
-        let mut prediction = Prediction {
-            may_read: elsewhere(&footprint.reads, unknown.contains(Use::READ)),
-            may_write: elsewhere(&footprint.writes, unknown.writes()),
-            ..Prediction::default()
-        };
-        for part in parts {
-            let base = self.buffers[part.slot].addresses.start;
-            for (range, usage) in part.demand.iter() {
-                let Prediction { may_read, may_write, surely_written, .. } = &mut prediction;
-                for (list, kind) in [(may_read, Use::READ), (may_write, Use::WRITE), (surely_written, Use::OVERWRITE)] {
-                    list.extend(usage.contains(kind).then(|| base + range.start..base + range.end));
-                }
-            }
-        }
-        prediction
     }
 }

@@ -33,8 +33,9 @@ pub(in crate::launch) enum StreamKind {
     Unknown,
 }
 
-/// The part of a stream that a launch uses without the state's lock.
+/// The part of a stream that a launch uses without the state's lock. It shares no cache line with another.
 #[derive(Debug)]
+#[repr(align(64))]
 pub(in crate::launch) struct Queue {
     pub(super) id: StreamId,
     pub handle: hip::Stream,

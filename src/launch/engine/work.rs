@@ -10,7 +10,7 @@ use super::ledger::{Ledger, Purpose};
 use super::streams::TRANSFERS;
 use super::{Engine, Queue, Slot, State, StreamKind};
 use crate::launch::{Error, Result, Tally};
-use crate::plan::{Action, Demand, Reason, Stamp, Use, skip};
+use crate::plan::{Action, Demand, Newest, Reason, Stamp, Use, skip};
 
 /// What one piece of work does to one buffer.
 #[derive(Debug)]
@@ -141,6 +141,7 @@ impl State {
         work.waited = self.ledger.stream_waits() != waits_before;
         if stream != work.queue.id {
             let end = self.streams.queue(stream).advance();
+            self.ledger.note(Reason::AwaitUnseen, None, 0..0, Purpose { work: Some(work.name), argument: None });
             return self.streams.block_on(end);
         }
         // With an event here, a write guard waits for the copies alone, and another stream does not wait for the kernel.
@@ -178,6 +179,20 @@ impl State {
                 record.stamp(&part.demand, stamp);
             }
         }
+    }
+
+    /// Takes the value from the bytes that prepared work will overwrite and the device lacks. Gives what they had.
+    fn set_aside<'a>(&mut self, parts: &'a [Part]) -> Vec<(&'a Part, Range<u64>, Newest)> {
+        let mut old = Vec::new();
+        for part in parts {
+            let pieces = part.demand.iter().flat_map(|(range, _)| self.buffers[part.slot].coherence.within(range));
+            let lacking = pieces.filter(|(_, newest)| skip::resident(*newest).is_none());
+            old.extend(lacking.map(|(range, newest)| (part, range, newest)));
+        }
+        for (part, range, _) in &old {
+            self.set_from_host(part.slot, range, Newest::Nobody);
+        }
+        old
     }
 
     /// Whether an event can be recorded on this stream later. A handle may mean something else on another thread, and
@@ -219,9 +234,18 @@ impl Engine {
         }
         state.admit(&work, &mut parts.iter())?;
         state.prepare(&mut work, &mut parts.iter())?;
-        // Another thread that uses these very bytes meanwhile races with the work, with or without hipskip.
+        // Another thread that uses these very bytes meanwhile races with the work, with or without hipskip. But one whose
+        // kernel only may reach them must not upload the old values over the new, so those are set aside.
+        let set_aside = state.set_aside(&parts);
         if if unknown.is_empty() { MutexGuard::unlocked(&mut state, submit) } else { submit() } {
             state.commit_once(&work, &parts);
+            return Ok(());
+        }
+        for (part, range, newest) in set_aside {
+            if state.buffers.get(part.slot, part.number).is_some() {
+                state.set_from_host(part.slot, &range, newest);
+                state.disturb(part.slot, &Demand::of(range, Use::WRITE), None);
+            }
         }
         Ok(())
     }
