@@ -41,7 +41,8 @@ template <class T> T edge(int which) {
     constexpr uint64_t one = (infinity >> 1) & infinity;
     const uint64_t floats[] = {0, 1, normal - 1, normal, one, infinity - 1, infinity, infinity | normal >> 1};
     const uint64_t integers[] = {0, 1, 2, 31, 32, 255, sign - 1, sign / 3};
-    uint64_t pattern = is_float<T> ? floats[which / 2] | (which % 2 ? sign : 0) : integers[which / 2] ^ -uint64_t(which % 2);
+    uint64_t pattern = is_float<T> ? floats[which / 2] |
+            (which % 2 ? sign : 0) : integers[which / 2] ^ -uint64_t(which % 2);
     T value;
     memcpy(&value, &pattern, size);
     return value;
@@ -92,7 +93,8 @@ void compare(const char* name, int ulps, Device device, Host host) {
     for (int i = 0; i < COUNT; i++) {
         T a = in[3 * i], b = in[3 * i + 1], c = in[3 * i + 2];
         if (agree(out[i], host(a, b, c), ulps)) continue;
-        printf("FAIL %s: %#lx %#lx %#lx gives %#lx, not %#lx\n", name, bits(a), bits(b), bits(c), bits(out[i]), bits(host(a, b, c)));
+        printf("FAIL %s: %#lx %#lx %#lx gives %#lx, not %#lx\n", name, bits(a), bits(b), bits(c), bits(out[i]),
+                bits(host(a, b, c)));
         failures++;
         break;
     }
@@ -101,12 +103,14 @@ void compare(const char* name, int ulps, Device device, Host host) {
 
 #define FUNCTION(where, T, ...) [] where(T a, T b, T c) { return __VA_ARGS__; }
 // The device's expression must give the host's, to within `ulps`.
-#define NEAR(T, ulps, device, ...) compare<T>(#T " " #device, ulps, FUNCTION(__device__, T, device), FUNCTION(, T, __VA_ARGS__))
+#define NEAR(T, ulps, device, ...) compare<T>(#T " " #device, ulps, FUNCTION(__device__, T, device), \
+        FUNCTION(, T, __VA_ARGS__))
 #define EQUAL(T, device, ...) NEAR(T, 0, device, __VA_ARGS__)
 #define SAME(T, ...) EQUAL(T, (__VA_ARGS__), __VA_ARGS__)
 #define SAME_ON_BOTH_UNITS(T, ...) \
     SAME(T, __VA_ARGS__);          \
-    compare<T, true>("uniform " #T " " #__VA_ARGS__, 0, FUNCTION(__device__, T, __VA_ARGS__), FUNCTION(, T, __VA_ARGS__))
+    compare<T, true>("uniform " #T " " #__VA_ARGS__, 0, FUNCTION(__device__, T, __VA_ARGS__), \
+            FUNCTION(, T, __VA_ARGS__))
 
 inline int verdict() {
     printf("%s %d of %d\n", failures ? "FAIL" : "PASS", checks - failures, checks);

@@ -18,15 +18,20 @@ typedef float Floats __attribute__((ext_vector_type(2)));
 template <class T> void exact() {
     BOTH(T, T(T(a * b) - c));
     BOTH(T, T(-__builtin_elementwise_abs(a) + b));
-    BOTH(T, (a < b) | (a <= c) << 1 | (a == b) << 2 | (b != c) << 3 | !(b > c) << 4 | !(c >= a) << 5 | __builtin_isunordered(a, c) << 6 | __builtin_islessgreater(a, b) << 7);
-    SAME(T, __builtin_fpclassify(1, 2, 3, 4, 5, a) | __builtin_isfpclass(b, 0x0f0) << 3 | __builtin_isfpclass(c, 0x20c) << 4);
+    BOTH(T, (a < b) | (a <= c) << 1 | (a == b) << 2 | (b != c) << 3 | !(b > c) << 4 | !(c >= a) << 5 |
+            __builtin_isunordered(a, c) << 6 | __builtin_islessgreater(a, b) << 7);
+    SAME(T, __builtin_fpclassify(1, 2, 3, 4, 5, a) | __builtin_isfpclass(b, 0x0f0) << 3 |
+            __builtin_isfpclass(c, 0x20c) << 4);
     SAME(T, T(__builtin_elementwise_min(a, __builtin_elementwise_max(b, c)) + T(0)));
     BOTH(T, a > T(-30000) && a < T(30000) ? int(a) + 3 * short(a) : 0);
     BOTH(T, float(a));
     SAME(T, double(a));
-    EQUAL(T, __builtin_elementwise_fma(a, b, -c), T(sizeof(T) == 4 ? fmaf(a, b, -c) : fma(double(a), double(b), -double(c))));
-    EQUAL(T, T(__builtin_elementwise_floor(a) - __builtin_elementwise_ceil(b)), T(T(floor(double(a))) - T(ceil(double(b)))));
-    EQUAL(T, T(__builtin_elementwise_trunc(a) - __builtin_elementwise_rint(b)), T(T(trunc(double(a))) - T(rint(double(b)))));
+    EQUAL(T, __builtin_elementwise_fma(a, b, -c),
+            T(sizeof(T) == 4 ? fmaf(a, b, -c) : fma(double(a), double(b), -double(c))));
+    EQUAL(T, T(__builtin_elementwise_floor(a) - __builtin_elementwise_ceil(b)),
+            T(T(floor(double(a))) - T(ceil(double(b)))));
+    EQUAL(T, T(__builtin_elementwise_trunc(a) - __builtin_elementwise_rint(b)),
+            T(T(trunc(double(a))) - T(rint(double(b)))));
     NEAR(T, sizeof(T) == 2, T(a / b), T(a / b));
     EQUAL(T, __builtin_elementwise_sqrt(a), T(sqrt(double(a))));
 }
@@ -40,10 +45,13 @@ template <class T> void library() {
     SAME(T, fabs(a) < T(9e18) ? int64_t(a) : 0);
     SAME(T, a >= 0 && a < T(4e9) ? uint32_t(a) : 0);
     SAME(T, a > 1 ? T(1) : a > 0 ? a : T(0));
-    compare<T>("frexp", 0, [] __device__(T a, T, T) { int e; T f = frexp(a, &e); return f + 4 * e; }, [](T a, T, T) { int e; T f = std::frexp(a, &e); return f + 4 * e; });
+    compare<T>("frexp", 0, [] __device__(T a, T, T) { int e; T f = frexp(a, &e); return f + 4 * e; },
+            [](T a, T, T) { int e; T f = std::frexp(a, &e); return f + 4 * e; });
     LIBRARY(T, 0, round), LIBRARY2(T, 0, fmod), LIBRARY2(T, 0, remainder);
-    LIBRARY(T, 2, exp), LIBRARY(T, 2, exp2), LIBRARY(T, 2, expm1), LIBRARY(T, 3, log), LIBRARY(T, 2, log2), LIBRARY(T, 2, log1p);
-    LIBRARY(T, 2, sin), LIBRARY(T, 2, cos), LIBRARY(T, 3, tan), LIBRARY(T, 3, asin), LIBRARY(T, 3, atan), LIBRARY(T, 3, tanh);
+    LIBRARY(T, 2, exp), LIBRARY(T, 2, exp2), LIBRARY(T, 2, expm1), LIBRARY(T, 3, log), LIBRARY(T, 2, log2),
+            LIBRARY(T, 2, log1p);
+    LIBRARY(T, 2, sin), LIBRARY(T, 2, cos), LIBRARY(T, 3, tan), LIBRARY(T, 3, asin), LIBRARY(T, 3, atan),
+            LIBRARY(T, 3, tanh);
     LIBRARY(T, 2, cbrt), LIBRARY(T, 4, erf), LIBRARY2(T, 2, pow), LIBRARY2(T, 3, atan2), LIBRARY2(T, 2, hypot);
     NEAR(T, 2, rsqrt(a), T(1 / sqrtl(a)));
 }
@@ -93,12 +101,14 @@ int main() {
 
     BOTH(float, Half(a));
     SAME(float, (Floats{a, b} * Floats{c, c} + Floats{-b, a}).x - (Floats{a, b} * Floats{c, c} + Floats{-b, a}).y);
-    EQUAL(Half, Half((Halves{a, b} * Halves{c, -a} + Halves{b, Half(2)}).y - (Halves{a, b} * Halves{c, -a} + Halves{b, Half(2)}).x),
+    EQUAL(Half, Half((Halves{a, b} * Halves{c, -a} + Halves{b, Half(2)}).y - (Halves{a, b} * Halves{c, -a} +
+            Halves{b, Half(2)}).x),
           Half(Half(Half(b * -a) + Half(2)) - Half(Half(a * c) + b)));
     EQUAL(Half, fmaf(a, b, c), fmaf(a, b, c));
     EQUAL(Half, Half(fmaf(a, 1.5f, c)), Half(fmaf(a, 1.5f, c)));
     EQUAL(float, Half(__builtin_amdgcn_cvt_pkrtz(b, a)[1]), toward_zero(a));
-    NEAR(Half, 1, __builtin_amdgcn_fdot2((Halves{a, b}), (Halves{c, c}), 0.25f, false), float(double(a) * double(c) + double(b) * double(c) + 0.25));
+    NEAR(Half, 1, __builtin_amdgcn_fdot2((Halves{a, b}), (Halves{c, c}), 0.25f, false),
+            float(double(a) * double(c) + double(b) * double(c) + 0.25));
     EQUAL(float, __builtin_amdgcn_fmed3f(a, -2, 3), a != a ? -2 : fminf(fmaxf(a, -2), 3));
     NEAR(float, 1, __builtin_amdgcn_sinf(a), sine(a));
     NEAR(float, 1, __builtin_amdgcn_cosf(a), sine(remainderl(a, 1) + 0.25));

@@ -39,7 +39,8 @@ uint32_t permute(uint32_t a, uint32_t b, uint32_t selectors) {
     uint32_t result = 0;
     for (int at = 0; at < 32; at += 8) {
         uint8_t s = selectors >> at & 15;
-        result |= uint8_t(s < 8 ? both >> 8 * s : s < 12 ? -(both >> (16 * (s - 8) + 15) & 1) : s == 12 ? 0 : 255) << at;
+        result |= uint8_t(s < 8 ? both >> 8 * s : s < 12 ? -(both >> (16 * (s - 8) + 15) & 1) : s == 12 ?
+                0 : 255) << at;
     }
     return result;
 }
@@ -64,7 +65,8 @@ int main() {
     BOTH(uint32_t, __builtin_rotateleft32(a, b) ^ __builtin_bswap32(c) ^ __builtin_bitreverse32(b));
     BOTH(uint64_t, __builtin_rotateleft64(a, b) ^ __builtin_bswap64(c) ^ __builtin_bitreverse64(b));
     BOTH(uint32_t, (a >> 5 & 0x7ff) + (int(b << 9) >> 20) + ((a & b) | (~a & c)) + (a << 2) + ((b + c) << 3));
-    BOTH(uint32_t, (a | 1u << (b & 31)) + (c & ~(1u << (b & 31))) + (a >> (c & 31) & 1 ? 7 : 9) + (((1u << (a & 31)) - 1) << (b & 31)));
+    BOTH(uint32_t, (a | 1u << (b & 31)) + (c & ~(1u << (b & 31))) + (a >> (c & 31) & 1 ? 7 : 9) +
+            (((1u << (a & 31)) - 1) << (b & 31)));
     BOTH(uint32_t, uint64_t(a) * b + (uint64_t(c) << 31));
     BOTH(int32_t, uint64_t(int64_t(a) * b) + uint64_t(int64_t(c) * 77));
     BOTH(uint32_t, (a >> 8 & 255) * (b >> 16) + int8_t(c >> 16) * int16_t(a) + ((a & 0xffff) << 16 | b >> 16));
@@ -74,10 +76,12 @@ int main() {
     BOTH(uint64_t, uint64_t(((unsigned __int128)(a) << 64 | b) + ((unsigned __int128)(c) << 64 | a) >> 60));
     BOTH(uint64_t, uint64_t(((unsigned __int128)(a) << 64 | b) - ((unsigned __int128)(c) << 64 | a) >> 60));
 
-    SAME(uint32_t, AS(uint32_t, (AS(UnsignedShorts, a) * AS(UnsignedShorts, b).yx + AS(UnsignedShorts, c)) << (AS(UnsignedShorts, b) & 15)));
+    SAME(uint32_t, AS(uint32_t, (AS(UnsignedShorts, a) * AS(UnsignedShorts, b).yx +
+            AS(UnsignedShorts, c)) << (AS(UnsignedShorts, b) & 15)));
     SAME(uint32_t, AS(uint32_t, __builtin_elementwise_max(AS(Shorts, a), AS(Shorts, b)) >> (AS(Shorts, c) & 15)));
     SAME(uint32_t, AS(uint32_t, __builtin_elementwise_add_sat(AS(Shorts, a), AS(Shorts, b).xx)));
-    SAME(uint32_t, AS(uint32_t, __builtin_elementwise_sub_sat(AS(UnsignedShorts, a), __builtin_elementwise_min(AS(UnsignedShorts, b), UnsignedShorts(300)))));
+    SAME(uint32_t, AS(uint32_t, __builtin_elementwise_sub_sat(AS(UnsignedShorts, a),
+            __builtin_elementwise_min(AS(UnsignedShorts, b), UnsignedShorts(300)))));
     SAME(uint32_t, AS(uint32_t, __builtin_elementwise_min(AS(Bytes, a).wzyx, AS(Bytes, b)) ^ AS(Bytes, c) >> 3));
     SAME(int32_t, uint32_t(uint16_t(saturated<int16_t>(a))) | uint32_t(saturated<int16_t>(b)) << 16);
 
@@ -86,8 +90,11 @@ int main() {
     EQUAL(uint32_t, __builtin_amdgcn_perm(a, b, c & 0x0f0f0f0f), permute(a, b, c));
     EQUAL(uint32_t, __builtin_amdgcn_alignbyte(a, b, c), uint32_t((uint64_t(a) << 32 | b) >> c % 4 * 8));
     EQUAL(uint32_t, __builtin_amdgcn_ubfe(a, b, c), a >> b % 32 & ((1u << c % 32) - 1));
-    compare<uint32_t>("sad", 0, FUNCTION(__device__, uint32_t, __builtin_amdgcn_sad_u8(a, b, c)), [=](auto... all) { return sum<uint8_t>(all..., distance); });
-    compare<uint32_t>("udot4", 0, FUNCTION(__device__, uint32_t, __builtin_amdgcn_udot4(a, b, c, false)), [=](auto... all) { return sum<uint8_t>(all..., product); });
-    compare<uint32_t>("sdot4", 0, FUNCTION(__device__, uint32_t, signed_dot(a, b, c)), [=](auto... all) { return sum<int8_t>(all..., product); });
+    compare<uint32_t>("sad", 0, FUNCTION(__device__, uint32_t, __builtin_amdgcn_sad_u8(a, b, c)),
+            [=](auto... all) { return sum<uint8_t>(all..., distance); });
+    compare<uint32_t>("udot4", 0, FUNCTION(__device__, uint32_t, __builtin_amdgcn_udot4(a, b, c, false)),
+            [=](auto... all) { return sum<uint8_t>(all..., product); });
+    compare<uint32_t>("sdot4", 0, FUNCTION(__device__, uint32_t, signed_dot(a, b, c)),
+            [=](auto... all) { return sum<int8_t>(all..., product); });
     return verdict();
 }

@@ -25,7 +25,8 @@ template <class Device, class Host> void across(const char* name, Device device,
 }
 
 #define ACROSS(device, ...) \
-    across(#device, [] __device__(uint32_t v, int lane) -> uint32_t { return device; }, [](const uint32_t* v, int lane) -> uint32_t { return __VA_ARGS__; })
+    across(#device, [] __device__(uint32_t v, int lane) -> uint32_t { return device; }, \
+            [](const uint32_t* v, int lane) -> uint32_t { return __VA_ARGS__; })
 #define DPP(old, control, rows, banks, zero) uint32_t(__builtin_amdgcn_update_dpp(old, v, control, rows, banks, zero))
 
 int odd_values(const uint32_t* v, int end) {
@@ -48,7 +49,8 @@ template <int which> __device__ void keep_apart() { asm volatile("; %0" ::"n"(wh
 enum Space { Global, Local, FlatGlobal, FlatLocal };
 
 // One lane at a time does the atomic, and keeps what it returns. With `together`, all do it at once.
-template <class T, class F> __global__ void in_turn(T* cell, const T* in, T* out, Space space, bool together, F function) {
+template <class T, class F> __global__ void in_turn(T* cell, const T* in, T* out, Space space, bool together,
+        F function) {
     __shared__ T local;
     if (threadIdx.x == 0) local = *cell;
     T* flat = space == FlatLocal ? &local : cell;
@@ -85,7 +87,8 @@ template <class T, class Device, class Host> void atomic(const char* name, bool 
 }
 
 #define ATOMIC(T, commutes, device, ...) \
-    atomic<T>(#T " " #device, commutes, [] __device__(T* at, T v) -> T { return device; }, [](T old, T v) -> T { return __VA_ARGS__; })
+    atomic<T>(#T " " #device, commutes, [] __device__(T* at, T v) -> T { return device; }, \
+            [](T old, T v) -> T { return __VA_ARGS__; })
 
 template <class T> void numeric_atomics() {
     ATOMIC(T, true, __hip_atomic_fetch_min(at, v, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT), std::min(old, v));
@@ -110,7 +113,8 @@ int main() {
     ACROSS(__shfl_xor(v, 5), v[lane ^ 5]);
     ACROSS(__shfl_up(v, 3, 16), v[lane % 16 < 3 ? lane : lane - 3]);
     ACROSS(__shfl_down(v, 19), v[lane + 19 < wave_size ? lane + 19 : lane]);
-    ACROSS(v & 1 ? __builtin_amdgcn_ds_bpermute(4 * (lane ^ 1), v) : 7, v[lane] & 1 ? (v[lane ^ 1] & 1) * v[lane ^ 1] : 7);
+    ACROSS(v & 1 ? __builtin_amdgcn_ds_bpermute(4 * (lane ^ 1), v) : 7, v[lane] & 1 ?
+            (v[lane ^ 1] & 1) * v[lane ^ 1] : 7);
     ACROSS(__builtin_amdgcn_ds_permute(4 * (lane ^ 9), v), v[lane ^ 9]);
     ACROSS(__builtin_amdgcn_ds_swizzle(v, 0x181f), v[lane ^ 6]);
     ACROSS(__builtin_amdgcn_ds_swizzle(v, 0x801b), v[lane ^ 3]);
@@ -126,7 +130,8 @@ int main() {
     ACROSS(other_row(v), v[lane ^ 31]);
     ACROSS(__syncthreads_count(lane < 5), 5 * BLOCK / wave_size);
 
-    numeric_atomics<int>(), numeric_atomics<unsigned>(), numeric_atomics<long long>(), numeric_atomics<unsigned long long>();
+    numeric_atomics<int>(), numeric_atomics<unsigned>(), numeric_atomics<long long>(),
+            numeric_atomics<unsigned long long>();
     numeric_atomics<float>(), numeric_atomics<double>();
     ATOMIC(unsigned, false, atomicInc(at, v), old >= v ? 0 : old + 1);
     ATOMIC(unsigned, false, atomicDec(at, v), old == 0 || old > v ? v : old - 1);

@@ -6,7 +6,8 @@
 extern "C" __device__ int printf(const char*, ...);
 
 KERNEL print(const char* text) {
-    printf("%d|%5.2f|%-4s|%#lx|%c|%*u|%%\n", -int(blockIdx.x * blockDim.x + threadIdx.x), 1.5, text, 1ul << 40, 'z', 3, 7);
+    printf("%d|%5.2f|%-4s|%#lx|%c|%*u|%%\n", -int(blockIdx.x * blockDim.x + threadIdx.x), 1.5, text, 1ul << 40, 'z',
+            3, 7);
 }
 
 #ifdef HEAP

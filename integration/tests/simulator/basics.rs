@@ -1,16 +1,11 @@
 //! Indexing, each kind of memory, and calls: optimised and not, on each target and level of vector instructions.
 
-use hipskip::sim::machine::{ARCHITECTURES, Dispatch, FaultKind, Options, Vectors};
+use hipskip::sim::machine::{Dispatch, FaultKind, Options};
 
 use crate::gpu::{Gpu, line, random_words};
 
 fn gpus() -> impl Iterator<Item = Gpu> {
-    let narrower = [Vectors::Portable, Vectors::Avx2].into_iter().flat_map(|vectors| {
-        [ARCHITECTURES[0], ARCHITECTURES[4]].map(|target| (target, Options { vectors, ..Options::default() }))
-    });
-    Gpu::all("basics")
-        .chain(Gpu::all("basics-19-O0"))
-        .chain(narrower.map(|(target, options)| Gpu::new("basics", target, options)))
+    Gpu::each_level("basics").chain(Gpu::all("basics-19-O0"))
 }
 
 #[test]

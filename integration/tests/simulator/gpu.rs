@@ -4,28 +4,38 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use hipskip::code::Container;
-use hipskip::sim::machine::{ARCHITECTURES, Dispatch, Fault, Machine, Memory, MemoryKind, Module, Options, Outcome};
+use hipskip::code::{CodeObject, Container};
+use hipskip::sim::machine::{
+    ARCHITECTURES, Dispatch, Fault, Machine, Memory, MemoryKind, Module, Options, Outcome, Vectors,
+};
 
 pub struct Gpu {
     pub target: &'static str,
     pub machine: Machine,
     pub module: Module,
-    container: Container,
+    pub object: CodeObject,
 }
 
 impl Gpu {
     pub fn new(file: &str, target: &'static str, options: Options) -> Self {
         let path = format!("{}/integration/kernels/machine/{file}.hipfb", env!("CARGO_MANIFEST_DIR"));
-        let container = Container::open(path).unwrap();
+        let object = Container::open(path).unwrap().select(&target.parse().unwrap()).unwrap()[0].load().unwrap();
         let machine = Machine::new(target, 0, Arc::new(Memory::new()), options).unwrap();
-        let module = machine.load(&container.select(&target.parse().unwrap()).unwrap()[0].load().unwrap()).unwrap();
+        let module = machine.load(&object).unwrap();
         println!("{file} on {target} with {options:?}");
-        Self { target, machine, module, container }
+        Self { target, machine, module, object }
     }
 
     pub fn all(file: &str) -> impl Iterator<Item = Gpu> {
         ARCHITECTURES.into_iter().map(move |target| Gpu::new(file, target, Options::default()))
+    }
+
+    /// Every target, and both wave sizes on the narrower vector instructions.
+    pub fn each_level(file: &str) -> impl Iterator<Item = Gpu> {
+        let narrower = [Vectors::Portable, Vectors::Avx2].into_iter().flat_map(move |vectors| {
+            ["gfx90a", "gfx1201"].map(|target| Gpu::new(file, target, Options { vectors, ..Options::default() }))
+        });
+        Gpu::all(file).chain(narrower)
     }
 
     pub fn upload<T: Pod>(&self, values: &[T]) -> u64 {
@@ -51,8 +61,7 @@ impl Gpu {
 
     /// Runs a kernel whose arguments are the low bytes of `values`, as `dispatch` says.
     pub fn dispatch(&self, name: &str, values: &[u64], dispatch: Dispatch<'_>) -> Outcome {
-        let object = self.container.select(&self.target.parse().unwrap()).unwrap()[0].load().unwrap();
-        let declared = object.kernel(name).unwrap();
+        let declared = self.object.kernel(name).unwrap();
         assert_eq!(declared.args.len(), values.len());
         let mut arguments = vec![0; declared.explicit_size() as usize];
         for (argument, value) in declared.args.iter().zip(values) {

@@ -1,5 +1,6 @@
 //! The simulated GPU: its memory, its instructions, and how it runs a dispatch.
 
+mod arithmetic;
 mod basics;
 mod coverage;
 mod gpu;
@@ -7,6 +8,7 @@ mod memory;
 #[cfg(feature = "command")]
 mod operations;
 mod prediction;
+mod random;
 mod scheduling;
 mod services;
 #[cfg(feature = "command")]

@@ -34,3 +34,9 @@ fn float_operations_and_the_maths_library_agree_with_the_host() {
 fn shuffles_and_atomics_agree_with_the_host() {
     agrees_with_the_host("lanes", 0);
 }
+
+#[test]
+#[ignore = "needs the HIP toolchain"]
+fn narrow_floats_and_buffers_agree_with_the_host() {
+    agrees_with_the_host("formats", 1);
+}

@@ -1,7 +1,7 @@
 //! Addresses reserved in the process, handed out back to back.
 //!
-//! An arena of junk is tiled with private mappings of one small file of junk. So an untouched page reads as junk and costs no
-//! memory, and discarding a page turns it back into junk.
+//! An arena of junk is tiled with private mappings of one small file of junk. So an untouched page reads as junk
+//! and costs no memory, and discarding a page turns it back into junk.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;

@@ -1,4 +1,4 @@
-//! What the runtime and the firmware prepare before the first wave starts: arguments, packet and the scalars that point at them.
+//! What is prepared before the first wave starts: the arguments, the packet and the scalars that point at them.
 
 use std::ops::Range;
 

@@ -10,8 +10,8 @@
 //! | `memory`, `arena`, `module` | the address space, and code objects in it |
 //! | `trace`, `lower` | instructions to steps |
 //! | `step`, `registers`, `routine`, `simd`, `maths` | steps that compute |
-//! | `access`, `context`, `window`, `watch`, `ranges` | steps that touch memory, and the check against a prediction |
-//! | `launch`, `start`, `schedule`, `workgroup`, `wave`, `threads`, `system` | a dispatch, from its arguments to its last wave |
+//! | `access`, `context`, `window`, `watch`, `ranges` | steps that touch memory, and predictions |
+//! | `launch`, `start`, `schedule`, `workgroup`, `wave`, `threads`, `system` | a dispatch, from start to end |
 //! | `services`, `printf` | what kernels ask of the host |
 
 mod access;
@@ -83,7 +83,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             threads: std::thread::available_parallelism().map_or(1, usize::from),
-            instruction_limit: 1 << 31,
+            instruction_limit: 1 << 30,
             vectors: Vectors::Avx512,
         }
     }

@@ -63,7 +63,7 @@ fn convert(options: &[u8], conversion: u8, arguments: &mut &[u8]) -> Option<Vec<
     macro_rules! format_with {
         ($length:expr, $value:expr) => {{
             let specification = CString::new([b"%", flags, b"*.*", $length, &[conversion]].concat()).ok()?;
-            // SAFETY: the specification takes two `int`s and one value of the type passed, and the size is the buffer's.
+            // SAFETY: the specification takes two `int`s and a value of the type passed. The size is the buffer's.
             let print = |text: &mut [u8]| unsafe {
                 libc::snprintf(text.as_mut_ptr().cast(), text.len(), specification.as_ptr(), width, precision, $value)
             };

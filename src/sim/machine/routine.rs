@@ -54,7 +54,8 @@ bits! {
     u64: Double, |bits| bits, |value| value;
     i64: Double, |bits| bits as i64, |value| value as u64;
     f64: Double, |bits| f64::from_bits(bits), |value| value.to_bits();
-    Halves: Halves, |bits| Halves(bits as u32, (bits >> 32) as u32), |value| u64::from(value.0) | u64::from(value.1) << 32;
+    Halves: Halves, |bits| Halves(bits as u32, (bits >> 32) as u32),
+        |value| u64::from(value.0) | u64::from(value.1) << 32;
     bool: Condition, |bits| bits != 0, |value| value.into();
 }
 

@@ -7,7 +7,7 @@ use super::context::Context;
 use super::registers::{ROW, Registers, Row, Word};
 use super::step::{Handler, Step, proceed};
 
-/// The vector instructions that lanes run on. Results do not depend on it.
+/// The vector instructions that lanes run on. Results depend on it only in which of two NaNs is passed on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Vectors {
     /// Whatever the crate was compiled for.

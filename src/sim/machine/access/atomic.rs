@@ -1,17 +1,20 @@
 //! What one lane's atomic does to memory.
 
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{
+    AtomicU32, AtomicU64,
+    Ordering::{Release, SeqCst},
+};
 
-use super::super::context::{Context, Interrupt};
-use super::super::dispatch::FaultKind;
-use super::super::maths::environment::Direction;
-use super::super::maths::narrow::Format;
-use super::super::maths::{double, single};
-use super::super::registers::{ROW, Registers, Word, each_lane};
-use super::super::simd::{Portable, Simd, row};
-use super::super::step::Step;
 use super::fast::{Reach, reach};
 use crate::isa::{Atomic, Backing, Type};
+use crate::sim::machine::context::{Context, Interrupt};
+use crate::sim::machine::dispatch::FaultKind;
+use crate::sim::machine::maths::environment::Direction;
+use crate::sim::machine::maths::narrow::Format;
+use crate::sim::machine::maths::{double, single};
+use crate::sim::machine::registers::{ROW, Registers, Word, each_lane};
+use crate::sim::machine::simd::{Portable, Simd, row};
+use crate::sim::machine::step::Step;
 
 /// What the atomics of a row did.
 pub(super) struct RowDone {
@@ -25,6 +28,21 @@ pub struct Update {
     pub ty: Type,
     pub data: u64,
     pub data2: u64,
+}
+
+/// What a float atomic makes of `old`, with the operations of module `$of`.
+macro_rules! combine {
+    ($update:ident, $old:ident, $of:ident, $decode:expr) => {{
+        let decode = $decode;
+        let (old, data) = (decode($old), decode($update.data));
+        match $update.operation {
+            Atomic::Min => $of::min(old, data),
+            Atomic::Max => $of::max(old, data),
+            Atomic::CompareSwap if old == decode($update.data2) => data,
+            Atomic::CompareSwap => old,
+            _ => old + data,
+        }
+    }};
 }
 
 impl Update {
@@ -64,29 +82,18 @@ impl Update {
 
     #[inline(always)]
     fn apply_float(self, old: u64) -> u64 {
-        macro_rules! combine {
-            ($of:ident, $decode:expr) => {{
-                let [old, data, data2] = [old, self.data, self.data2].map($decode);
-                match self.operation {
-                    Atomic::Min => $of::min(old, data),
-                    Atomic::Max => $of::max(old, data),
-                    Atomic::CompareSwap if old == data2 => data,
-                    Atomic::CompareSwap => old,
-                    _ => old + data,
-                }
-            }};
-        }
         match self.ty {
-            Type::F64 => combine!(double, f64::from_bits).to_bits(),
-            Type::F32 => combine!(single, |bits| f32::from_bits(bits as u32)).to_bits().into(),
-            _ => Format::of(if self.ty == Type::F16x2 { Type::F16 } else { Type::Bf16 }).map_or(old, |format| {
-                let half = |at: u32| {
-                    format
-                        .encode(combine!(single, |bits| format.decode(bits as u32 >> at & 0xffff)), Direction::Nearest)
-                };
-                (half(0) | half(16) << 16).into()
-            }),
+            Type::F64 => combine!(self, old, double, f64::from_bits).to_bits(),
+            Type::F32 => combine!(self, old, single, |bits: u64| f32::from_bits(bits as u32)).to_bits().into(),
+            _ => self.apply_packed(old),
         }
+    }
+
+    #[inline(never)]
+    fn apply_packed(self, old: u64) -> u64 {
+        let Some(format) = Format::of(if self.ty == Type::F16x2 { Type::F16 } else { Type::Bf16 }) else { return old };
+        let half = |at: u32| combine!(self, old, single, |bits: u64| format.decode(bits as u32 >> at & 0xffff));
+        (format.encode(half(0), Direction::Nearest) | format.encode(half(16), Direction::Nearest) << 16).into()
     }
 
     /// Updates the value at the start of `bytes`, and returns the old one. If there is none, that is zero.
@@ -207,20 +214,26 @@ impl Update {
     /// Updates memory and returns the old value. Only a value that changes is written.
     ///
     /// # Safety
-    /// The address must be aligned and lie in a region or in LDS. Unless `contended`, the caller must hold the lock on atomics.
+    /// The address must be aligned and lie in a region or in LDS. For a region that is not `contended`, the caller
+    /// must hold the lock on atomics.
     #[inline(always)]
     pub unsafe fn at(self, address: u64, contended: bool) -> u64 {
         macro_rules! update {
             ($atomic:ty, $ty:ty) => {{
                 // SAFETY: the caller's promise.
                 let cell = unsafe { <$atomic>::from_ptr(address as *mut $ty) };
-                let change = |old: $ty| Some(self.apply(old.into()) as $ty).filter(|new| *new != old);
-                if contended {
-                    cell.fetch_update(SeqCst, SeqCst, change).unwrap_or_else(|old| old).into()
-                } else {
-                    let old = cell.load(SeqCst);
-                    change(old).inspect(|new| cell.store(*new, std::sync::atomic::Ordering::Release));
-                    old.into()
+                let mut old = cell.load(SeqCst);
+                loop {
+                    let new = self.apply(old.into()) as $ty;
+                    if new != old && contended {
+                        if let Err(found) = cell.compare_exchange(old, new, SeqCst, SeqCst) {
+                            old = found;
+                            continue;
+                        }
+                    } else if new != old {
+                        cell.store(new, Release);
+                    }
+                    break old.into();
                 }
             }};
         }

@@ -1,12 +1,12 @@
 //! Handlers for loads and stores whose lanes all fall in one window. Anything else goes to the step's action.
 
-use super::super::context::{Context, PRIVATE_APERTURE, SHARED_APERTURE};
-use super::super::registers::{ROW, Registers, Row, each_lane, stride};
-use super::super::simd::{Flow, Handlers, Simd, Vectors, Work, for_lanes, handlers, prefetch, row};
-use super::super::step::{Handler, Step, proceed};
-use super::super::window::Window;
 use super::{ADDS_LANE, descriptor, scratch_buffer_offset, second_row, uniform_address};
 use crate::isa::{Access, Memory, Space};
+use crate::sim::machine::context::{Context, PRIVATE_APERTURE, SHARED_APERTURE};
+use crate::sim::machine::registers::{ROW, Registers, Row, each_lane, stride};
+use crate::sim::machine::simd::{Flow, Handlers, Simd, Vectors, Work, for_lanes, handlers, prefetch, row};
+use crate::sim::machine::step::{Handler, Step, proceed};
+use crate::sim::machine::window::Window;
 
 /// Lanes whose addresses are tested for a pattern together. Blocks 16 wide are common.
 const GROUP: usize = ROW / 2;
@@ -51,7 +51,7 @@ fn scalar_load<const DWORDS: usize>(registers: &mut Registers, context: &mut Con
     proceed!(registers, context, steps, |step| {
         let (address, window) = (uniform_address(registers, step) & !3, context.last_window(step, false));
         if !window.holds(address, 4 * DWORDS as u64) || window.watched {
-            return super::super::step::act(registers, context, steps);
+            return crate::sim::machine::step::act(registers, context, steps);
         }
         let to = &mut registers.scalars[usize::from(step.result[0] as u8)..][..DWORDS];
         // SAFETY: the window holds the bytes.

@@ -1,10 +1,10 @@
 //! Computations: from sources, through the operation, to destinations.
 
-use super::super::registers::Word;
-use super::super::routine::{Routine, routine};
 use super::operand::width_of;
 use super::{Lowering, Outputs, Value};
 use crate::isa::{Alu, Binary, Flag, Op, Operand, Pair, Place, Reg, Relation, Type, Unary};
+use crate::sim::machine::registers::Word;
+use crate::sim::machine::routine::{Routine, routine};
 
 pub(super) static SELECT: &Routine = routine!(vector |a: u32, b: u32, c: bool| -> u32 { if c { b } else { a } });
 static SELECT_DOUBLE: &Routine = routine!(scalar |a: u64, b: u64, c: bool| -> u64 { if c { b } else { a } });

@@ -1,9 +1,9 @@
 //! Comparisons. Swapping the sources and inverting the outcome leave few that need a routine.
 
-use super::super::maths::{double, single};
-use super::super::routine::{Routine, routine};
 use super::{Lowering, Value};
 use crate::isa::{Relation, Type};
+use crate::sim::machine::maths::{double, single};
+use crate::sim::machine::routine::{Routine, routine};
 
 const LESS: u8 = Relation::LESS.bits();
 const EQUAL: u8 = Relation::EQUAL.bits();

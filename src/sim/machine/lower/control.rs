@@ -1,12 +1,13 @@
 //! Each kind of instruction, and those that steer the wave.
 
-use super::super::context::{PRIVATE_APERTURE, SHARED_APERTURE};
-use super::super::registers::{Word, slot};
-use super::super::routine::{Width, routine};
-use super::super::step::{self, Detail, Event, Exit};
-use super::super::trace::Variant;
+use super::operand::DEPOSIT;
 use super::{Lowering, Value, set_sources};
 use crate::isa::{Callee, Condition, HardwareField, HardwareRegister, Inst, Kind, Operand, Reg, Type};
+use crate::sim::machine::context::{PRIVATE_APERTURE, SHARED_APERTURE};
+use crate::sim::machine::registers::{Word, slot};
+use crate::sim::machine::routine::{Width, routine};
+use crate::sim::machine::step::{self, Detail, Event, Exit};
+use crate::sim::machine::trace::Variant;
 
 const BREAKPOINT: u8 = 3;
 const INTERRUPT_HOST: u8 = 1;
@@ -65,12 +66,9 @@ impl Lowering {
             }
             Kind::GetRegister { field, dst } => self.get_register(field, dst)?,
             Kind::SetRegister { field: field @ HardwareField { register: HardwareRegister::Mode, .. }, src } => {
-                let routine = routine!(scalar |a: u32, old: u32, shift: u32, field: u32| -> u32 {
-                    a.wrapping_shl(shift) & field | old & !field
-                });
                 let (offset, value) = (u32::from(field.offset), self.read(src));
                 let changed = Value::word(field_mask(field).wrapping_shl(offset));
-                let mode = self.apply(routine, &[value, scalar(slot::MODE), Value::word(offset), changed]);
+                let mode = self.apply(DEPOSIT, &[value, scalar(slot::MODE), Value::word(offset), changed]);
                 self.assign(scalar(slot::MODE), mode)?;
                 // The steps that follow depend on the mode, so they belong to another trace.
                 self.exit(Exit::Goto(next));

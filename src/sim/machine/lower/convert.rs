@@ -1,13 +1,13 @@
 //! Conversions, also those of sources to the type of an operation and of results to the type of a destination.
 
-use super::super::maths::environment::Direction;
-use super::super::maths::narrow::{self, Format};
-use super::super::maths::{double, pick, single, to_integer};
-use super::super::routine::{Routine, routine};
 use super::float::{binary_routine, floats, unary_routine};
 use super::integer::{limits, number};
 use super::{Lowering, Value};
 use crate::isa::{Alu, Binary, Rounding, Type, Unary};
+use crate::sim::machine::maths::environment::Direction;
+use crate::sim::machine::maths::narrow::{self, Format};
+use crate::sim::machine::maths::{double, pick, single, to_integer};
+use crate::sim::machine::routine::{Routine, routine};
 
 static TO_DOUBLE: &Routine = routine!(vector |a: f32| -> f64 { a.into() });
 

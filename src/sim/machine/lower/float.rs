@@ -1,10 +1,10 @@
 //! Floating-point operations. Narrow types are computed as `f32`.
 
-use super::super::maths::{double, elementary, narrow, pick, single};
-use super::super::routine::{Routine, routine};
 use super::integer::{limits, number};
 use super::{Lowering, Outputs, Value};
 use crate::isa::{Alu, Binary, Op, Type, Unary};
+use crate::sim::machine::maths::{double, elementary, narrow, pick, single};
+use crate::sim::machine::routine::{Routine, routine};
 
 /// The routine for `$ty`, from one body in which `F` is the float type and `of` is its module.
 macro_rules! floats {
@@ -82,7 +82,9 @@ impl Lowering {
             Op::Fma if ty.bits() < 32 => routine!(vector |a: f32, b: f32, c: f32| -> f32 { narrow::fma(a, b, c) }),
             Op::Fma => floats!(ty, vector F of, |a: F, b: F, c: F| -> F { a.mul_add(b, c) }),
             Op::FmaLegacy => {
-                floats!(ty, scalar F of, |a: F, b: F, c: F| -> F { pick(a == 0.0 || b == 0.0, 0.0 + c, a.mul_add(b, c)) })
+                floats!(ty, scalar F of, |a: F, b: F, c: F| -> F {
+                    pick(a == 0.0 || b == 0.0, 0.0 + c, a.mul_add(b, c))
+                })
             }
             Op::Median => floats!(ty, vector F of, |a: F, b: F, c: F| -> F { of::median(a, b, c) }),
             Op::DivScale => floats!(ty, vector F of, |a: F, b: F, c: F| -> (F, bool) { of::div_scale(a, b, c) }),

@@ -1,11 +1,11 @@
 //! Integer operations. Types narrower than a dword are extended and computed as dwords.
 
-use super::super::maths::pick;
-use super::super::registers::{Word, row_of, vector};
-use super::super::routine::{Halves, Routine, routine};
 use super::operand::width_of;
 use super::{Lowering, Outputs, Value};
 use crate::isa::{Alu, Binary, Flag, Op, Type, Unary};
+use crate::sim::machine::maths::pick;
+use crate::sim::machine::registers::{Word, row_of, vector};
+use crate::sim::machine::routine::{Halves, Routine, routine};
 
 /// A routine for dwords and one for 64 bits, from one body in which `$ty` is either type.
 macro_rules! both {
@@ -81,7 +81,9 @@ fn unary_routine(op: Unary, wide: bool) -> Option<&'static Routine> {
             both!(scalar scalar T = u32 u64, |a: T| ((a | a >> 1 | a >> 2 | a >> 3) & (T::MAX / 15)) * 15)
         }
         Unary::QuadMask => {
-            both!(scalar scalar T = u32 u64, |a: T| (0..T::BITS / 4).map(|at| T::from(a >> (4 * at) & 15 != 0) << at).sum())
+            both!(scalar scalar T = u32 u64, |a: T| {
+                (0..T::BITS / 4).map(|at| T::from(a >> (4 * at) & 15 != 0) << at).sum()
+            })
         }
         Unary::DoubleBits => {
             [routine!(scalar |a: u64| -> u64 { (0..32).map(|at| ((a >> at & 1) * 3) << (2 * at)).sum() }); 2]
@@ -228,10 +230,13 @@ impl Lowering {
                 routine!(vector |a: u32, b: u32, c: u32| -> u32 { (a << 1).wrapping_shl(!c) | b.wrapping_shr(c) })
             }
             Op::AlignByte => {
-                routine!(scalar |a: u32, b: u32, c: u32| -> u32 { ((u64::from(a) << 32 | u64::from(b)) >> (c % 4 * 8)) as u32 })
+                routine!(scalar |a: u32, b: u32, c: u32| -> u32 {
+                    ((u64::from(a) << 32 | u64::from(b)) >> (c % 4 * 8)) as u32
+                })
             }
             Op::PermuteBytes => routine!(vector |a: u32, b: u32, c: u32| -> u32 {
-                chosen_byte(a, b, c) | chosen_byte(a, b, c >> 8) << 8 | chosen_byte(a, b, c >> 16) << 16 | chosen_byte(a, b, c >> 24) << 24
+                let low = chosen_byte(a, b, c) | chosen_byte(a, b, c >> 8) << 8;
+                low | chosen_byte(a, b, c >> 16) << 16 | chosen_byte(a, b, c >> 24) << 24
             }),
             Op::AverageBytes => routine!(scalar |a: u32, b: u32, c: u32| -> u32 {
                 [0, 8, 16, 24].map(|at| (((a >> at & 0xff) + (b >> at & 0xff) + (c >> at & 1)) / 2) << at).iter().sum()
@@ -273,7 +278,8 @@ impl Lowering {
         macro_rules! vector {
             ($ty:ty) => {
                 routine!(vector |a: $ty, b: u32, c: u32| -> $ty {
-                    pick(c & 31 == 0, 0, a.wrapping_shr(b).wrapping_shl(c.wrapping_neg()).wrapping_shr(c.wrapping_neg()))
+                    let unused = c.wrapping_neg();
+                    pick(c & 31 == 0, 0, a.wrapping_shr(b).wrapping_shl(unused).wrapping_shr(unused))
                 })
             };
         }

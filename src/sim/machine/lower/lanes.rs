@@ -1,10 +1,10 @@
 //! Moves between lanes, and moves with an indexed register.
 
-use super::super::registers::{ROW, Registers, Word, each_lane};
-use super::super::routine::Width;
-use super::super::step::Step;
 use super::{Lowering, Value, places, set_sources};
 use crate::isa::{Alu, Dpp, Indexed, Lanes, Place, Reg, swizzle_source};
+use crate::sim::machine::registers::{ROW, Registers, Word, each_lane};
+use crate::sim::machine::routine::Width;
+use crate::sim::machine::step::Step;
 
 fn is_active(exec: u64, lane: usize) -> bool {
     exec >> (lane % 64) & 1 != 0

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::super::access::{self, Transfer};
-use super::super::context::WINDOWS;
-use super::super::registers::Word;
-use super::super::routine::Width;
-use super::super::step::{self, Detail, Part};
 use super::{Lowering, Value, places, set_sources};
 use crate::isa::{Access, Memory, Operand, Space};
+use crate::sim::machine::access::{self, Transfer};
+use crate::sim::machine::context::WINDOWS;
+use crate::sim::machine::registers::Word;
+use crate::sim::machine::routine::Width;
+use crate::sim::machine::step::{self, Detail, Part};
 
 impl Lowering {
     pub(super) fn memory(&mut self, memory: &Memory) -> Option<()> {

@@ -1,12 +1,12 @@
 //! Reading sources and writing destinations.
 
-use super::super::context::{PRIVATE_APERTURE, SHARED_APERTURE};
-use super::super::registers::{Word, row_of, slot};
-use super::super::routine::{Routine, Width, routine};
-use super::super::step::Part;
 use super::integer::{AND, SHIFT_RIGHT_SIGNED};
 use super::{Lowering, Value, places, set_sources};
 use crate::isa::{Fill, Operand, Place, Reg, Special, Type};
+use crate::sim::machine::context::{PRIVATE_APERTURE, SHARED_APERTURE};
+use crate::sim::machine::registers::{Word, row_of, slot};
+use crate::sim::machine::routine::{Routine, Width, routine};
+use crate::sim::machine::step::Part;
 
 pub(super) static MOVE: &Routine = routine!(vector |a: u32| -> u32 { a });
 static MOVE_DOUBLE: &Routine = routine!(scalar |a: u64| -> u64 { a });
@@ -14,7 +14,7 @@ static FIELD: &Routine =
     routine!(vector |a: u32, above: u32, unused: u32| -> u32 { a.wrapping_shl(above).wrapping_shr(unused) });
 static SIGNED_FIELD: &Routine =
     routine!(vector |a: i32, above: u32, unused: u32| -> i32 { a.wrapping_shl(above).wrapping_shr(unused) });
-static DEPOSIT: &Routine =
+pub(super) static DEPOSIT: &Routine =
     routine!(vector |a: u32, old: u32, shift: u32, field: u32| -> u32 { a.wrapping_shl(shift) & field | old & !field });
 
 pub(super) fn width_of(ty: Type) -> Width {
