@@ -91,3 +91,12 @@ DEVICE __attribute__((noinline)) static float* swap_places(float* first, float* 
 KERNEL recursive(float* a, float* b, int times) { swap_places(a, b, times)[LANE] = 1; }
 
 KERNEL copies_struct(View* out, View view) { *out = view; }
+
+// An integer argument is an index beside a pointer, and perhaps the pointer beside a loaded word.
+KERNEL pitched(char* out, unsigned long pitch) { *(float*)((unsigned long)out + (pitch & 4) * LANE) = 1; }
+
+KERNEL loaded_base(const unsigned long* table, unsigned long offset) { *(float*)(table[0] + (offset & 4)) = 1; }
+
+KERNEL loaded_plus_distance(const unsigned long* table, char* begin, char* end) {
+    *(float*)(table[0] + (end - begin)) = 1;
+}

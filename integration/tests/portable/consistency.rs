@@ -11,7 +11,7 @@ use crate::{digest, load};
 
 const FORMS: [&str; 4] = ["shapes-spirv.hipfb", "shapes.bc", "shapes-19.bc", "shapes-O0.bc"];
 
-const EXPECTED: [(&str, &str); 20] = [
+const EXPECTED: [(&str, &str); 23] = [
     ("restricted", "0:R 8:W 16:RW"),
     ("plain", "0:R 8:W"),
     ("cast_away", "0:W"),
@@ -32,6 +32,9 @@ const EXPECTED: [(&str, &str); 20] = [
     ("rebased", "0:W 8:W"),
     ("recursive", "0:W 8:W"),
     ("copies_struct", "0:W 16:E 24:E"),
+    ("pitched", "0:W"),
+    ("loaded_base", "0:R 8:W ?:W"),
+    ("loaded_plus_distance", "0:R 8:W 16:W ?:W"),
 ];
 
 fn layout(kernel: &Kernel) -> Vec<(u32, u32, ArgKind)> {
@@ -108,7 +111,7 @@ fn no_form_is_less_conservative_than_the_simulator_observes() {
     let machine_code = load("shapes.hsaco");
     let module = machine.load(&machine_code).unwrap();
     let allocate = || memory.allocate(SIZE, MemoryKind::Device(0)).unwrap();
-    let hidden = allocate();
+    let hidden = memory.allocate(4 * SIZE, MemoryKind::Device(0)).unwrap() + 2 * SIZE;
     let forms = FORMS.map(load);
 
     for (kernel, scalar) in machine_code.kernels().iter().flat_map(|kernel| [(kernel, 0u64), (kernel, 3)]) {

@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::program::{Input, Program, Register, Rule, Step};
-use super::value::{KERNARG, LDS, Origin, Value};
+use super::value::{KERNARG, LDS, Origin, Span, Value};
 use crate::code::{Atomic, Spaces, Usage, limits};
 
 /// Calls inside one another. It bounds our own stack.
@@ -129,7 +129,7 @@ impl Flow<'_> {
             for object in 0..self.objects.len() {
                 if self.objects[object].leaked {
                     self.spend(self.objects[object].contents.0.len())?;
-                    self.changed |= self.objects[object].contents.absorb(&Value::of(Origin::Number));
+                    self.changed |= self.objects[object].contents.absorb(&Value::of(Origin::Loaded));
                     self.escape(&self.objects[object].contents.clone());
                 }
             }
@@ -235,7 +235,7 @@ impl Flow<'_> {
                         Origin::Nothing => continue,
                         _ => {
                             self.access(frame, origin, usage | Usage::READ);
-                            Value::of(Origin::Number)
+                            Value::of(if size < 8 { Origin::Number } else { Origin::Loaded })
                         }
                     };
                     self.write(frame, to, &loaded)?;
@@ -345,7 +345,7 @@ impl Flow<'_> {
             let value = self.read(frame, input)?;
             self.fear(&value);
         }
-        self.write(frame, to, &Value::of(Origin::Number))
+        self.write(frame, to, &Value::of(Origin::Loaded))
     }
 }
 
@@ -358,12 +358,9 @@ fn derive(from: &Value, rule: Rule) -> Value {
     match rule {
         Rule::Copy => from.clone(),
         Rule::Offset(by) => from.map(|origin| Some(origin.moved(by))),
-        Rule::Index => from.map(|origin| match origin {
-            Origin::Nothing | Origin::Number | Origin::Word(_) => None,
-            _ => Some(origin.moved(None)),
-        }),
+        Rule::Index => from.map(|origin| origin.is_pointer().then(|| origin.moved(None))),
         Rule::Expose => from.map(|origin| match origin {
-            Origin::Number => Some(Origin::Foreign),
+            Origin::Number | Origin::Loaded => Some(Origin::Foreign),
             Origin::Word(offset) => Some(Origin::Argument(offset)),
             _ => Some(origin),
         }),
@@ -381,23 +378,24 @@ fn sum(left: &Value, right: &Value, subtract: bool) -> Value {
     if subtract && one_allocation {
         return Value::of(Origin::Number);
     }
-    let mut result = derive(left, Rule::Mix);
-    result.0.extend(derive(right, Rule::Mix).0);
-    let left_may_be_number = left.origins().any(Origin::is_number);
-    if left_may_be_number && right.origins().any(Origin::is_number) {
-        result.0.extend(Value::of(Origin::Number).0);
+    let is_pointer = |value: &Value| value.origins().all(Origin::is_pointer);
+    // The distance between two pointers is a number, unless it is added to one of them again.
+    let distance = subtract && right.origins().any(Origin::is_pointer);
+    if !distance && (is_pointer(left) || (is_pointer(right) && !subtract)) {
+        return Value(derive(left, Rule::Index).0.into_iter().chain(derive(right, Rule::Index).0).collect());
     }
+    let may_be_number = |value: &Value| value.origins().any(Origin::is_number);
+    let number = (distance || (may_be_number(left) && may_be_number(right))).then_some(Origin::Number);
     // Only a pointer has a pointer taken from it.
-    if left_may_be_number && subtract && !derive(right, Rule::Index).0.is_empty() {
-        result.0.extend(Value::of(Origin::Foreign).0);
-    }
-    result
+    let foreign = (distance && may_be_number(left)).then_some(Origin::Foreign);
+    let kept = both.filter(|origin| !matches!(origin, Origin::Nothing | Origin::Number)).chain(number).chain(foreign);
+    Value(kept.map(|origin| (Span::ALL, origin.moved(None))).collect())
 }
 
 fn spaces_of(origin: Origin) -> Spaces {
     match origin {
         Origin::Nothing => Spaces::empty(),
-        Origin::Number | Origin::Foreign => Spaces::all(),
+        Origin::Number | Origin::Loaded | Origin::Foreign => Spaces::all(),
         Origin::Runtime | Origin::Word(_) | Origin::Argument(_) | Origin::Variable(_) => Spaces::GLOBAL,
         Origin::Object(LDS, _) => Spaces::LOCAL,
         // A kernel that writes its arguments gets a copy of them on the stack.

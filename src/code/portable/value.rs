@@ -12,8 +12,10 @@ pub(super) const LDS: u32 = 1;
 pub(super) enum Origin {
     /// No address at all: null, undefined, or the result of a comparison or of floating-point arithmetic.
     Nothing,
-    /// A number, or anything loaded from global memory. Added to a pointer, it is taken for an index.
+    /// A number. Added to a pointer or to a [`Word`](Self::Word), it is taken for an index.
     Number,
+    /// Eight bytes or more from global memory. They are taken for an index only beside what is surely a pointer.
+    Loaded,
     /// A pointer of unknown origin that was turned into an integer. It is never taken for an index.
     Foreign,
     /// What the runtime gives kernels to read, such as the dispatch packet.
@@ -30,7 +32,12 @@ pub(super) enum Origin {
 
 impl Origin {
     pub fn is_number(self) -> bool {
-        matches!(self, Self::Nothing | Self::Number)
+        matches!(self, Self::Nothing | Self::Number | Self::Loaded)
+    }
+
+    /// Whether this is surely an address, so that what is added to it is not.
+    pub fn is_pointer(self) -> bool {
+        !self.is_number() && !matches!(self, Self::Word(_))
     }
 
     /// The origin of an address `by` bytes further on.
