@@ -17,6 +17,8 @@ pub const CONTAINER_DEPTH: u64 = 8;
 pub const NESTING: u64 = 64;
 /// Bytes in one SPIR-V or bitcode module.
 pub const MODULE_BYTES: u64 = 256 << 20;
+/// Parameters of one function in bitcode.
+pub const PARAMETERS: u64 = 4096;
 /// Bytes in the arguments of one kernel.
 pub const KERNARG_BYTES: u64 = 1 << 20;
 /// Steps spent following the pointers of one SPIR-V or bitcode kernel. Past it the kernel is unknown, not refused.

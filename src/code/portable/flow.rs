@@ -10,6 +10,7 @@
 //! It assumes what machine-code analysis does: a pointer plus a number stays in the pointer's allocation.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use rustc_hash::FxHashMap;
 
@@ -192,7 +193,7 @@ impl Flow<'_> {
                 frame,
                 to,
                 inputs,
-                &format!("a call of `{}`, which cannot be followed,", function.name),
+                &format_args!("a call of `{}`, which cannot be followed,", function.name),
             );
         }
         let running = self.stack.iter().copied().find(|&outer| self.frames[outer].function == callee);
@@ -337,7 +338,7 @@ impl Flow<'_> {
         }
     }
 
-    fn opaque(&mut self, frame: usize, to: Register, inputs: &[Input], what: &str) -> Result<(), Exhausted> {
+    fn opaque(&mut self, frame: usize, to: Register, inputs: &[Input], what: &dyn Display) -> Result<(), Exhausted> {
         if self.findings.opaque.is_none() {
             self.findings.opaque = Some(format!("{what} in `{}`", self.name(frame)));
         }

@@ -42,6 +42,24 @@ pub(super) struct Parameter {
     pub denied: Usage,
 }
 
+/// The signatures of a module. Kernels can share their types and names, so their size is not bounded by the module's.
+#[derive(Default)]
+pub(super) struct Signatures {
+    all: Vec<Signature>,
+    bytes: u64,
+}
+
+impl Signatures {
+    pub fn add(&mut self, signature: Signature) -> Result<()> {
+        for Parameter { name, type_name, base_type_name, .. } in &signature.parameters {
+            let text: usize = [name, type_name, base_type_name].into_iter().flatten().map(String::len).sum();
+            self.bytes += (size_of::<Parameter>() + text) as u64;
+        }
+        self.all.push(signature);
+        within_limit("the size of the kernels' signatures", self.bytes, limits::MODULE_BYTES)
+    }
+}
+
 impl Parameter {
     /// Takes OpenCL's list of qualifiers, such as `restrict const`.
     pub fn qualify(&mut self, words: &str) {
@@ -77,13 +95,13 @@ impl Parameter {
 pub(super) fn describe(
     types: &Types,
     program: &Program,
-    signatures: Vec<Signature>,
+    signatures: &Signatures,
     source: Source,
 ) -> Result<Vec<Kernel>> {
     // Many kernels may share one huge callee, so the module has a limit too, which grows with its size.
     let steps: usize = program.functions.iter().flat_map(|function| &function.steps).map(Vec::len).sum();
     let mut module = Module { types, program, source, budget: 2 * limits::FLOW_STEPS + 2000 * steps as u64 };
-    signatures.iter().map(|kernel| module.kernel(kernel).map_err(|error| error.in_kernel(&kernel.name))).collect()
+    signatures.all.iter().map(|kernel| module.kernel(kernel).map_err(|error| error.in_kernel(&kernel.name))).collect()
 }
 
 struct Module<'a> {

@@ -10,6 +10,9 @@ use crate::code::portable::signature::Signature;
 use crate::code::portable::types::Shape;
 use crate::code::{Access, AddressSpace, Spaces};
 
+/// How much of a string is kept. Every argument that names it gets a copy.
+const TEXT_BYTES: usize = 4096;
+
 #[derive(Debug)]
 pub(super) enum Node {
     Text(String),
@@ -42,7 +45,8 @@ impl Metadata {
                     let mut lengths = Bits::new(lengths);
                     for _ in 0..record.field(0)? {
                         let string = characters.split_off(..lengths.vbr(6)? as usize).ok_or_else(bad)?;
-                        self.nodes.push(Node::Text(String::from_utf8_lossy(string).into_owned()));
+                        let start = &string[..string.len().min(TEXT_BYTES)];
+                        self.nodes.push(Node::Text(String::from_utf8_lossy(start).into_owned()));
                     }
                 }
                 Some(MetadataCode::Value) => self.nodes.push(Node::Value(record.field(1)?)),

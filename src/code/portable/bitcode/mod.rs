@@ -15,7 +15,7 @@ use self::attributes::{Attributes, FUNCTION};
 use self::metadata::{Metadata, Node};
 use self::stream::{Bits, Block, BlockInfo, Item};
 use super::program::{Operand, Program};
-use super::signature::{self, Parameter, Signature};
+use super::signature::{self, Parameter, Signature, Signatures};
 use super::types::{Shape, TypeId, Types};
 use crate::code::error::{Result, foreign, malformed, truncated, within_limit};
 use crate::code::object::Contents;
@@ -147,7 +147,7 @@ impl<'a> Module<'a> {
         }
 
         contents.target = contents.target.or(self.attributes.target);
-        let mut signatures = Vec::new();
+        let mut signatures = Signatures::default();
         for (function, block) in defined.into_iter().zip(bodies) {
             let declaration = self.declarations[function as usize];
             let module_level = (self.values.len(), self.metadata.nodes.len());
@@ -156,12 +156,12 @@ impl<'a> Module<'a> {
             let attached = body::lower(&mut self, function, block);
             let attached = attached.map_err(|error| if is_kernel { error.in_kernel(&name) } else { error })?;
             if is_kernel {
-                signatures.push(self.signature(function, &attached, listed.get(&function).copied())?);
+                signatures.add(self.signature(function, &attached, listed.get(&function).copied())?)?;
             }
             self.values.truncate(module_level.0);
             self.metadata.nodes.truncate(module_level.1);
         }
-        contents.kernels.extend(signature::describe(&self.types, &self.program, signatures, Source::Bitcode)?);
+        contents.kernels.extend(signature::describe(&self.types, &self.program, &signatures, Source::Bitcode)?);
         Ok(())
     }
 
@@ -208,7 +208,10 @@ impl<'a> Module<'a> {
 
     fn parameter_types(&self, ty: TypeId) -> Result<(TypeId, &[TypeId])> {
         match &self.types.get(ty)?.shape {
-            Shape::Function { returns, parameters } => Ok((*returns, parameters)),
+            Shape::Function { returns, parameters } => {
+                within_limit("the number of a function's parameters", parameters.len() as u64, limits::PARAMETERS)?;
+                Ok((*returns, parameters))
+            }
             _ => Err(malformed("bitcode: a function has no function type")),
         }
     }

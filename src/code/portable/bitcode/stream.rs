@@ -35,6 +35,8 @@ pub(super) struct Block<'a> {
     width: u8,
     inherited: Rc<Vec<Vec<Field>>>,
     own: Vec<Vec<Field>>,
+    /// How many more fields may be read. Literal ones take no bits, and could make a small block cost much memory.
+    allowance: usize,
 }
 
 pub(super) enum Item<'a> {
@@ -184,7 +186,8 @@ impl<'a> Bits<'a> {
         self.align()?;
         let size = 4 * self.fixed(32)?;
         let inherited = info.0.get(&id).cloned().unwrap_or_default();
-        Ok(Block { id, bits: Bits::new(self.bytes(size)?), width: width as u8, inherited, own: Vec::new() })
+        let allowance = 4096 + 8 * size as usize;
+        Ok(Block { id, bits: Bits::new(self.bytes(size)?), width: width as u8, inherited, own: Vec::new(), allowance })
     }
 
     /// The next outermost block. Files that a linker joined have padding and another magic number between them.
@@ -225,6 +228,8 @@ impl<'a> Block<'a> {
                     self.bits.abbreviated(found.ok_or_else(|| malformed("bitcode: an abbreviation is not defined"))?)?
                 }
             };
+            let left = self.allowance.checked_sub(record.fields.len() + 2);
+            self.allowance = left.ok_or_else(|| malformed("bitcode: a block has more fields than bits"))?;
             return Ok(Some(Item::Record(record)));
         }
     }

@@ -18,7 +18,9 @@ struct Body<'a> {
 }
 
 pub(super) fn lower<'a>(module: &'a Module<'a>, instructions: &[Instruction<'_>]) -> Result<Function> {
-    let mut function = module.new_function(instructions[0].word(1)?);
+    let id = instructions[0].word(1)?;
+    let name = module.names.get(&id).cloned().unwrap_or_else(|| format!("%{id}"));
+    let mut function = Function { name, ..Function::default() };
     let mut body = Body { module, builder: Builder::new(&module.types), locals: FxHashMap::default() };
     // An instruction may use a result that comes later.
     let is_parameter = |instruction: &&Instruction<'_>| instruction.op == Some(Op::FunctionParameter);

@@ -7,8 +7,8 @@ use rspirv::spirv::{self, AddressingModel, Decoration, ExecutionMode, ExecutionM
 use rustc_hash::FxHashMap;
 
 use self::words::Instruction;
-use super::program::{Function, Input, Operand, Program};
-use super::signature::{self, Parameter, Signature};
+use super::program::{Input, Operand, Program};
+use super::signature::{self, Parameter, Signature, Signatures};
 use super::types::{Shape, Type, Types};
 use super::value::Origin;
 use crate::code::error::{Result, foreign, malformed, truncated, within_limit};
@@ -60,8 +60,9 @@ pub(in crate::code) fn read(bytes: &[u8]) -> Result<Contents> {
     let mut module = Module { trusts_attributes: words[2] >> 16 != KHRONOS_TRANSLATOR, ..Module::default() };
     module.declare_all(&instructions)?;
     module.program.functions = module.bodies.iter().map(|body| body::lower(&module, body)).collect::<Result<_>>()?;
-    let signatures = module.entry_points.iter().map(|(id, name)| module.signature(*id, name)).collect::<Result<_>>()?;
-    let kernels = signature::describe(&module.types, &module.program, signatures, Source::Spirv)?;
+    let mut signatures = Signatures::default();
+    module.entry_points.iter().try_for_each(|(id, name)| signatures.add(module.signature(*id, name)?))?;
+    let kernels = signature::describe(&module.types, &module.program, &signatures, Source::Spirv)?;
     Ok(Contents { target: None, kernels, printf_formats: Vec::new(), image: None })
 }
 
@@ -84,9 +85,8 @@ impl<'a> Module<'a> {
         if self.pointer_bits.is_none() || promised().next().is_none() || !promised().all(defined) {
             return Err(truncated("the SPIR-V module, before all its kernels and exports are defined"));
         }
-        // Kernels that share a function could make a small module cost much.
-        if self.entry_points.len() > self.bodies.len() {
-            return Err(malformed("SPIR-V: it has more entry points than functions"));
+        for (id, name) in &self.entry_points {
+            self.names.entry(*id).or_insert_with(|| name.clone());
         }
         Ok(())
     }
@@ -244,12 +244,6 @@ impl<'a> Module<'a> {
             _ => Origin::Number,
         };
         Ok(Operand::constant(origin, None))
-    }
-
-    fn new_function(&self, id: u32) -> Function {
-        let entry_point = || self.entry_points.iter().find(|entry| entry.0 == id).map(|entry| &entry.1);
-        let name = self.names.get(&id).or_else(entry_point).cloned().unwrap_or_else(|| format!("%{id}"));
-        Function { name, ..Function::default() }
     }
 
     fn signature(&self, id: u32, name: &str) -> Result<Signature> {
