@@ -8,6 +8,8 @@ fn agrees_with_the_host(name: &str, turn: usize) {
     let all = std::env::var_os("HIPSKIP_TEST_ALL_BUILDS").is_some();
     for (target, turn) in TARGETS.into_iter().zip(turn..) {
         let every = CLANGS.into_iter().flat_map(|clang| ["-O0", "-O1", "-O2", "-O3"].map(|level| (clang, level)));
+        // For RDNA at -O0, clang 22 miscompiles a byte swap and rejects its own code for an atomic.
+        let every = every.filter(|build| *build != (22, "-O0") || target.starts_with("gfx9"));
         for (clang, level) in every.filter(|build| all || *build == (CLANGS[turn % 2], "-O3")) {
             let program = build_hip(format!("integration/hip/machine/{name}.hip"), clang, &[target], &[level, "-w"]);
             let run = run_on_sim(target, &["--plain"], &[], program, &[]);

@@ -49,6 +49,21 @@ fn variables_and_atomics_are_recorded_but_arguments_are_not() {
 }
 
 #[test]
+fn of_a_module_only_exported_variables_can_be_left_unwritten() {
+    let gpu = Gpu::new("basics", "gfx942", Options::default());
+    let prediction = Prediction {
+        surely_written: vec![gpu.module.range()],
+        unknown_reads: true,
+        unknown_writes: true,
+        ..Prediction::default()
+    };
+    let outcome = gpu.run("variables", &[gpu.zeros(1)], Dispatch { prediction: Some(&prediction), ..line(1, 1) });
+    let unwritten = |address| outcome.violations[0].ranges.iter().any(|range| range.contains(&address));
+    let [counter, factors] = ["counter", "factors"].map(|name| gpu.module.variable(name).unwrap().start);
+    assert_eq!([gpu.module.range().start, counter, factors].map(unwritten), [false, false, true]);
+}
+
+#[test]
 fn threads_report_what_one_thread_does() {
     for threads in [1, 4] {
         let gpu = Gpu::new("waiting", "gfx942", Options { threads, ..Options::default() });

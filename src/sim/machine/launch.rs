@@ -116,7 +116,9 @@ impl<'a> Launch<'a> {
                 prediction.filter(|it| !it.unknown_reads).map(|it| merged(&[&it.may_read])),
                 prediction.filter(|it| !it.unknown_writes).map(|it| merged(&[&it.may_write, &it.surely_written])),
             ],
-            surely_written: prediction.map(|it| merged(&[&it.surely_written])).unwrap_or_default(),
+            surely_written: prediction
+                .map(|it| kernel.module.0.covered(&merged(&[&it.surely_written])))
+                .unwrap_or_default(),
             record: dispatch.record,
             start: Start::new(descriptor, machine.processor, mode),
         };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::dispatch::{Dispatch, Fault, FaultKind};
 use super::memory::{Lease, MemoryKind, Origin};
-use super::ranges::{normalise, stretch_at};
+use super::ranges::{difference, normalise, stretch_at};
 use super::trace::{Trace, Traces, Variant};
 use super::{LoadError, MAX_BLOCK_SIZE, MAX_LDS_SIZE, Machine};
 use crate::code::{self, CodeObject, Descriptor, Image, SymbolKind};
@@ -91,6 +91,11 @@ impl Loaded {
     #[inline]
     pub fn trace(&self, image: &Image, address: u64, variant: Variant) -> Option<&Trace> {
         self.traces.get(image, address, variant)
+    }
+
+    /// `ranges` without the parts of this module that the host cannot name, which predictions do not cover.
+    pub fn covered(&self, ranges: &[Range<u64>]) -> Vec<Range<u64>> {
+        difference(ranges, &difference(std::slice::from_ref(&self.lease.range), &self.variables))
     }
 
     /// The stretch around `address` that allows the access, and whether the host can name it.

@@ -170,14 +170,14 @@ impl<F: Function> Work for Lanes<F> {
         let exec = registers.scalar(step.exec);
         macro_rules! fetch {
             ($at:literal) => {{
-                let [low, high] = step.sources[$at];
+                let [low, high] = &step.sources[$at];
                 let (mut rows, mut wide, mut mask) = ([[0; ROW]; 2], [0; ROW], 0);
                 match const { width::<F>($at) } {
                     Width::None => {}
                     Width::Word => rows[0] = S::fetch(registers, low),
                     Width::Halves => rows = [S::fetch(registers, low), S::fetch(registers, high)],
                     Width::Double => wide = S::join(&S::fetch(registers, low), &S::fetch(registers, high)),
-                    Width::Condition => mask = registers.uniform(low),
+                    Width::Condition => mask = registers.uniform(*low),
                 }
                 (rows, wide, mask)
             }};

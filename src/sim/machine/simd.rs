@@ -132,8 +132,8 @@ pub(super) fn all_if(condition: bool) -> u32 {
 
 pub(super) trait Simd {
     #[inline(always)]
-    fn fetch(registers: &Registers, word: Word) -> Row {
-        let (row, uniform) = (registers.row(word.row), registers.uniform(word));
+    fn fetch(registers: &Registers, word: &Word) -> Row {
+        let (row, uniform) = (registers.row(word.row), registers.uniform(*word));
         row!(lane => row[lane] ^ uniform)
     }
 
@@ -243,8 +243,8 @@ mod x86 {
 
     impl Simd for Avx2 {
         #[inline(always)]
-        fn fetch(registers: &Registers, word: Word) -> Row {
-            let (row, uniform) = (registers.row(word.row), registers.uniform(word) as i32);
+        fn fetch(registers: &Registers, word: &Word) -> Row {
+            let (row, uniform) = (registers.row(word.row), registers.uniform(*word) as i32);
             cast!(by_vector!(__m256i, [0 1 2 3], |row| _mm256_xor_si256(row, _mm256_set1_epi32(uniform))))
         }
 
@@ -301,7 +301,7 @@ mod x86 {
 
     impl Simd for Avx512 {
         #[inline(always)]
-        fn fetch(registers: &Registers, word: Word) -> Row {
+        fn fetch(registers: &Registers, word: &Word) -> Row {
             let (row, scalar) = (registers.row(word.row), registers.scalar(word.slot) as i32);
             let constant = word.constant as i32;
             cast!(by_vector!(__m512i, [0 1], |row| {

@@ -148,7 +148,7 @@ impl Update {
         }
         let (mut changed, mut olds) = (false, [0; ROW]);
         let fetch = |[low, high]: [Word; 2], lane: usize| registers.lane_pair([own(low), own(high)], lane);
-        let narrow = Portable::fetch(registers, own(data[0]));
+        let narrow = Portable::fetch(registers, &own(data[0]));
         macro_rules! each_lane {
             ($operation:expr, $ty:expr, |$lane:ident| $data:expr, $data2:expr) => {
                 for $lane in each_lane(exec.into()).map(|lane| lane % ROW) {
