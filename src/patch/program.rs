@@ -1,6 +1,7 @@
 //! The object's code in pieces, with the registers that each piece uses.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use crate::analysis::code_pieces;
@@ -71,8 +72,8 @@ pub(super) struct Program<'a> {
     pub image: &'a Image,
     /// By rising address.
     pub pieces: Vec<Piece<'a>>,
-    /// For the widest wave, whose masks take the most registers.
-    decoder: Option<Decoder>,
+    /// One for each wave size among the kernels. Masks take more registers in one, and matrices in the other.
+    decoders: Vec<Decoder>,
     /// The scope of all code outside the kernels' bodies.
     functions: OnceCell<Scope<'a>>,
 }
@@ -81,13 +82,14 @@ impl<'a> Program<'a> {
     pub fn new(object: &'a CodeObject, image: &'a Image) -> Self {
         let piece = |(range, is_kernel)| Piece { range, is_kernel, kernels: Vec::new(), usage: OnceCell::new() };
         let mut pieces: Vec<Piece<'a>> = code_pieces(image).into_iter().map(piece).collect();
-        let mut wave_size = 32;
+        let mut wave_sizes = BTreeSet::new();
         for (kernel, descriptor) in object.kernels().iter().filter_map(|kernel| Some((kernel, kernel.descriptor()?))) {
-            wave_size = wave_size.max(descriptor.wave_size);
+            wave_sizes.insert(descriptor.wave_size);
             let index = pieces.partition_point(|piece| piece.range.end <= descriptor.entry);
             pieces.get_mut(index).into_iter().for_each(|piece| piece.kernels.push(kernel));
         }
-        Self { image, pieces, decoder: Decoder::new(image.target().processor, wave_size), functions: OnceCell::new() }
+        let decoders = wave_sizes.into_iter().filter_map(|size| Decoder::new(image.target().processor, size)).collect();
+        Self { image, pieces, decoders, functions: OnceCell::new() }
     }
 
     /// Up to `len` bytes of code from `address` on.
@@ -98,7 +100,7 @@ impl<'a> Program<'a> {
 
     pub fn instructions(&self, range: &Range<u64>) -> impl Iterator<Item = (u64, Inst)> + use<'a> {
         let (start, code) = (range.start, self.bytes(range.start, range.end - range.start));
-        self.decoder.into_iter().flat_map(move |decoder| decoder.instructions(code, start))
+        self.decoders.first().copied().into_iter().flat_map(move |decoder| decoder.instructions(code, start))
     }
 
     pub fn piece_at(&self, address: u64) -> Option<&Piece<'a>> {
@@ -108,7 +110,8 @@ impl<'a> Program<'a> {
     fn usage(&self, piece: &Piece<'_>) -> Usage {
         *piece.usage.get_or_init(|| {
             let mut usage = Usage::default();
-            self.instructions(&piece.range).for_each(|(_, inst)| usage.add(&inst));
+            let code = self.bytes(piece.range.start, piece.range.end - piece.range.start);
+            self.decoders.iter().for_each(|decoder| decoder.visit(code, piece.range.start, |_, inst| usage.add(inst)));
             usage
         })
     }

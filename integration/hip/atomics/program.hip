@@ -11,7 +11,10 @@ __device__ __attribute__((noinline)) u64 add(u64* counter, u64 amount) { return 
 
 __global__ void count(u64* own_counts) {
   u64 own = 0;
-  add(threadIdx.x % 2 ? &total : &own, 3);
+  u64* counter = threadIdx.x % 2 ? &total : &own;
+  // Or the compiler would find a place for `own` in LDS.
+  asm volatile("" : "+v"(counter));
+  add(counter, 3);
   own_counts[threadIdx.x] = own;
 }
 

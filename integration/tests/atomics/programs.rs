@@ -1,9 +1,29 @@
-//! Unmodified HIP programs under the shim.
+//! Whole programs: the example on both back ends, and unmodified HIP programs under the shim.
+
+use std::path::Path;
+use std::process::Command;
 
 use crate::path;
-use crate::support::{TARGETS, build_hip, run_on_sim};
+use crate::support::{TARGETS, build_hip, run_on_sim, succeed};
 
 const SOURCE: &str = "integration/hip/atomics/program.hip";
+
+#[test]
+fn the_example_shows_each_path_on_both_back_ends() {
+    let mut cargo = Command::new(env!("CARGO"));
+    let built = succeed(cargo.args(["build", "--offline", "--example", "atomics", "--message-format=json"]));
+    let mut messages = built.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+    let example = messages.rfind(|message| message["executable"].is_string()).unwrap();
+    let example = Path::new(example["executable"].as_str().unwrap());
+    for (target, verdict) in [("gfx90a", "refused"), ("gfx1201", "accepted")] {
+        let through_rocm = run_on_sim(target, &["--plain"], &[], example, &[]).succeeded().stdout;
+        assert!(!through_rocm.contains("Using the simulator"), "{through_rocm}");
+        for output in [succeed(Command::new(example).arg(format!("--sim={target}"))), through_rocm] {
+            let parts = ["global: fast", "private: checked", "local: host", &format!("host memory is {verdict}")];
+            assert!(parts.iter().all(|part| output.contains(part)), "{output}");
+        }
+    }
+}
 
 #[test]
 #[ignore = "needs the HIP toolchain"]
