@@ -130,7 +130,7 @@ fn computation(alu: &Alu, listing: &Listing) -> Verdict {
             || printed.value == Value::Null
                 && (name.contains("_co_") || name.contains("64_") || name.contains("div_scale"));
         let prints_destination =
-            !(name.starts_with("v_cmpx") && alu.flag_dst.is_none()) && !name.starts_with("s_setreg");
+            !(name.starts_with("s_setreg") || name.starts_with("v_cmpx") && alu.flag_dst.is_none());
         let printed_destinations = usize::from(destinations != 0 && prints_destination) + usize::from(has_carry);
         if position >= printed_destinations {
             while ours.next_if(|(source, _)| source.is_none()).is_some() {}
