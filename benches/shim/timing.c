@@ -14,9 +14,12 @@ __typeof__(hipLaunchKernel) bare_hipLaunchKernel;
 enum { KIB = 1 << 10, MIB = 1 << 20 };
 static const double LINK_BYTES_PER_NS = 25;
 
+// One thread's work is timed by its CPU time, which other load disturbs less.
+static clockid_t timer = CLOCK_THREAD_CPUTIME_ID;
+
 static double now(void) {
   struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
+  clock_gettime(timer, &time);
   return time.tv_sec * 1e9 + time.tv_nsec;
 }
 
@@ -31,7 +34,11 @@ static double now(void) {
     }                                                           \
     best; })
 
-static char* random_bytes(size_t size) { return (char*)noise(malloc(size), size / sizeof(int), 1); }
+static char* random_bytes(size_t size) {
+  uint64_t* words = malloc(size);
+  for (size_t i = 0; i < size / sizeof *words; i++) words[i] = i * 0x9e3779b97f4a7c15u;
+  return (char*)words;
+}
 
 static int* repeat_an_upload(void) {
   int *host = host_array(KIB, 0), *device = device_array(KIB);
@@ -70,6 +77,7 @@ static void* launch_many(void* array) {
 }
 
 static void threads(void) {
+  timer = CLOCK_MONOTONIC;
   for (int count = 1; count <= 16; count *= 4) {
     pthread_t threads[16];
     double took = BEST(1, 1, for (int t = 0; t < count; t++) pthread_create(&threads[t], 0, launch_many, device_array(256));
@@ -78,17 +86,21 @@ static void threads(void) {
   }
 }
 
-// Each copy comes from another part of more memory than the caches hold, so that every sample misses them.
+// Warm: two host buffers take turns. Cold: each copy has a new address, in more memory than the caches hold, so the
+// shim takes the misses that a real copy would otherwise take.
 static void new_copies(void) {
-  const size_t spread = 512 * MIB;
-  char* host = random_bytes(2 * spread);
-  for (size_t size = 4; size <= 256 * MIB; size *= size == 4 ? 1024 : 4) {
-    void* device = device_array(size / 4);
-    size_t at = 0;
-#define COPY(function) BEST(20, 500, at = (at + 4099 * 4100) % spread; i & 1 ? function(device, host + at, size, UP) : function(host + at, device, size, DOWN))
-    double bare = COPY(bare_hipMemcpy), added = COPY(hipMemcpy) - bare;
-    printf("copy that never repeats, %9zu B %7.0f ns added, %9.3f%% of its time at 25 GB/s, %.2f%% with 8 us of latency\n", size, added,
-           100 * added / (size / LINK_BYTES_PER_NS), 100 * added / (8000 + size / LINK_BYTES_PER_NS));
+  const size_t spread = 512 * MIB, step = 4099 * 4100;
+  char* host = random_bytes(spread + 256 * MIB);
+  for (size_t size = 4 * KIB; size <= 256 * MIB; size *= 4) {
+    void *in = device_array(size / 4), *out = device_array(size / 4);
+    printf("copy that never repeats, %6zu KiB:", size / KIB);
+    for (int cold = 0; cold < 2; cold++) {
+      size_t at = 0;
+#define COPY(function) BEST(10, 500, at = cold ? (at + step) % spread : step - at; function(in, host + at, size, UP); \
+                            function(host + at, out, size, DOWN)) / 2
+      double bare = COPY(bare_hipMemcpy), added = COPY(hipMemcpy) - bare;
+      printf(" %s %4.0f ns added, %7.3f%% at 25 GB/s%c", cold ? "cold" : "warm", added, 100 * added * LINK_BYTES_PER_NS / size, cold ? '\n' : ';');
+    }
   }
 }
 
@@ -96,7 +108,7 @@ static void new_copies(void) {
 static void skipped_copies(void) {
   cpu_set_t cores;
   sched_getaffinity(0, sizeof cores, &cores);
-  link_time = 0.5;
+  timer = CLOCK_MONOTONIC, link_time = 0.5;
   size_t largest = getenv("LARGEST_MIB") ? atol(getenv("LARGEST_MIB")) * MIB : 256 * MIB;
   for (size_t size = MIB; size <= largest; size *= 16) {
     char *host = random_bytes(size), *other = memcpy(malloc(size), host, size);

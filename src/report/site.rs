@@ -70,6 +70,8 @@ pub enum Reason {
     NoRepeatSeen,
     /// The range had just been seen to repeat, and this copy filled its shadow.
     FillsShadow,
+    /// The same bytes went to an allocation that had been freed in between.
+    Freed,
     /// The host's bytes differ from the device's.
     HostChanged,
     /// A kernel wrote the bytes.

@@ -271,7 +271,7 @@ fn finish() {
     if !has_started() {
         // All of the program's calls may have gone past the shim.
         let mut state = lock();
-        let Some(reason) = routes::bypass().filter(|_| routes::runtime_is_loaded() && state.since.is_some()) else {
+        let Some(reason) = state.since.filter(|_| routes::runtime_is_loaded()).and_then(|_| routes::bypass()) else {
             return;
         };
         state.off.get_or_insert(reason);

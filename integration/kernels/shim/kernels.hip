@@ -1,5 +1,5 @@
 // The kernels of the shim's test programs. None has annotations, so all that is known of them comes from their code.
-// build: kernels.hipfb clang=19 targets=gfx942,gfx90a -munsafe-fp-atomics
+// build: kernels.hipfb clang=19 targets=gfx942,gfx90a,gfx1100 -munsafe-fp-atomics
 #include "lite.h"
 
 #define INDEX int(blockIdx.x * blockDim.x + threadIdx.x)

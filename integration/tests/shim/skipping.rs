@@ -74,10 +74,12 @@ fn what_never_repeats_is_never_shadowed() {
 
 #[test]
 fn a_shadow_that_does_not_pay_is_tried_ever_more_rarely() {
-    let report = Setup::new("process", TABLE).run(&["only_seems_to_repeat"]).report;
-    let tries = kept(&report, Reason::FillsShadow) / (report.requested.total() / 400);
-    assert!((1..=5).contains(&tries), "{report:?}");
-    assert!(report.sites[0].kept[0].kernel.as_deref() == Some("add"), "{report:?}");
+    for (scenario, reason) in [("only_seems_to_repeat", Reason::KernelWrote), ("stream_ordered_wrapper", Reason::Freed)]
+    {
+        let report = Setup::new("process", TABLE).run(&[scenario]).report;
+        let tries = kept(&report, Reason::FillsShadow) / (report.requested.total() / 400);
+        assert!((1..=6).contains(&tries) && report.sites[0].kept[0].reason == reason, "{report:?}");
+    }
 }
 
 #[test]

@@ -13,11 +13,11 @@ use super::loader;
 use crate::hip::{Call, Status};
 use crate::shim::calls::behaviour::{Behaviour, Function};
 use crate::shim::calls::{self, Invocation};
-use crate::shim::process;
 use crate::shim::system::arguments::{Arguments, Registers};
 use crate::shim::system::loaded;
 use crate::shim::system::runtime::{self, Cached};
-use crate::shim::system::thread::Inside;
+use crate::shim::system::thread::{self, Inside};
+use crate::shim::{process, routes};
 
 /// Each function as an export, in a table or two, and for the C API.
 const MOST_HOOKS: usize = 2560;
@@ -56,6 +56,13 @@ unsafe extern "C" fn stubs() {
     )
 }
 
+/// What [`dispatch`] tells [`enter`] to do: return `result`, or else jump on with the arguments as they were.
+#[repr(C)]
+struct Exit {
+    result: u64,
+    jump: *const c_void,
+}
+
 /// Lays the registers out as [`Registers`].
 #[unsafe(naked)]
 unsafe extern "C" fn enter() {
@@ -76,9 +83,26 @@ unsafe extern "C" fn enter() {
         "mov rsi, rsp",
         "lea rdx, [rsp + 120]",
         "call {dispatch}",
+        "mov r11, rdx",
+        "test rdx, rdx",
+        "jnz 2f",
         "add rsp, 120",
         ".cfi_adjust_cfa_offset -120",
         "ret",
+        ".cfi_adjust_cfa_offset 120",
+        "2:",
+        "mov rdi, [rsp]",
+        "mov rsi, [rsp + 8]",
+        "mov rdx, [rsp + 16]",
+        "mov rcx, [rsp + 24]",
+        "mov r8, [rsp + 32]",
+        "mov r9, [rsp + 40]",
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7",
+        "movsd xmm\\n, [rsp + 48 + 8 * \\n]",
+        ".endr",
+        "add rsp, 120",
+        ".cfi_adjust_cfa_offset -120",
+        "jmp r11",
         ".cfi_endproc",
         dispatch = sym dispatch,
     )
@@ -136,28 +160,41 @@ pub fn for_export(symbol: &CStr, watched: bool) -> Option<*const c_void> {
 
 /// # Safety
 /// Only [`enter`] calls it. `stack` points at the return address, which the stack arguments follow.
-unsafe extern "C" fn dispatch(number: usize, registers: &Registers, stack: *const u64) -> u64 {
+unsafe extern "C" fn dispatch(number: usize, registers: &Registers, stack: *const u64) -> Exit {
     let hook = *HOOKS[number].get().expect("a stub is given out only once it has a hook");
-    let inside = Inside::enter();
-    let next = || runtime::next(hook.symbol?);
-    let target = match inside.was_inside {
-        true => hook.innermost.get(|| runtime::export(hook.symbol?).or_else(next)),
-        false => hook.next.get(next),
+    let (nested, behaviour) = (thread::with(|thread| thread.inside.get()), hook.function.behaviour);
+    let Some(target) = (if nested { &hook.innermost } else { &hook.next }).get(|| hook.find(nested)) else {
+        return Exit { result: missing(&hook.function), jump: ptr::null() };
     };
-    let Some(target) = target else { return missing(&hook.function) };
-    // SAFETY: the caller's promise.
-    let (return_address, args) =
-        unsafe { (*stack, Arguments::capture(&hook.function.layout, registers, stack.add(1))) };
-    let mut invocation = Invocation { function: &hook.function, args, return_address, target, result: Cell::new(None) };
-    let behaviour = hook.function.behaviour;
     // Even a broken shim has to turn its handles of fat binaries into the runtime's.
-    if inside.was_inside || (BROKEN.load(Ordering::Relaxed) && behaviour != Behaviour::Registration) {
-        return invocation.forward_raw();
+    let broken = BROKEN.load(Ordering::Relaxed) && behaviour != Behaviour::Registration;
+    if nested || broken || behaviour == Behaviour::Inert {
+        return Exit { result: 0, jump: target };
     }
-    if hook.symbol.is_none() && matches!(behaviour, Behaviour::Copy | Behaviour::Allocation) {
-        invocation.return_address = caller_of_runtime(return_address);
+    // SAFETY: the caller's promise.
+    Exit { result: unsafe { intercept(hook, registers, stack, target) }, jump: ptr::null() }
+}
+
+impl Hook {
+    #[cold]
+    fn find(&self, nested: bool) -> Option<*const c_void> {
+        let (symbol, _inside) = (self.symbol?, Inside::enter());
+        nested.then(|| runtime::export(symbol)).flatten().or_else(|| runtime::next(symbol))
     }
-    let handled = catch_unwind(AssertUnwindSafe(|| match behaviour {
+}
+
+/// # Safety
+/// As for [`dispatch`].
+#[inline(never)]
+unsafe fn intercept(hook: &'static Hook, registers: &Registers, stack: *const u64, target: *const c_void) -> u64 {
+    let (_inside, function) = (Inside::enter(), &hook.function);
+    // SAFETY: the caller's promise.
+    let (mut return_address, args) = unsafe { (*stack, Arguments::capture(&function.layout, registers, stack.add(1))) };
+    if hook.symbol.is_none() && matches!(function.behaviour, Behaviour::Copy | Behaviour::Allocation) {
+        return_address = caller_of_runtime(return_address);
+    }
+    let invocation = Invocation { function, args, return_address, target, result: Cell::new(None) };
+    let handled = catch_unwind(AssertUnwindSafe(|| match function.behaviour {
         Behaviour::Lookup => loader::look_up(&invocation),
         _ => calls::handle(&invocation),
     }));
@@ -188,7 +225,7 @@ fn recover(invocation: &Invocation) -> u64 {
 
 /// The program's return address, for a call that came by way of the runtime's export and its table.
 fn caller_of_runtime(return_address: u64) -> u64 {
-    let in_rocm = |address| loaded::at(address, crate::shim::routes::is_rocm_itself).unwrap_or(false);
+    let in_rocm = |address| loaded::at(address, routes::is_rocm_itself).unwrap_or(false);
     let in_core = |address| loaded::at(address, |object| object.is_core()).unwrap_or(false);
     if !in_rocm(return_address) && !in_core(return_address) {
         return return_address;

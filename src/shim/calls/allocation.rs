@@ -1,10 +1,12 @@
 //! Calls that allocate, free, describe or share memory.
 
+use super::order::lock_stream;
 use super::{Invocation, pooling, refuse};
 use crate::hip::{Call, PitchedPtr, Status, flags};
 use crate::isa::Backing;
 use crate::report::Reason;
 use crate::shim::model::allocations::{Allocation, Memory};
+use crate::shim::model::timeline::{Entered, Nature};
 use crate::shim::model::why::Why;
 use crate::shim::system::runtime;
 use crate::shim::{observer, process};
@@ -28,13 +30,17 @@ pub fn allocation(invocation: &Invocation) -> Status {
     }
 }
 
-fn allocate(invocation: &Invocation) -> Status {
-    let mut device = runtime::current_device();
-    if invocation.has_stream() {
-        let mut state = process::lock();
-        let stream = state.stream(invocation.stream(), device);
-        device = state.timeline.device(stream);
+/// The call's device. One that names a stream may queue a marker there, through which other streams follow each other.
+fn in_stream_order(invocation: &Invocation) -> (u32, Option<Entered>) {
+    if !invocation.has_stream() {
+        return (runtime::current_device(), None);
     }
+    let (mut state, stream) = lock_stream(invocation);
+    (state.timeline.device(stream), Some(state.timeline.enter(stream, Nature::Plain)))
+}
+
+fn allocate(invocation: &Invocation) -> Status {
+    let (device, _marker) = in_stream_order(invocation);
     let status = pooling::with_room(|| invocation.forward());
     if status == Status::SUCCESS
         // SAFETY: the runtime has just written the results.
@@ -93,9 +99,10 @@ unsafe fn made(invocation: &Invocation) -> Option<(u64, u64, Memory, Backing)> {
 
 fn free(invocation: &Invocation) -> Status {
     let (call, address) = (invocation.call(), invocation.args.word(0));
+    let (device, _marker) = in_stream_order(invocation);
     pooling::release_named(&[address]);
     if call == Call::hipFree && pooling::keep(address) {
-        pooling::tidy(runtime::current_device());
+        pooling::tidy(device);
         return Status::SUCCESS;
     }
     let mut state = process::lock();

@@ -133,6 +133,7 @@ const HARMLESS: [&str; 56] = [
 
 fn behaviour(call: Call) -> Behaviour {
     use Call::*;
+    let name = call.name();
     match call {
         hipGetLastError | hipPeekAtLastError | hipExtGetLastError => Behaviour::LastError,
         hipGetProcAddress | hipGetDriverEntryPoint => Behaviour::Lookup,
@@ -275,8 +276,8 @@ fn behaviour(call: Call) -> Behaviour {
         | hipStreamCopyAttributes
         | hipKernelNameRefByPtr => Behaviour::Harmless,
         hipKernelNameRef => Behaviour::Inert,
-        _ if INERT.iter().any(|prefix| call.name().starts_with(prefix)) => Behaviour::Inert,
-        _ if HARMLESS.iter().any(|prefix| call.name().starts_with(prefix)) => Behaviour::Harmless,
+        _ if INERT.iter().any(|prefix| name.starts_with(prefix)) => Behaviour::Inert,
+        _ if HARMLESS.iter().any(|prefix| name.starts_with(prefix)) => Behaviour::Harmless,
         _ => Behaviour::Unmodelled,
     }
 }

@@ -169,10 +169,22 @@ fn submit(invocation: &Invocation, request: &Request) -> Status {
             pooling::release_named(&[request.to.start, request.from.start]);
             state = process::lock();
         }
-        let memory = |range: &Range<u64>| state.allocations.at(range.start).map(|found| found.memory);
-        let direction = request.direction(memory(&request.to), memory(&request.from));
-        let lane = state.stream(invocation.stream(), device);
-        let context = Context { invocation, request, direction, device, lane };
+        let side = |range: &Range<u64>| {
+            let found = state.allocations.at(range.start)?;
+            Some(Side { memory: found.memory, device: found.device, fits: range.end <= found.range.end })
+        };
+        let (to, from) = (side(&request.to), side(&request.from));
+        let direction = request.direction(to.map(|side| side.memory), from.map(|side| side.memory));
+        let (near, far) = if direction == Some(Direction::Download) { (to, from) } else { (from, to) };
+        let context = Context {
+            invocation,
+            request,
+            direction,
+            near,
+            far,
+            device,
+            lane: state.stream(invocation.stream(), device),
+        };
         match context.admit(&mut state, probed) {
             Ok(routed) => {
                 drop(state);
@@ -187,10 +199,21 @@ fn submit(invocation: &Invocation, request: &Request) -> Status {
     }
 }
 
+/// The allocation in which one side of a copy starts.
+#[derive(Clone, Copy)]
+struct Side {
+    memory: Memory,
+    device: u32,
+    fits: bool,
+}
+
 struct Context<'a> {
     invocation: &'a Invocation,
     request: &'a Request,
     direction: Option<Direction>,
+    /// The host's side and the device's; with no direction, the source and the target.
+    near: Option<Side>,
+    far: Option<Side>,
     /// The current device.
     device: u32,
     lane: StreamId,
@@ -210,9 +233,9 @@ impl Context<'_> {
             Direction::Upload => (to, from, MemcpyKind::HOST_TO_DEVICE),
             Direction::Download => (from, to, MemcpyKind::DEVICE_TO_HOST),
         };
-        let pinned = match state.allocations.at(host.start) {
+        let pinned = match self.near {
             None if host.start >= 4096 => false,
-            Some(found) if found.memory == Memory::Pinned && host.end <= found.range.end => true,
+            Some(Side { memory: Memory::Pinned, fits: true, .. }) => true,
             _ => return Err(Reason::NotTracked.into()),
         };
         let here = state.timeline.kind(self.lane) != Kind::Unknown && state.timeline.device(self.lane) == self.device;
@@ -220,9 +243,8 @@ impl Context<'_> {
         if let Some(why) = &allocation.barred {
             return Err(Obstacle::Kept(Why::clone(why), None));
         }
-        let inside = allocation.memory == Memory::Device
-            && allocation.device == self.device
-            && device.end <= allocation.range.end;
+        let inside =
+            matches!(self.far, Some(Side { memory: Memory::Device, device, fits: true }) if device == self.device);
         if !(here && inside && self.request.linear && (*kind == named || *kind == MemcpyKind::DEFAULT)) {
             return Err(Reason::NotTracked.into());
         }
@@ -291,12 +313,11 @@ impl Context<'_> {
         }
 
         // Between the host and a device's own memory, a blocking copy is over when it returns. Others may not be.
-        let known = |range: &Range<u64>| state.allocations.at(range.start).map(|found| (found.memory, found.device));
         let host = if self.direction == Some(Direction::Download) { &request.to } else { &request.from };
         let (slot, page) = pageable_slot(host.start);
         let pageable = || transfer.is_some() || slot.load(Ordering::Relaxed) == page;
-        let plain_host = known(host).map_or_else(pageable, |(memory, _)| memory == Memory::Pinned);
-        let own = known(on_device).is_some_and(|(memory, device)| memory.is_on_device() && device == self.device);
+        let plain_host = self.near.map_or_else(pageable, |side| side.memory == Memory::Pinned);
+        let own = self.far.is_some_and(|side| side.memory.is_on_device() && side.device == self.device);
         let waits = request.blocking && self.direction.is_some() && own && plain_host;
         let to_host = self.direction == Some(Direction::Download) && plain_host;
 
@@ -384,7 +405,7 @@ fn notice(state: &mut Locked, transfer: &Transfer) -> Result<(), Why> {
         return Err(Reason::NoRepeatSeen.into());
     }
     if let Some(why) = state.repeats.resting(transfer.place) {
-        return Err(why.clone());
+        return Err(why);
     }
     if !state.costs.is_worth_trying(transfer.route, length) {
         return Err(Reason::NotWorthComparing.into());

@@ -378,8 +378,7 @@ impl Routed {
             Standing::Open => {}
             Standing::Proven => state.repeats.forgive(*place),
             Standing::Exhausted => {
-                // A fresh shadow costs page faults, which only real time shows.
-                let level = if state.costs.timeless { 1 } else { 3 };
+                let level = state.costs.first_rest();
                 state.repeats.back_off(*place, level, why.clone());
                 state.facts.invalidate(device.clone(), None);
                 if !state.shadows.has_watch(allocation.clone()) && !self.pinned {

@@ -61,6 +61,8 @@ pub struct Allocations {
     epoch: u64,
     fine_grained: usize,
     devices: u128,
+    /// No allocation has ever reached beyond it, which settles most look-ups of host pointers.
+    hull: Range<u64>,
 }
 
 impl Allocations {
@@ -81,6 +83,9 @@ impl Allocations {
 
     #[inline]
     pub fn at(&self, address: u64) -> Option<&Allocation> {
+        if !self.hull.contains(&address) {
+            return None;
+        }
         self.by_start.range(..=address).next_back().map(|(_, found)| found).filter(|found| address < found.range.end)
     }
 
@@ -106,6 +111,8 @@ impl Allocations {
     pub fn insert(&mut self, mut allocation: Allocation) {
         self.epoch += 1;
         allocation.born = self.epoch;
+        let Range { start, end } = allocation.range;
+        self.hull = if self.hull.is_empty() { start..end } else { self.hull.start.min(start)..self.hull.end.max(end) };
         self.devices |= 1u128.checked_shl(allocation.device).unwrap_or(0);
         self.fine_grained += usize::from(allocation.backing != Backing::Coarse);
         self.by_start.insert(allocation.range.start, allocation);

@@ -75,6 +75,12 @@ impl Costs {
         self.link[route.direction as usize][usize::from(route.pinned)].unwrap_or(ASSUMED_LINK)
     }
 
+    /// The first rest of a range that did not pay, as a power of 4. A fresh shadow costs page faults, which only real time
+    /// shows.
+    pub fn first_rest(&self) -> u8 {
+        if self.timeless { 1 } else { 3 }
+    }
+
     /// How many equal bytes between two changed pieces are cheaper to send than to leave out.
     pub fn gap(&self, route: Route, length: u64) -> u64 {
         let cheaper = if self.timeless { 0 } else { (TRANSFER / self.link(route)) as u64 };

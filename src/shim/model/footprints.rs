@@ -23,6 +23,8 @@ const SHORTEST_GAP: u64 = 256;
 /// The same limit for the simulator's check.
 const MOST_PREDICTED_RUNS: u64 = 1 << 16;
 
+type Visit<'a> = &'a mut dyn FnMut(&mut Model, &Variant, &Footprint, Vec<Range<u64>>);
+
 /// Memory as one launch finds it.
 struct View<'a> {
     model: &'a Model,
@@ -85,7 +87,7 @@ impl Model {
         kernel: &Kernel,
         launch: &Launch<'_>,
         (work, epoch): (Option<Stamp>, u64),
-        visit: &mut dyn FnMut(&mut Self, &Variant, &Footprint, Vec<Range<u64>>),
+        visit: Visit<'_>,
     ) {
         for variant in kernel.code().iter().flat_map(|code| &code.variants) {
             let view = View { model: self, kernel, variant, epoch, work, tables: RefCell::default() };

@@ -56,6 +56,15 @@ pub fn launch(args: &[u8], [grid, block, partial]: Shape) -> Launch<'_> {
     Launch { args, grid, block, partial }
 }
 
+/// Whether two sets of arguments are equal where `mask` is set.
+#[inline]
+fn agree(old: &[u8], new: &[u8], mask: &[u8]) -> bool {
+    let [(old, old_rest), (new, new_rest), (mask, mask_rest)] = [old, new, mask].map(<[u8]>::as_chunks::<4>);
+    let word = |words: &[[u8; 4]], index: usize| u32::from_ne_bytes(words[index]);
+    (0..old.len()).all(|index| (word(old, index) ^ word(new, index)) & word(mask, index) == 0)
+        && (0..old_rest.len()).all(|index| (old_rest[index] ^ new_rest[index]) & mask_rest[index] == 0)
+}
+
 impl Log {
     pub fn clear(&mut self) {
         self.entries.clear();
@@ -78,9 +87,7 @@ impl Log {
         // only for a footprint that rests on no table.
         let relevant = code.relevant_bytes();
         let same = |old: &[u8]| match relevant {
-            Some(mask) => {
-                old.iter().zip(&*own).zip(mask).fold(0, |any, ((old, new), mask)| any | (old ^ new) & mask) == 0
-            }
+            Some(mask) => agree(old, own, mask),
             None => old == own,
         };
         for entry in self.entries.iter_mut().rev().take(if relevant.is_some() { LOOK_BACK } else { 1 }) {

@@ -213,6 +213,12 @@ impl Model {
     pub fn free(&mut self, start: u64) -> Option<Allocation> {
         if self.is_tracking() {
             self.settle();
+            // Where the same memory keeps coming back and cannot be pooled, each shadow would be filled in vain.
+            if let Some(found) = self.allocations.at(start).filter(|found| found.life.is_none_or(|life| life.reborn))
+                && self.shadows.has_not_paid(found.range.clone())
+            {
+                self.repeats.back_off(found.place(start).whole(), self.costs.first_rest(), Reason::Freed.into());
+            }
         }
         self.drop_shadow(start);
         let allocation = self.allocations.remove(start)?;

@@ -22,6 +22,13 @@ pub struct Place {
     pub offset: u64,
 }
 
+impl Place {
+    /// Stands for all of the allocation.
+    pub fn whole(self) -> Self {
+        Self { offset: u64::MAX, ..self }
+    }
+}
+
 #[derive(Debug)]
 struct Rest {
     level: u8,
@@ -32,7 +39,7 @@ struct Rest {
 #[derive(Debug, Default)]
 pub struct Repeats {
     /// A hash of the last bytes that were copied at each place sampled. Places that collide overwrite each other.
-    samples: Vec<u16>,
+    samples: Vec<u32>,
     rests: FxHashMap<Place, Rest>,
 }
 
@@ -71,7 +78,7 @@ impl Repeats {
                 }
             }
             let key = mix(place.identity, offset);
-            let hash = (words.into_iter().fold(key, mix) >> 48) as u16 | 1;
+            let hash = words.into_iter().fold(key, mix) as u32 | 1;
             taken += 1;
             same += u32::from(std::mem::replace(&mut self.samples[(key >> 40) as usize % SLOTS], hash) == hash);
         }
@@ -79,10 +86,12 @@ impl Repeats {
     }
 
     /// Why a repeat at `place` is to be ignored, if it is. Each call counts one off its rest.
-    pub fn resting(&mut self, place: Place) -> Option<&Why> {
-        let rest = self.rests.get_mut(&place)?;
-        rest.repeats_left = rest.repeats_left.checked_sub(1)?;
-        Some(&rest.why)
+    pub fn resting(&mut self, place: Place) -> Option<Why> {
+        [place, place.whole()].iter().find_map(|place| {
+            let rest = self.rests.get_mut(place)?;
+            rest.repeats_left = rest.repeats_left.checked_sub(1)?;
+            Some(rest.why.clone())
+        })
     }
 
     /// Backs off from a range whose shadow did not pay, by at least 4 to the power of `level` repeats.

@@ -107,6 +107,11 @@ impl Shadows {
         self.credit.overlaps(range)
     }
 
+    /// Whether `range` is watched, and no part of it has gained more than it lost.
+    pub fn has_not_paid(&self, range: Range<u64>) -> bool {
+        self.has_watch(range.clone()) && self.credit_of(range) <= FIRST_CREDIT
+    }
+
     pub fn covers(&self, range: Range<u64>) -> bool {
         self.credit.covers(range)
     }

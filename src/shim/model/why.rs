@@ -53,6 +53,10 @@ impl Why {
         let (why, fix): (String, _) = match self.reason {
             Reason::NoRepeatSeen => ("these bytes were not seen to repeat".into(), None),
             Reason::FillsShadow => ("the range had just begun to repeat, and this filled its shadow".into(), None),
+            Reason::Freed => (
+                "the same bytes go to memory that is freed and allocated again each time".into(),
+                Some("keep the allocation between calls"),
+            ),
             Reason::HostChanged => ("the host changed these bytes".into(), None),
             Reason::KernelWrote => (
                 format!("{who} wrote these bytes{through}"),

@@ -1,12 +1,11 @@
 //! The arguments of any HIP function, as the x86-64 System V convention passes them.
 
 use std::ffi::{c_char, c_void};
+use std::mem::MaybeUninit;
 
 use crate::hip::*;
 
 const REGISTERS: usize = 6;
-/// Twice what any known function passes on the stack.
-const STACK_WORDS: usize = 16;
 
 #[derive(Clone, Copy)]
 struct Parameter {
@@ -37,9 +36,8 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// For a function of unknown type: more than it can be expected to take.
-    pub const UNKNOWN: Self =
-        Self { places: [0; 16], registers: REGISTERS as u8, stack_words: STACK_WORDS as u8, stream: None };
+    /// For a function of unknown type: twice what any known function passes on the stack.
+    pub const UNKNOWN: Self = Self { places: [0; 16], registers: REGISTERS as u8, stack_words: 16, stream: None };
 
     pub fn of(call: Call) -> Self {
         let mut layout = Self { stack_words: 0, ..Self::UNKNOWN };
@@ -66,38 +64,44 @@ pub struct Registers {
     floats: [f64; 8],
 }
 
-/// A copy of one call's arguments.
+/// One call's arguments. It must not outlive the call.
 #[derive(Clone)]
 pub struct Arguments {
-    words: [u64; REGISTERS + STACK_WORDS],
-    floats: [f64; 8],
+    integers: [u64; REGISTERS],
+    floats: *const [f64; 8],
+    stack: *const u64,
     layout: &'static Layout,
 }
 
 #[repr(C)]
-struct Stack<const WORDS: usize>([u64; WORDS]);
+struct Stack<const WORDS: usize>([MaybeUninit<u64>; WORDS]);
 
 type Callee<const WORDS: usize> =
     unsafe extern "C" fn(u64, u64, u64, u64, u64, u64, f64, f64, f64, f64, f64, f64, f64, f64, Stack<WORDS>) -> u64;
 
 impl Arguments {
     /// # Safety
-    /// `stack` points at the first stack argument of a call with this layout.
+    /// `stack` points at the first stack argument of a call with this layout, and both last until the call returns.
     #[inline]
     pub unsafe fn capture(layout: &'static Layout, registers: &Registers, stack: *const u64) -> Self {
-        let mut words = [0; REGISTERS + STACK_WORDS];
-        words[..REGISTERS].copy_from_slice(&registers.integers);
-        for (index, word) in words[REGISTERS..].iter_mut().take(layout.stack_words.into()).enumerate() {
-            // SAFETY: the caller's promise. The read is volatile only so that this does not become a call of `memcpy`.
-            *word = unsafe { stack.add(index).read_volatile() };
+        Self { integers: registers.integers, floats: &registers.floats, stack, layout }
+    }
+
+    /// A parameter that is a structure of sizes.
+    #[inline]
+    pub fn words<const COUNT: usize>(&self, index: usize) -> [u64; COUNT] {
+        let place = usize::from(self.layout.places[index]);
+        match place.checked_sub(REGISTERS) {
+            // SAFETY: the layout says that the parameter lies there.
+            Some(word) => unsafe { self.stack.add(word).cast::<[u64; COUNT]>().read() },
+            None => *self.integers[place..].first_chunk().expect("a parameter lies wholly in registers"),
         }
-        Self { words, floats: registers.floats, layout }
     }
 
     /// A parameter that is a pointer, a handle or a size.
     #[inline]
     pub fn word(&self, index: usize) -> u64 {
-        self.words[usize::from(self.layout.places[index])]
+        self.words::<1>(index)[0]
     }
 
     /// A parameter of 32 bits, whose register may hold anything above them.
@@ -109,13 +113,8 @@ impl Arguments {
     /// A parameter that is a `dim3`.
     #[inline]
     pub fn dim3(&self, index: usize) -> [u32; 3] {
-        let place = usize::from(self.layout.places[index]);
-        [self.words[place] as u32, (self.words[place] >> 32) as u32, self.words[place + 1] as u32]
-    }
-
-    /// A parameter that is a structure of sizes.
-    pub fn words<const COUNT: usize>(&self, index: usize) -> [u64; COUNT] {
-        std::array::from_fn(|word| self.words[usize::from(self.layout.places[index]) + word])
+        let [xy, z] = self.words(index);
+        [xy as u32, (xy >> 32) as u32, z as u32]
     }
 
     /// What a pointer parameter points at, unless it is null.
@@ -130,11 +129,12 @@ impl Arguments {
 
     /// The words that came in registers, whatever they are.
     pub fn registers(&self) -> &[u64] {
-        &self.words[..self.layout.registers.into()]
+        &self.integers[..self.layout.registers.into()]
     }
 
+    /// Replaces a parameter that is in a register.
     pub fn set_word(&mut self, index: usize, value: u64) {
-        self.words[usize::from(self.layout.places[index])] = value;
+        self.integers[usize::from(self.layout.places[index])] = value;
     }
 
     /// Calls `function` with these arguments, and returns its result register.
@@ -145,7 +145,11 @@ impl Arguments {
     pub unsafe fn call(&self, function: *const c_void) -> u64 {
         // SAFETY: the caller's promise.
         unsafe {
-            if self.layout.stack_words <= 3 { self.call_with::<3>(function) } else { self.call_with::<16>(function) }
+            match self.layout.stack_words {
+                ..=3 => self.call_with::<3>(function),
+                4..=8 => self.call_with::<8>(function),
+                _ => self.call_with::<16>(function),
+            }
         }
     }
 
@@ -153,12 +157,12 @@ impl Arguments {
     /// As for [`Self::call`]. A structure of three words or more lies on the stack just as so many arguments would.
     #[inline]
     unsafe fn call_with<const WORDS: usize>(&self, function: *const c_void) -> u64 {
-        let ([a, b, c, d, e, f, stack @ ..], [s, t, u, v, w, x, y, z]) = (&self.words, self.floats);
-        let stack = Stack(std::array::from_fn(|index| stack[index]));
-        // SAFETY: the caller cleans up in this convention, so a function ignores arguments beyond its own.
+        // SAFETY: words beyond the arguments belong to the frames of the callers. The caller cleans up in this
+        // convention, so a function ignores arguments beyond its own.
         unsafe {
+            let ([a, b, c, d, e, f], [s, t, u, v, w, x, y, z]) = (self.integers, *self.floats);
             let function = std::mem::transmute::<*const c_void, Callee<WORDS>>(function);
-            function(*a, *b, *c, *d, *e, *f, s, t, u, v, w, x, y, z, stack)
+            function(a, b, c, d, e, f, s, t, u, v, w, x, y, z, self.stack.cast::<Stack<WORDS>>().read())
         }
     }
 }

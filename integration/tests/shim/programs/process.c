@@ -89,6 +89,12 @@ static void only_seems_to_repeat(void) {
   for (int i = 0; i < 400; i++) HIP(hipMemcpy(device, host, SIZE, UP) || LAUNCH(add, N, 0, &device, INT(N), INT(1)));
 }
 
+// The same bytes go up each time, but into memory that is not pooled.
+static void stream_ordered_wrapper(void) {
+  int *host = noise(host_array(N, 0), N, 1), *device;
+  for (int i = 0; i < 400; i++) HIP(hipMallocAsync(&device, SIZE, 0) || hipMemcpy(device, host, SIZE, UP) || hipFreeAsync(device, 0));
+}
+
 // Each array repeats for a while, and is then left alone.
 static void phases(void) {
   for (int phase = 0; phase < 3; phase++) {
@@ -132,7 +138,7 @@ int main(int argc, char** argv) {
       SCENARIO(repeats), SCENARIO(plugin), SCENARIO(plugin_by_rtld_next), SCENARIO(deep_bound_plugin), SCENARIO(transport),
       SCENARIO(hsa_by_dlsym), SCENARIO(exported), SCENARIO(cpu_store), SCENARIO(cpu_store_before_queued_download),
       SCENARIO(missing_functions), SCENARIO(children), SCENARIO(exit_handler), SCENARIO(waste), SCENARIO(never_repeats),
-      SCENARIO(only_seems_to_repeat), SCENARIO(phases), SCENARIO(dropped_atomic), SCENARIO(persistent),
+      SCENARIO(only_seems_to_repeat), SCENARIO(stream_ordered_wrapper), SCENARIO(phases), SCENARIO(dropped_atomic), SCENARIO(persistent),
   };
   return run_scenario(scenarios, COUNT(scenarios), argc, argv);
 }
