@@ -33,6 +33,12 @@ fn linking_ahead_of_hip_needs_no_preloading() {
 }
 
 #[test]
+fn the_runtime_is_found_when_the_linker_has_dropped_it() {
+    let program = compile("process", &["-Wl,--as-needed".as_ref(), shim().as_ref(), standin(6).as_ref()]);
+    assert_watched(&Setup::of(program).without_shim().run(&["repeats"]), "dispatch table");
+}
+
+#[test]
 fn linking_behind_hip_works_through_the_table_and_still_finds_the_call_sites() {
     let linked = Setup::of(compile("process", &[standin(6).as_ref(), shim().as_ref()])).without_shim();
     let run = linked.run(&["repeats"]);

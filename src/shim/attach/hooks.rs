@@ -14,9 +14,9 @@ use crate::hip::{Call, Status};
 use crate::shim::calls::behaviour::{Behaviour, Function};
 use crate::shim::calls::{self, Invocation};
 use crate::shim::system::arguments::{Arguments, Registers};
-use crate::shim::system::loaded;
 use crate::shim::system::runtime::{self, Cached};
 use crate::shim::system::thread::{self, Inside};
+use crate::shim::system::{loaded, search};
 use crate::shim::{process, routes};
 
 /// Each function as an export, in a table or two, and for the C API.
@@ -179,6 +179,9 @@ impl Hook {
     #[cold]
     fn find(&self, nested: bool) -> Option<*const c_void> {
         let (symbol, _inside) = (self.symbol?, Inside::enter());
+        if self.function.call.is_some() && runtime::next(symbol).is_none() && !routes::runtime_is_loaded() {
+            search::load_runtime();
+        }
         nested.then(|| runtime::export(symbol)).flatten().or_else(|| runtime::next(symbol))
     }
 }

@@ -4,4 +4,5 @@ pub mod arguments;
 pub mod helpers;
 pub mod loaded;
 pub mod runtime;
+pub mod search;
 pub mod thread;
