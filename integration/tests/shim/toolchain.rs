@@ -14,16 +14,15 @@ fn compiled_cases_save_their_bytes_and_hold() {
     let builds =
         if std::env::var_os("HIPSKIP_TEST_ALL_BUILDS").is_some() { all.collect() } else { vec![("gfx942", 19)] };
     for (target, clang) in builds {
-        for (source, level) in [("savings", "-O3"), ("traps", "-O3"), ("traps", "-O0")] {
-            // Unoptimised traps are slow at full size.
-            let size = if level == "-O0" { "-DSMALL" } else { "-DLARGE" };
-            let program = build_hip(format!("integration/hip/cases/{source}.hip"), clang, &[target], &[level, size]);
+        // Unoptimised traps are slow at full size.
+        for (source, flags) in [("savings", &["-O3"][..]), ("traps", &["-O3"]), ("traps", &["-O0", "-DSMALL"])] {
+            let program = build_hip(format!("integration/hip/cases/{source}.hip"), clang, &[target], flags);
             for case in run_on_sim(target, &["--plain"], &[], &program, &[]).stdout.lines() {
                 let run = run_on_sim(target, &["--verify"], &[], &program, &[case]).succeeded();
                 let redundant: u64 = run.stdout.trim().strip_prefix("PASS redundant=").unwrap().parse().unwrap();
                 let saved = run.bytes("requested") - run.bytes("device");
                 let tempted = saved > 0 || case == "private_atomic";
-                assert!(tempted && saved >= redundant / 10 * 9, "{case} {target} {clang} {level}: {}", run.stderr);
+                assert!(tempted && saved >= redundant / 10 * 9, "{case} {target} {clang} {flags:?}: {}", run.stderr);
             }
         }
     }

@@ -190,7 +190,7 @@ fn submit(invocation: &Invocation, request: &Request) -> Status {
                 drop(state);
                 return context.route(routed);
             }
-            Err(Obstacle::Kept(why, transfer)) => return context.forward(state, &why, transfer),
+            Err(Obstacle::Kept(why, transfer)) => return context.forward(state, &why, transfer.as_ref()),
             Err(Obstacle::Unprobed(host)) => {
                 drop(state);
                 probed = Some(probe(host));
@@ -301,7 +301,7 @@ impl Context<'_> {
     }
 
     /// Makes the program's own call, and records what it writes and waits for.
-    fn forward(&self, mut state: Locked, why: &Why, transfer: Option<Transfer>) -> Status {
+    fn forward(&self, mut state: Locked, why: &Why, transfer: Option<&Transfer>) -> Status {
         let (invocation, request) = (self.invocation, self.request);
         let on_device = if self.direction == Some(Direction::Download) { &request.from } else { &request.to };
         let mut kept = Reasons::new();
@@ -333,7 +333,7 @@ impl Context<'_> {
         } else if !waits {
             work.push(state.timeline.enter(self.lane, Nature::Open));
         }
-        let timed = transfer.as_ref().filter(|_| waits && idle && state.costs.wants_timing(request.bytes));
+        let timed = transfer.filter(|_| waits && idle && state.costs.wants_timing(request.bytes));
         drop(state);
 
         let began = timed.map(|transfer| (transfer.route, Instant::now()));
@@ -355,7 +355,7 @@ impl Context<'_> {
         if let Some(transfer) =
             transfer.filter(|transfer| transfer.route.direction == Direction::Download && !transfer.queued)
             && state.off.is_none()
-            && let Err(why) = notice(&mut state, &transfer)
+            && let Err(why) = notice(&mut state, transfer)
             && why.reason != Reason::NoRepeatSeen
         {
             kept = [(why, request.bytes)].into();
