@@ -177,7 +177,15 @@ impl Draft<'_> {
                 lead.words.iter().copied().chain(members).for_each(|offset| add(offset, usage_of(group)));
             }
         }
-        let escaped = Usage::ESCAPES | Access::new(unknown_reads, unknown_writes).into();
+        // A summary has already settled that.
+        let unknown =
+            if self.kernel.summary().is_some() { Access::None } else { Access::new(unknown_reads, unknown_writes) };
+        let escaped = Usage::ESCAPES | unknown.into();
+        self.kernel
+            .summary()
+            .iter()
+            .flat_map(|summary| &summary.pointers)
+            .for_each(|pointer| add(pointer.offset, pointer.usage));
         program.escaping.iter().chain(suspects).flat_map(words_in).for_each(|offset| add(offset, escaped));
         program.volatile.iter().for_each(|&offset| add(offset, Usage::VOLATILE | Usage::READ | Usage::WRITE));
         words
@@ -191,9 +199,19 @@ impl Draft<'_> {
         let source =
             if self.source == Source::Assumed && !may_hold_pointer(arg) { Source::Analysis } else { self.source };
         let Some(proof) = self.proof(arg) else {
-            let fact = if arg.is_memory() && arg.is_volatile() { Fact::ASSUMED } else { Fact { access: seen, source } };
+            let fact = if arg.is_memory() && (arg.is_volatile() || self.kernel.summary().is_some()) {
+                Fact::ASSUMED
+            } else {
+                Fact { access: seen, source }
+            };
             return ArgEffect { fact, pointers, disagreement: None };
         };
+        if self.kernel.summary().is_some()
+            && arg.kind == ArgKind::GlobalBuffer
+            && seen.union(proof.access) == proof.access
+        {
+            return ArgEffect { fact: proof, pointers, disagreement: None };
+        }
         // The compiler says read-only of a pointer that is not used at all, so only that may be narrowed.
         let unused = seen == Access::None
             && proof.access == Access::ReadOnly

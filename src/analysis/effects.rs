@@ -9,7 +9,7 @@ use crate::isa::Inst;
 
 /// The steps after which a kernel becomes unknown. A step is one instruction in one pass over its loop or in one call of
 /// its function, or a comparable amount of other work.
-pub const WORK_LIMIT: u64 = 4_000_000;
+pub const WORK_LIMIT: u64 = 2_000_000;
 
 /// Whether to rely on the access that the compiler recorded for each argument.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

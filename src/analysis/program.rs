@@ -169,6 +169,8 @@ pub struct Group {
     pub atomic: Option<u64>,
     /// Whether the hardware rounds its addresses down to a dword.
     pub rounded: bool,
+    /// Whether it loads pointers that other groups go through.
+    pub is_table: bool,
     /// Whether no use describes it, so that it happens in every launch and has no bounds.
     pub unconditional: bool,
     /// Its first instruction. Unless the reason is `NoOrigin`, it is the one to give if the group cannot be placed.
@@ -205,7 +207,17 @@ impl Group {
     /// Unbounded accesses in every launch.
     pub fn always(lead: Lead, access: Access, cause: Cause) -> Self {
         let (reads, writes, leads) = (access.reads(), access.writes(), SmallVec::from_buf([lead]));
-        Self { leads, reads, writes, atomic: None, rounded: false, unconditional: true, cause, suspects: Vec::new() }
+        Self {
+            leads,
+            reads,
+            writes,
+            atomic: None,
+            rounded: false,
+            is_table: false,
+            unconditional: true,
+            cause,
+            suspects: Vec::new(),
+        }
     }
 
     /// Why the group is unknown, if that is the fault of `lead`.
@@ -281,7 +293,7 @@ impl Program {
 }
 
 impl Trips {
-    fn operands(&self, all: &mut Vec<TermId>) {
+    pub fn operands(&self, all: &mut Vec<TermId>) {
         all.extend(self.checks.iter().flat_map(|check| [check.a, check.b]));
         for limit in &self.limits {
             all.extend([limit.start, limit.step]);

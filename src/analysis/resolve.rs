@@ -134,7 +134,9 @@ impl<'a> Resolver<'a> {
 
     /// Whether an access could only fault, because it is to a null pointer plus an index.
     fn is_null(&self, lead: &Lead, reach: &Reach) -> bool {
-        let null = !lead.words.is_empty() && lead.words.iter().all(|&offset| self.launch.word(offset) == 0);
+        let null = !lead.words.is_empty()
+            && !lead.has_loaded_term()
+            && lead.words.iter().all(|&offset| self.launch.word(offset) == 0);
         let mut reaches_memory = reach.range.end > NULL_REACH;
         if null && !reaches_memory {
             self.memory.allocations(reach.range.clone(), &mut |_| reaches_memory = true);

@@ -14,7 +14,6 @@ use super::program::{Group, Lead, Named, Program};
 use super::walk::{Site, Trace, walk};
 use super::{Cause, Reason, WORK_LIMIT};
 use crate::code::{self, Descriptor, Image, Kernel, Spaces};
-use crate::isa::Kind;
 
 /// How many addresses one access is split into, by the choices in its formula.
 const PIECES: usize = 8;
@@ -138,7 +137,7 @@ fn note_atomic(
     all: &mut BTreeMap<u64, Found>,
 ) {
     let guarded = site.guarded;
-    // Without a formula that leads to scratch, a test for it was found to fail; the flag says so.
+    // Even a loaded pointer is private only if a private address can have been stored.
     let spaces = if graph.has(address, Flags::PRIVATE) { spaces } else { spaces - Spaces::PRIVATE };
     let known_target = leads.iter().all(Lead::has_known_origin);
     let found = all.entry(site.at).or_insert(Found {
@@ -172,14 +171,14 @@ impl Sorter<'_> {
 
     fn add_group(&mut self, site: &Site, leads: Leads) {
         let Site { at, reads, writes, rounded, .. } = *site;
-        let is_atomic = reads && writes && matches!(site.inst.kind, Kind::Memory(_));
         let cause = Cause::at(at, &site.inst, Reason::NoOrigin);
         self.groups.push(Group {
             leads,
             reads,
             writes,
-            atomic: is_atomic.then_some(at),
+            atomic: (reads && writes).then_some(at),
             rounded,
+            is_table: self.groups.len() < self.tables.len(),
             unconditional: false,
             cause,
             suspects: Vec::new(),

@@ -5,3 +5,4 @@ mod origins;
 mod rig;
 #[path = "../support/mod.rs"]
 mod support;
+mod toolchain;

@@ -31,7 +31,7 @@ pub struct Reach {
     pub bounded: bool,
     /// Whether addresses count from the start of the code object.
     pub in_image: bool,
-    /// Each access starts at this address plus a multiple of `stride`.
+    /// Each load from a table starts at this address plus a multiple of `stride`.
     pub phase: u64,
     pub stride: u64,
     /// The regions, in [`Room::regions`], that hold all bytes written. Without any, it is the whole range.
@@ -274,7 +274,10 @@ impl Evaluator<'_> {
         }
         let mut reach = Reach { may: access.may, in_image, ..Reach::unbounded(access.group) };
         // Addresses wrap at 2⁶⁴, so the step between them is only good for the low bits unless the range is modest.
-        (reach.phase, reach.stride) = (address.constant as u64, space.settled(&address).stride());
+        if self.program.groups[access.group].is_table {
+            let settled = space.settled(&address);
+            (reach.phase, reach.stride) = (settled.constant as u64, settled.stride());
+        }
         if !span.is_modest() {
             reach.stride = reach.stride & reach.stride.wrapping_neg();
             return reaches.push(reach);
@@ -282,7 +285,6 @@ impl Evaluator<'_> {
         let (group, bytes) = (&self.program.groups[access.group], u64::from(access.bytes));
         let start = span.low.max(0) as u64;
         reach.range = if group.rounded { start & !3 } else { start }..(span.high + i128::from(bytes)).max(0) as u64;
-        reach.phase = space.settled(&address).constant as u64;
         reach.bounded = quality == Quality::Exact || quality == Quality::Firm && span.width() < FIRM_WIDTH;
         if group.writes && reach.bounded && span.low >= 0 {
             let mut collect = |fit| {

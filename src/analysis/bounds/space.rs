@@ -185,7 +185,30 @@ impl Space {
         if self.rows.is_empty() || form.terms().len() == 0 {
             return rough;
         }
-        Span::new(-self.greatest(form, -1, -rough.low), self.greatest(form, 1, rough.high))
+        match self.span_by_rows(form) {
+            Some(span) if rough.is_modest() => span.meet(rough),
+            _ => Span::new(-self.greatest(form, -1, -rough.low), self.greatest(form, 1, rough.high)),
+        }
+    }
+
+    /// The range of a form in the usual case: each constraint that bears on it is, times a number, a part of it.
+    fn span_by_rows(&self, form: &Form) -> Option<Span> {
+        let (mut rest, mut span) = (*form, Span::new(0, 0));
+        for row in self.rows.iter().rev().filter(|row| row.form.terms().any(|(var, _)| form.factor(var) != 0)) {
+            let (var, factor) = row.form.terms().next()?;
+            let own = rest.factor(var);
+            let times = if own == 0 || factor == 1 { own } else { own.wrapping_div(factor) };
+            let is_part = row.form.terms().all(|(var, factor)| factor.checked_mul(times) == Some(rest.factor(var)));
+            // A newer constraint on the same variables has already taken an older one into account.
+            (is_part && !(row.defines && times == 0)).then_some(())?;
+            if times != 0 {
+                let (a, b) = (i128::from(times) * i128::from(row.low), i128::from(times) * i128::from(row.high));
+                span = Span::new(span.low + a.min(b), span.high + a.max(b));
+                rest = rest.map(rest.constant, |var, factor| if row.form.factor(var) == 0 { factor } else { 0 });
+            }
+        }
+        let rest = self.rough_span(&rest);
+        Some(Span::new(span.low + rest.low, span.high + rest.high))
     }
 
     /// An upper bound of `form * sign` that is at most `best`.

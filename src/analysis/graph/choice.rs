@@ -1,9 +1,13 @@
 //! Conditions, the values that they choose between, and lane masks.
 
+use smallvec::SmallVec;
+
 use super::{Atom, Flags, Graph, Node, Op, Pred, Test, Traits, Value};
 
 /// How many undecided merges one read of a register looks through.
 const MERGE_DEPTH: u32 = 24;
+/// The steps that it may spend on them if the register was last given a pointer or a mask, another formula, or data.
+const EFFORT: [u64; 3] = [4000, 600, 60];
 
 impl Graph {
     /// `a && b`. If that is too tangled, a new atom stands for it.
@@ -43,13 +47,15 @@ impl Graph {
             return no;
         }
         // Nested choices between the same two values are one choice.
-        let flat = match (self.node(yes), self.node(no)) {
-            (Node::Select(inner, a, b), _) if b == no => Some((self.and(cond, inner), a, no)),
-            (Node::Select(inner, a, b), _) if a == no => Some((self.and(cond, !inner), b, no)),
-            (_, Node::Select(inner, a, b)) if a == yes => Some((self.or(cond, inner), yes, b)),
-            (_, Node::Select(inner, a, b)) if b == yes => Some((self.or(cond, !inner), yes, a)),
+        let nested = match (self.node(yes), self.node(no)) {
+            (Node::Select(inner, a, b), _) if b == no => Some((cond, inner, a, no)),
+            (Node::Select(inner, a, b), _) if a == no => Some((cond, !inner, b, no)),
+            (_, Node::Select(inner, a, b)) if a == yes => Some((!cond, !inner, b, yes)),
+            (_, Node::Select(inner, a, b)) if b == yes => Some((!cond, inner, a, yes)),
             _ => None,
         };
+        let flat = nested
+            .and_then(|(outer, inner, both, otherwise)| Some((self.logic.cheap_and(outer, inner)?, both, otherwise)));
         let (cond, yes, no) = flat.unwrap_or((cond, yes, no));
         if cond.is_constant() {
             return if cond == Pred::TRUE { yes } else { no };
@@ -121,38 +127,96 @@ impl Graph {
     pub fn under(&mut self, value: Value, known: Pred) -> Value {
         match self.node(value) {
             Node::Merge(cond, new, _) if cond == known && !matches!(self.node(new), Node::Merge(..)) => new,
-            Node::Merge(..) | Node::Select(..) => self.resolve(value, known, MERGE_DEPTH),
+            Node::Merge(..) | Node::Select(..) => self.resolve(value, known, MERGE_DEPTH, None),
             _ => value,
         }
     }
 
-    fn resolve(&mut self, mut value: Value, known: Pred, depth: u32) -> Value {
-        loop {
-            let node = self.node(value);
-            let (Node::Merge(cond, yes, no) | Node::Select(cond, yes, no)) = node else { return value };
+    /// Follows the choices at the top of `value` that `known` decides, as far as `stop`. For the first that it does not,
+    /// also gives what is left of its condition.
+    fn peel(&mut self, mut value: Value, known: Pred, stop: Value, deadline: Option<u64>) -> (Value, Option<Pred>) {
+        while let Node::Merge(cond, yes, no) | Node::Select(cond, yes, no) = self.node(value)
+            && value != stop
+        {
             self.logic.work += 1;
-            let open = self.logic.restrict(cond, known);
-            if open.is_constant() {
-                value = if open == Pred::TRUE { yes } else { no };
-                continue;
-            }
-            if depth == 0 || (open == cond && matches!(node, Node::Select(..))) {
-                return value;
-            }
-            if let Some(&found) = self.resolved.get(&(value, known)) {
-                return found;
-            }
-            let [yes, no] = [(yes, cond), (no, !cond)].map(|(arm, case)| {
-                if !matches!(self.node(arm), Node::Merge(..) | Node::Select(..)) {
-                    return arm;
-                }
-                let narrower = self.logic.and(known, case).unwrap_or(known);
-                self.resolve(arm, narrower, depth - 1)
-            });
-            let result = self.select(open, yes, no);
-            self.resolved.insert((value, known), result);
-            return result;
+            value = match self.logic.restrict_until(cond, known, deadline.unwrap_or(u64::MAX)) {
+                Pred::TRUE => yes,
+                Pred::FALSE => no,
+                open => return (value, Some(open)),
+            };
         }
+        (value, None)
+    }
+
+    /// Something that holds wherever `known` and `case` do.
+    fn narrow(&mut self, known: Pred, case: Pred) -> Pred {
+        self.logic.cheap_and(known, case).unwrap_or(known)
+    }
+
+    /// The count of steps at which to stop looking through the merges in `value`.
+    fn deadline(&self, mut value: Value) -> u64 {
+        for _ in 0..MERGE_DEPTH {
+            let Node::Merge(_, a, b) = self.node(value) else { break };
+            value = if matches!(self.node(b), Node::Merge(..)) { a } else { a.max(b) };
+        }
+        let kind = if self.has(value, Flags::POINTER | Flags::MASK) {
+            0
+        } else {
+            1 + usize::from(self.has(value, Flags::DATA))
+        };
+        self.logic.work + EFFORT[kind]
+    }
+
+    fn resolve(&mut self, value: Value, known: Pred, depth: u32, deadline: Option<u64>) -> Value {
+        if deadline.is_some_and(|deadline| self.logic.work > deadline) {
+            return value;
+        }
+        let (value, open) = self.peel(value, known, Value::ZERO, deadline);
+        let node = self.node(value);
+        let (Some(open), Node::Merge(cond, yes, no) | Node::Select(cond, yes, no)) = (open, node) else { return value };
+        if depth == 0 || (open == cond && matches!(node, Node::Select(..))) {
+            return value;
+        }
+        if let Some(&found) = self.resolved.get(&(value, known)) {
+            return found;
+        }
+        let deadline = deadline.or_else(|| Some(self.deadline(value)));
+        let [yes, no] = [(yes, cond), (no, !cond)].map(|(arm, case)| {
+            if !matches!(self.node(arm), Node::Merge(..) | Node::Select(..)) {
+                return arm;
+            }
+            let narrower = self.narrow(known, case);
+            self.resolve(arm, narrower, depth - 1, deadline)
+        });
+        let result = self.select(open, yes, no);
+        self.resolved.insert((value, known), result);
+        if depth == MERGE_DEPTH && result > value {
+            self.sources.insert(result, (value, known));
+        }
+        result
+    }
+
+    /// Whether a register that held `old` and now holds `new` is surely unchanged wherever `known` holds.
+    pub fn same_under(&mut self, new: Value, old: Value, known: Pred) -> bool {
+        let (mut open, deadline) = (SmallVec::<[_; 8]>::from_elem((new, known), 1), self.deadline(old));
+        while let Some((new, known)) = open.pop() {
+            let new = self.peel(new, known, old, None).0;
+            match self.node(new) {
+                _ if new == old => {}
+                _ if self.logic.work > deadline => return false,
+                Node::Merge(cond, yes, no) if new > old => {
+                    let cases = [(no, self.narrow(known, !cond)), (yes, self.narrow(known, cond))];
+                    open.extend(cases.into_iter().filter(|case| case.1 != Pred::FALSE));
+                }
+                // It may have been read and written back.
+                _ => match self.sources.get(&new).copied().filter(|&(_, when)| self.implies(known, when)) {
+                    Some((source, _)) => open.push((source, known)),
+                    None if new < old && self.peel(old, known, new, None).0 == new => {}
+                    None => return false,
+                },
+            }
+        }
+        true
     }
 
     /// One dword of the mask in which each lane's bit is `pred`.

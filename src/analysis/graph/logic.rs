@@ -7,11 +7,18 @@ use std::ops::Not;
 
 use rustc_hash::FxHashMap;
 
+use crate::analysis::WORK_LIMIT;
+
 /// Steps that one operation may take.
-const OPERATION_LIMIT: u32 = 20_000;
+const OPERATION_LIMIT: u32 = 3000;
+/// The same for one that can be done without.
+const CHEAP_LIMIT: u32 = 60;
+/// Steps that all operations may take. After that, only those succeed whose answer is at hand.
+const TOTAL_LIMIT: u64 = 2 * WORK_LIMIT;
 /// Atoms that one path of a diagram may test. It bounds recursion.
 const HEIGHT_LIMIT: u16 = 400;
-const CACHE_SIZE: usize = 1 << 11;
+/// Entries in the cache of results at first. It grows with the diagrams, and is always a power of two.
+const CACHE_SIZE: usize = 1 << 9;
 
 /// A condition. The lowest bit negates it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -45,6 +52,14 @@ impl Not for Pred {
 
 /// The number of an atom. Zero stands for the constants.
 pub type AtomId = u32;
+
+/// Added to the number of an atom that is tested before all others.
+const FOREMOST: AtomId = 1 << 31;
+
+/// Where an atom comes in the order in which they were made.
+pub fn index(atom: AtomId) -> usize {
+    (atom & !FOREMOST) as usize
+}
 
 /// What is known of a condition without walking it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -104,13 +119,19 @@ impl Logic {
         self.atom(self.atoms.len() as AtomId - 1)
     }
 
+    /// The condition that a new atom holds which chooses between whole diagrams, and so has to be tested first.
+    pub fn new_foremost_atom(&mut self, traits: Traits) -> Pred {
+        self.atoms.push(traits);
+        self.atom(FOREMOST + self.atoms.len() as AtomId - 1)
+    }
+
     /// The condition that an atom holds.
     pub fn atom(&mut self, atom: AtomId) -> Pred {
         self.decide(atom, Pred::TRUE, Pred::FALSE).expect("one atom is within the height limit")
     }
 
     pub fn atom_traits(&self, atom: AtomId) -> Traits {
-        self.atoms[atom as usize]
+        self.atoms[index(atom)]
     }
 
     pub fn traits(&self, pred: Pred) -> Traits {
@@ -135,11 +156,24 @@ impl Logic {
         self.conjoin(a, b)
     }
 
+    /// `a && b`, if that takes little work.
+    #[inline]
+    pub fn cheap_and(&mut self, a: Pred, b: Pred) -> Option<Pred> {
+        self.fuel = CHEAP_LIMIT;
+        self.conjoin(a, b)
+    }
+
     /// A condition, usually a simpler one, that equals `pred` wherever `known` holds. It is a constant if `known`
     /// decides `pred`.
     #[inline]
     pub fn restrict(&mut self, pred: Pred, known: Pred) -> Pred {
-        self.fuel = OPERATION_LIMIT;
+        self.restrict_until(pred, known, u64::MAX)
+    }
+
+    /// The same, but it gives up soon after the count of steps has reached `deadline`.
+    #[inline]
+    pub fn restrict_until(&mut self, pred: Pred, known: Pred, deadline: u64) -> Pred {
+        self.fuel = deadline.saturating_sub(self.work).clamp(CHEAP_LIMIT.into(), OPERATION_LIMIT.into()) as u32;
         self.simplify(pred, known).unwrap_or(pred)
     }
 
@@ -161,7 +195,7 @@ impl Logic {
         }
         let negated = yes.0 & 1;
         let (yes, no) = (Pred(yes.0 ^ negated), Pred(no.0 ^ negated));
-        let (own, a, b) = (self.atoms[atom as usize], *self.decision(yes), *self.decision(no));
+        let (own, a, b) = (self.atom_traits(atom), *self.decision(yes), *self.decision(no));
         let height = 1 + a.height.max(b.height);
         if height > HEIGHT_LIMIT {
             return None;
@@ -187,14 +221,19 @@ impl Logic {
         compute: impl FnOnce(&mut Self) -> Option<Pred>,
     ) -> Option<Pred> {
         let hash = (u64::from(a.0) << 32 | u64::from(b.0) << 2 | operation as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let slot = (hash >> 40) as usize % CACHE_SIZE;
-        let entry = self.cache[slot];
+        let slot = |logic: &Self| (hash >> 36) as usize & (logic.cache.len() - 1);
+        let entry = self.cache[slot(self)];
         if (entry.0, entry.1, entry.2) == (operation, a, b) {
             return Some(entry.3);
         }
-        self.fuel = self.fuel.checked_sub(1)?;
+        self.fuel = self.fuel.checked_sub(1).filter(|_| self.work < TOTAL_LIMIT)?;
         self.work += 1;
         let result = compute(self)?;
+        if self.decisions.len() > self.cache.len() / 2 {
+            // Each entry's new slot is among its copies.
+            self.cache.extend_from_within(..);
+        }
+        let slot = slot(self);
         self.cache[slot] = (operation, a, b, result);
         Some(result)
     }
@@ -254,11 +293,7 @@ impl Logic {
         self.cached(Operation::SomeLane, pred, pred, |logic| {
             let (atom, yes, no) = logic.split(pred);
             let (yes, no) = (logic.forget_varying(yes)?, logic.forget_varying(no)?);
-            if logic.atoms[atom as usize].varying {
-                Some(!logic.conjoin(!yes, !no)?)
-            } else {
-                logic.decide(atom, yes, no)
-            }
+            if logic.atom_traits(atom).varying { Some(!logic.conjoin(!yes, !no)?) } else { logic.decide(atom, yes, no) }
         })
     }
 }

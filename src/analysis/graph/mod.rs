@@ -119,13 +119,16 @@ bitflags::bitflags! {
         const UPPER_MASK = 32;
         /// It depends on memory or on something else without a formula, other than through a loop.
         const DATA = 64;
+        /// It looks like part of a pointer. This only guides effort.
+        const POINTER = 128;
     }
 }
 
 impl Flags {
     pub const MASK: Self = Self::LOWER_MASK.union(Self::UPPER_MASK);
     /// What a result inherits from its operands.
-    const INHERITED: Self = Self::VARYING.union(Self::TAINTED).union(Self::PRIVATE).union(Self::DATA);
+    const INHERITED: Self =
+        Self::VARYING.union(Self::TAINTED).union(Self::PRIVATE).union(Self::DATA).union(Self::POINTER);
 }
 
 /// A condition that decision diagrams treat as indivisible.
@@ -184,6 +187,8 @@ pub struct Graph {
     atoms: Vec<Atom>,
     known_atoms: FxHashMap<Atom, Pred>,
     resolved: FxHashMap<(Value, Pred), Value>,
+    /// What a value was last read from, and under what condition.
+    sources: FxHashMap<Value, (Value, Pred)>,
     masks: FxHashMap<(Value, bool), Pred>,
     pub logic: Logic,
     pub phis: Vec<Phi>,
@@ -202,6 +207,7 @@ impl Graph {
             atoms: vec![Atom::Free],
             known_atoms: FxHashMap::default(),
             resolved: FxHashMap::default(),
+            sources: FxHashMap::default(),
             masks: FxHashMap::default(),
             logic: Logic::new(),
             phis: Vec::new(),
@@ -215,7 +221,8 @@ impl Graph {
         graph.leaf(Node::PrivateAperture, Flags::PRIVATE, 0xffff_0000);
         graph.leaf(Node::SharedAperture, Flags::empty(), 0xffff_0000);
         graph.live = graph.atom(Atom::Live, Traits { varying: true, born: 0 });
-        graph.upper = graph.free_atom();
+        graph.atoms.push(Atom::Free);
+        graph.upper = graph.logic.new_foremost_atom(Traits { varying: true, born: 0 });
         graph
     }
 
@@ -322,7 +329,7 @@ impl Graph {
     }
 
     pub fn atom_of(&self, atom: AtomId) -> Atom {
-        self.atoms[atom as usize]
+        self.atoms[logic::index(atom)]
     }
 
     /// The atom that `pred` consists of, if it is just one and not negated.

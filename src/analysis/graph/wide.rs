@@ -11,7 +11,7 @@ impl Graph {
     }
 
     pub fn image(&mut self, address: u64) -> Value {
-        self.leaf(Node::Image(address), Flags::WIDE | Flags::TAINTED, u32::MAX)
+        self.leaf(Node::Image(address), Flags::WIDE | Flags::TAINTED | Flags::POINTER, u32::MAX)
     }
 
     pub fn low(&mut self, value: Value) -> Value {

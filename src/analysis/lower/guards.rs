@@ -46,8 +46,11 @@ impl Lowering<'_> {
         for &index in &around {
             let record = self.trace.loops[index];
             let inside = self.graph.and(record.entered, record.remains);
-            loops.push((index, if self.graph.implies(access.guard, inside) { Pace::Lane } else { Pace::Wave }));
-            present = self.graph.and(present, record.remains);
+            let pace = if self.graph.implies(access.guard, inside) { Pace::Lane } else { Pace::Wave };
+            loops.push((index, pace));
+            if pace == Pace::Lane {
+                present = self.graph.and(present, record.remains);
+            }
         }
         let mut guard = access.guard;
         if sure {

@@ -101,20 +101,13 @@ fn coalesce(graph: &mut Graph, program: &Program, mut accesses: Vec<Access>) -> 
         }
         same
     });
-    let tables: Vec<usize> = program
-        .groups
-        .iter()
-        .flat_map(|group| &group.leads)
-        .flat_map(|lead| &lead.tables)
-        .map(|table| table.0)
-        .collect();
     accesses.sort_unstable_by_key(|access| (place(access), access.guard, access.offset));
     accesses.dedup_by(|next, kept| {
         // Reads are reported as ranges anyway, but the entries of a table must stay where they are.
         let gap = if program.groups[kept.group].writes { 0 } else { 1 << 16 };
         let distance = next.offset.saturating_sub(kept.offset);
         let joins = place(next) == place(kept) && next.guard == kept.guard && distance <= i64::from(kept.bytes) + gap;
-        let joins = joins && distance < 1 << 30 && !tables.contains(&kept.group);
+        let joins = joins && distance < 1 << 30 && !program.groups[kept.group].is_table;
         if joins {
             kept.bytes = kept.bytes.max(distance as u32 + next.bytes);
         }

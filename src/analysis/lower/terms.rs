@@ -50,6 +50,12 @@ impl Lowering<'_> {
             fixed &= self.is_fixed(operand);
             facts = Facts { unknowns: facts.unknowns | theirs.unknowns, height: facts.height.max(theirs.height + 1) };
         }
+        if let Expr::Counter(trips) | Expr::AnyCounter(trips) = expr {
+            let mut operands = Vec::new();
+            self.program.loops[trips as usize].operands(&mut operands);
+            facts.height =
+                2 + operands.into_iter().map(|operand| self.facts[operand as usize].height).max().unwrap_or(0);
+        }
         if matches!(expr, Expr::Unknown(_) | Expr::Hull(..)) {
             facts.unknowns = 1 << (id % 32);
         }

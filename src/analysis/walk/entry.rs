@@ -28,7 +28,10 @@ impl Walker<'_> {
             Some(Hidden::SharedBase) => Value::SHARED_APERTURE,
             _ => {
                 let explicit = self.kernel.hidden.first().is_none_or(|first| offset < first.offset);
-                self.graph.leaf(Node::Arg(offset), if explicit { Flags::TAINTED } else { Flags::empty() }, u32::MAX)
+                let mut flags = if explicit { Flags::TAINTED } else { Flags::empty() };
+                flags
+                    .set(Flags::POINTER, self.kernel.arg_at(offset).is_some_and(|arg| self.kernel.args[arg].size >= 8));
+                self.graph.leaf(Node::Arg(offset), flags, u32::MAX)
             }
         }
     }

@@ -9,12 +9,18 @@ use std::ops::Range;
 
 use super::state::State;
 use super::{Edges, Frame, Loop, Outcome, Walker};
+use crate::analysis::flow::NESTING_LIMIT;
 use crate::analysis::graph::{Flags, Node, Pace, Phi, Pred, Value};
+use crate::analysis::{Cause, Reason};
 use crate::isa::Reg;
 
 const OUTSIDE: usize = 0;
 const INSIDE: usize = 1;
 const LEFT: usize = 2;
+
+/// The size of a mask's condition beyond which it is taken for the leavings of earlier loops, and not kept for lanes
+/// that are outside.
+const STALE_WEIGHT: u16 = 2000;
 
 /// A condition for each kind of lane.
 type Kinds = [Pred; 3];
@@ -72,6 +78,8 @@ struct Pass {
     index: usize,
     head: State,
     kinds: Kinds,
+    /// Where its entries in the list of writers start.
+    writers: usize,
     /// Each new value at the head, with its place and the kind of lane that has it.
     phis: Vec<(usize, Place, Option<usize>)>,
 }
@@ -87,8 +95,12 @@ impl Walker<'_> {
             }
         }
         let Some(mut entry) = frame.waiting[head].take() else { return Ok(()) };
+        if std::iter::successors(self.within, |&inner| self.trace.loops[inner].parent).count() == NESTING_LIMIT {
+            return Err(Cause::whole(Reason::WorkLimit));
+        }
         let mut guess = self.guesses.remove(&(frame.chain, head)).unwrap_or_default();
-        let (parent, sites, stored) = (self.within, self.trace.sites.len(), self.trace.stored.len());
+        let (parent, sites, stored, writers) =
+            (self.within, self.trace.sites.len(), self.trace.stored.len(), self.writers.len());
         let entered = self.exec_in(&entry);
         let exits = loop {
             self.complete(&mut entry);
@@ -104,6 +116,7 @@ impl Walker<'_> {
             }
             self.trace.sites.truncate(sites);
             self.trace.stored.truncate(stored);
+            self.writers.truncate(writers);
         };
         self.guesses.insert((frame.chain, head), guess);
         // The loop ends, so a wave that takes none of the other exits takes the last.
@@ -151,15 +164,25 @@ impl Walker<'_> {
         let kinds = [!entered, self.graph.and(entered, remains), self.graph.and(entered, !remains)];
         let (parent, wave_repeats, lane_repeats) = (self.within, Pred::FALSE, Pred::FALSE);
         self.trace.loops.push(Loop { parent, first, entered, remains, wave_repeats, lane_repeats });
-        let mut pass = Pass { index, head: entry.clone(), kinds, phis: Vec::new() };
+        // The body's first write gets an entry of its own.
+        self.writers.push(Pred::FALSE);
+        let mut pass = Pass { index, head: entry.clone(), kinds, writers: self.writers.len(), phis: Vec::new() };
         self.work += (entry.cells.len() / 16 + guess.changes.len()) as u64;
+        // The halves of a mask concern different lanes, so one atom can stand for a lane's bit in either.
+        let mut spare = [None; 3];
         for (&place, &change) in &guess.changes {
             let Some(initial) = self.held(entry, place) else { continue };
             let value = match change {
                 Change::Mask { upper, bits } => {
                     let initial = self.bit_of(initial, upper, entry.path);
-                    let [outside, inside, left] =
-                        bits.map(|bit| bit.best(initial).unwrap_or_else(|| self.graph.free_atom()));
+                    let stale = self.graph.logic.weight(initial) > STALE_WEIGHT;
+                    let [outside, inside, left] = [OUTSIDE, INSIDE, LEFT].map(|kind| {
+                        bits[kind].best(initial).filter(|_| !(stale && kind == OUTSIDE)).unwrap_or_else(|| {
+                            let atom = spare[kind].filter(|_| upper).unwrap_or_else(|| self.graph.free_atom());
+                            spare[kind] = (!upper).then_some(atom);
+                            atom
+                        })
+                    });
                     let within = self.graph.choose(remains, inside, left);
                     let pred = self.graph.choose(entered, within, outside);
                     self.graph.mask(pred, upper)
@@ -198,7 +221,7 @@ impl Walker<'_> {
             Some(LEFT) => (None, Pred::FALSE),
             Some(kind) => ((kind == INSIDE).then_some(Pace::Lane), self.graph.and(pass.head.path, pass.kinds[kind])),
         };
-        let mut flags = Flags::TAINTED;
+        let mut flags = Flags::TAINTED | self.graph.flags(initial) & Flags::POINTER;
         flags.set(Flags::VARYING, kind.is_some());
         flags.set(Flags::PRIVATE, private || self.is_private(initial, known));
         let index = self.graph.phis.len();
@@ -243,9 +266,20 @@ impl Walker<'_> {
         let staying = if wild { Pred::TRUE } else { exec };
         let next = [pass.kinds[OUTSIDE], staying, self.graph.and(!pass.kinds[OUTSIDE], !staying)];
         let next = next.map(|kind| self.graph.and(back.path, kind));
+        let contained =
+            self.writers[pass.writers..].iter().all(|&lanes| self.graph.implies(lanes, !pass.kinds[OUTSIDE]));
+        let first = self.trace.loops[pass.index].first;
         for cell in (0..back.cells.len()).filter(|cell| wild || cell & !1 != Reg::EXEC.index()) {
             if back.cells[cell] == entry.cells[cell] && pass.head.cells[cell] == entry.cells[cell] {
                 continue;
+            }
+            let mut next = next;
+            if contained
+                && cell >= Reg::SCALARS
+                && self.cells.written_throughout.get(cell).is_none_or(|&when| when < first)
+            {
+                // Nothing wrote it in the lanes outside.
+                next[OUTSIDE] = Pred::FALSE;
             }
             let lanes = if self.spills_in(entry.cells[cell]).is_some() { 0..64 } else { 0..0 };
             for place in lanes.map(Some).chain([None]).map(|lane| Place { cell, lane }) {
@@ -293,10 +327,10 @@ impl Walker<'_> {
             _ => ([false; 3], false),
         };
         if place.is_scalar() {
-            let after = self.graph.under(after, path);
-            if before.is_none() && after == self.graph.under(initial, path) {
+            if before.is_none() && self.graph.same_under(after, initial, path) {
                 return None;
             }
+            let after = if self.graph.has(after, Flags::MASK) { self.graph.under(after, path) } else { after };
             let half = self.graph.flags(after) & Flags::MASK;
             let (upper, mut bits) = match before {
                 Some(Change::Mask { upper, bits }) => (upper, bits),
@@ -304,6 +338,9 @@ impl Walker<'_> {
             };
             if kinds[INSIDE] || (half.is_empty() && !(before.is_some() && self.graph.is_boolean(after))) {
                 return Some(Change::Value { kinds: [true; 3], private: was_private || self.is_private(after, path) });
+            }
+            if bits.iter().all(Bit::is_empty) {
+                return before;
             }
             let (initial, after) = (self.bit_of(initial, upper, pass.head.path), self.graph.half_bit(after, upper));
             let [left, leaving] = [LEFT, INSIDE].map(|kind| self.graph.and(next[LEFT], pass.kinds[kind]));
@@ -319,18 +356,25 @@ impl Walker<'_> {
             return Some(Change::Mask { upper, bits });
         }
         let mut private = was_private;
-        for (changed, &lanes) in kinds.iter_mut().zip(next).filter(|(_, lanes)| **lanes != Pred::FALSE) {
-            *changed = *changed || self.graph.under(after, lanes) != self.graph.under(initial, lanes);
-            private = private || (*changed && self.is_private(after, lanes));
+        for kind in [OUTSIDE, INSIDE, LEFT].into_iter().filter(|&kind| next[kind] != Pred::FALSE) {
+            kinds[kind] =
+                kinds[kind] || (kind == LEFT && kinds[INSIDE]) || !self.graph.same_under(after, initial, next[kind]);
+            private = private || (kinds[kind] && self.is_private(after, next[kind]));
         }
         kinds.contains(&true).then_some(Change::Value { kinds, private })
     }
 
     fn agree(&mut self, a: Pred, b: Pred, known: Pred) -> bool {
-        a == b || {
-            let differ = self.graph.xor(a, b);
-            self.graph.implies(known, !differ)
-        }
+        a == b
+            || known == Pred::FALSE
+            || match [a, b].map(|pred| self.graph.logic.restrict(pred, known)) {
+                [a, b] if a == b => true,
+                [a, b] if a.is_constant() || b.is_constant() => false,
+                [a, b] => {
+                    let differ = self.graph.xor(a, b);
+                    self.graph.implies(known, !differ)
+                }
+            }
     }
 }
 

@@ -145,6 +145,8 @@ struct Walker<'a> {
     state: State,
     /// The lane's bit in the execution mask, and the same together with the path, while neither changes.
     exec: Option<(Pred, Pred)>,
+    /// The sets of lanes that have written vector cells, in order.
+    writers: Vec<Pred>,
     /// The leaks that something has relied on being absent.
     denied: Leaks,
     /// The index, and whether it applies to sources and to destinations.
@@ -188,6 +190,7 @@ impl<'a> Walker<'a> {
             spills: Vec::new(),
             state: State::default(),
             exec: None,
+            writers: Vec::new(),
             denied: Leaks::empty(),
             indexing: None,
             work: 0,
@@ -226,6 +229,9 @@ impl<'a> Walker<'a> {
                 self.run_loop(frame, block..end, &mut edges)?;
             } else if let Some(state) = frame.waiting[block].take() {
                 self.run_block(frame, block, state, &mut edges)?;
+                for (to, state) in edges.iter_mut().filter(|edge| edge.0 != RETURN) {
+                    self.forget(state, !frame.function.blocks[*to].live);
+                }
             }
             block = loop_end.unwrap_or(block + 1);
             for (to, state) in edges.drain(..) {
@@ -253,7 +259,7 @@ impl<'a> Walker<'a> {
             let fail = |reason| Cause::at(*at, inst, reason);
             let next = at + u64::from(inst.len);
             self.work += 1;
-            if self.work + (self.graph.logic.work + u64::from(self.graph.len())) / 4 > WORK_LIMIT {
+            if self.work + (self.graph.logic.work + u64::from(self.graph.len())) / 2 > WORK_LIMIT {
                 return Err(fail(Reason::WorkLimit));
             }
             match &inst.kind {
@@ -273,7 +279,7 @@ impl<'a> Walker<'a> {
                     let path = self.graph.and(self.state.path, taken);
                     self.state.path = self.graph.and(self.state.path, !taken);
                     if let Some(to) = block.target.filter(|_| path != Pred::FALSE) {
-                        self.work += self.state.cells.len() as u64 / 128;
+                        self.work += self.state.cells.len() as u64 / 32;
                         edges.push((to, State { path, cells: self.state.cells.clone() }));
                     }
                 }

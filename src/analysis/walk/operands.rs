@@ -143,16 +143,6 @@ impl Walker<'_> {
         self.graph.any_lane(set)
     }
 
-    /// Writes a cell of which each lane has its own copy, in the active lanes.
-    #[inline]
-    pub(super) fn write_lanes(&mut self, cell: usize, value: Value) {
-        let exec = self.exec();
-        if exec != Pred::FALSE {
-            let merged = self.graph.merge(exec, value, self.vector_view(self.get(cell)));
-            self.set(cell, merged);
-        }
-    }
-
     #[inline]
     pub(super) fn write_dword(&mut self, reg: Reg, value: Value) {
         let cell = self.cell(reg);

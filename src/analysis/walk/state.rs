@@ -28,6 +28,8 @@ pub struct Cells {
     /// The cells of all scratch slots.
     pub scratch: Vec<usize>,
     pub initial: Vec<Value>,
+    /// For each vector cell, how many values there were when it was last written in lanes other than `writers`.
+    pub written_throughout: Vec<u32>,
 }
 
 fn undefined(graph: &mut Graph, varying: Flags) -> Value {
@@ -37,7 +39,13 @@ fn undefined(graph: &mut Graph, varying: Flags) -> Value {
 impl Cells {
     pub fn new(graph: &mut Graph) -> Self {
         let initial = (0..Reg::SCALARS).map(|_| undefined(graph, Flags::empty())).collect();
-        Self { vectors: [0; _], slots: FxHashMap::default(), scratch: Vec::new(), initial }
+        Self {
+            vectors: [0; _],
+            slots: FxHashMap::default(),
+            scratch: Vec::new(),
+            initial,
+            written_throughout: Vec::new(),
+        }
     }
 }
 
@@ -80,12 +88,49 @@ impl Walker<'_> {
 
     #[inline]
     pub(super) fn set(&mut self, cell: usize, value: Value) {
+        if cell >= Reg::SCALARS {
+            let written = &mut self.cells.written_throughout;
+            written.resize(written.len().max(cell + 1), 0);
+            written[cell] = self.graph.len();
+        }
+        self.put(cell, value);
+    }
+
+    /// Writes a cell of which each lane has its own copy, in the active lanes.
+    #[inline]
+    pub(super) fn write_lanes(&mut self, cell: usize, value: Value) {
+        let (exec, known) = (self.exec(), self.known(true));
+        if exec == Pred::FALSE {
+            return;
+        }
+        let merged = self.graph.merge(exec, value, self.vector_view(self.get(cell)));
+        if self.writers.last() != Some(&known) {
+            if !self.graph.implies(known, self.graph.live) {
+                return self.set(cell, merged);
+            }
+            self.writers.push(known);
+        }
+        self.put(cell, merged);
+    }
+
+    #[inline]
+    fn put(&mut self, cell: usize, value: Value) {
         if cell >= self.state.cells.len() {
             self.state.cells.extend_from_slice(&self.cells.initial[self.state.cells.len()..]);
         }
         self.state.cells[cell] = value;
         if cell & !1 == Reg::EXEC.index() {
             self.exec = None;
+        }
+    }
+
+    /// Resets the scalar registers that have a bit in `dead`.
+    pub(super) fn forget(&self, state: &mut State, dead: u128) {
+        let cells = state.cells.chunks_mut(32).zip(self.cells.initial.chunks(32));
+        for ((cells, initial), bits) in cells.zip([0, 32, 64, 96].map(|shift| (dead >> shift) as u32)) {
+            for (index, (cell, &initial)) in cells.iter_mut().zip(initial).enumerate() {
+                *cell = if bits & 1 << index == 0 { *cell } else { initial };
+            }
         }
     }
 
@@ -111,7 +156,7 @@ impl Walker<'_> {
     }
 
     pub(super) fn keep_spills(&mut self, spills: &Spills) -> Value {
-        self.work += 2;
+        self.work += 8;
         self.spills.push(*spills);
         self.graph.fresh(Node::Spills(self.spills.len() as u32 - 1), Flags::VARYING, u32::MAX)
     }

@@ -1,8 +1,11 @@
 //! The blocks of one function, ordered so that each loop is a run of blocks and every other edge leads forwards.
 
+mod live;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use self::live::Scalars;
 use super::Reason;
 use crate::code::Image;
 use crate::isa::{Binary, Condition, Decoder, Inst, Kind, Op, Operand, Place};
@@ -10,7 +13,7 @@ use crate::isa::{Binary, Condition, Decoder, Inst, Kind, Op, Operand, Place};
 /// Instructions that one function may have.
 const SIZE_LIMIT: usize = 1 << 20;
 /// How deeply loops may nest.
-const NESTING_LIMIT: u32 = 32;
+pub const NESTING_LIMIT: usize = 32;
 
 pub struct Function {
     /// Each instruction with its address.
@@ -29,6 +32,8 @@ pub struct Block {
     pub target: Option<usize>,
     /// If the block heads a loop, the block after the loop's last.
     pub loop_end: Option<usize>,
+    /// The scalar registers that may be read before they are written.
+    pub live: Scalars,
 }
 
 impl Function {
@@ -47,7 +52,7 @@ impl Function {
             if upcoming == Some(&address) {
                 upcoming = expected.next();
                 starts.insert(address, blocks.len());
-                blocks.push(Block { code: index..index, next: None, target: None, loop_end: None });
+                blocks.push(Block { code: index..index, next: None, target: None, loop_end: None, live: 0 });
             }
             blocks.last_mut().ok_or(Reason::UnknownInstruction)?.code.end = index + 1;
         }
@@ -62,7 +67,9 @@ impl Function {
             block.next = falls_through(&last.1).then(|| find(following(last))).transpose()?;
             block.target = target(image, so_far).map(find).transpose()?;
         }
-        Ok(Self { code, blocks: arrange(&blocks)? })
+        let mut blocks = arrange(&blocks)?;
+        live::mark(&code, &mut blocks);
+        Ok(Self { code, blocks })
     }
 
     pub fn address(&self, block: usize) -> u64 {
@@ -164,7 +171,7 @@ fn arrange(blocks: &[Block]) -> Result<Vec<Block>, Reason> {
     }
     let moved = |&(block, loop_end): &(usize, Option<usize>)| {
         let Block { code, next, target, .. } = blocks[block].clone();
-        Block { code, next: next.map(|to| position[to]), target: target.map(|to| position[to]), loop_end }
+        Block { code, next: next.map(|to| position[to]), target: target.map(|to| position[to]), loop_end, live: 0 }
     };
     Ok(nest.order.iter().map(moved).collect())
 }
@@ -197,7 +204,7 @@ struct Nest {
 
 impl Nest {
     /// Appends `blocks`, which are in reverse postorder, to the order.
-    fn place(&mut self, blocks: &[usize], depth: u32) -> Result<(), Reason> {
+    fn place(&mut self, blocks: &[usize], depth: usize) -> Result<(), Reason> {
         if depth > NESTING_LIMIT {
             return Err(Reason::WorkLimit);
         }
