@@ -38,7 +38,7 @@ pub fn measure(criterion: &mut Criterion) {
     let file = Container::new(include_bytes!("../../integration/kernels/analysis/bytes.hipfb"), "bytes").unwrap();
     let object = file.select(&"gfx942".parse().unwrap()).unwrap()[0].load().unwrap();
     let (line, plane) = ([[3907, 1, 1], [256, 1, 1]], [[63, 63, 1], [16, 16, 1]]);
-    let cases: [(&str, [[u32; 3]; 2], &[u64]); 8] = [
+    let cases: [(_, _, &[u64]); 8] = [
         ("guarded", line, &[1_000_000, 0]),
         ("grid_stride", line, &[100_000_000]),
         ("interior", plane, &[1000, 1000]),

@@ -51,6 +51,13 @@ OUTLINED int descend(int* in, int depth) { return depth > 1 ? descend(in, depth 
 
 KERNEL recursive(int* in, int* out, int depth) { out[X] = descend(in, depth); }
 
+template <int depth> OUTLINED void branch_out(volatile int* out) {
+    if constexpr (depth > 0) branch_out<depth - 1>(out), branch_out<depth - 1>(out);
+    *out = depth;
+}
+
+KERNEL call_tree(int* out) { branch_out<20>(out); }
+
 struct Pair {
     int* in;
     int size;

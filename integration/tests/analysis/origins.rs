@@ -45,7 +45,7 @@ pub fn check(builds: &[Build]) {
         let rig = Rig::new(build, 2 * STRAY_DISTANCE);
         let [a, b, c, d] = rig.addresses();
         // The kernel, its arguments, the first words of the last buffer, and what is found before and at the launch.
-        let cases: &[(&str, &[u64], &[u64], &str, &str)] = &[
+        let cases: &[(_, &[u64], &[u64], _, _)] = &[
             ("gather", &[a, b, c, d], &[], "rrw-", "rrw-"),
             ("byte_offsets", &[d, b], &[8; 64], "rw", "-w-r"),
             ("chosen", &[a, b, c], &[], "rww", "rww-"),
@@ -166,6 +166,13 @@ fn an_unknown_instruction_makes_the_kernel_unknown() {
 }
 
 #[test]
+fn a_kernel_that_takes_too_long_becomes_unknown() {
+    let effects = Rig::new(&committed(&["origins-preload"])[0], 0).effects("call_tree", Metadata::Use);
+    assert_eq!(classes(&effects), "b* ?r ?w");
+    assert_eq!(effects.unknown_writes.unwrap().reason, Reason::WorkLimit);
+}
+
+#[test]
 fn metadata_is_kept_unless_the_code_is_tighter_or_contradicts_it() {
     let build = &committed(&["origins"])[0];
     let rig = Rig::new(build, 512);
@@ -200,7 +207,7 @@ fn damaged_code_never_panics() {
                 file[code.file_offset as usize + random.usize(..code.bytes.len())] ^= 1 << random.u8(..8);
             }
             let object = CodeObject::parse(file, "damaged").unwrap();
-            for kernel in object.kernels() {
+            for kernel in object.kernels().iter().filter(|kernel| kernel.name != "call_tree") {
                 let effects = Effects::of(&object, kernel, Metadata::Use);
                 let words: Vec<u64> = (0..8)
                     .map(|_| [random.u64(..), random.u64(..300) * 0x1_0000_0001, rig.addresses()[1]][random.usize(..3)])

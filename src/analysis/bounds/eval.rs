@@ -316,7 +316,7 @@ impl Evaluator<'_> {
         let (wide, is_signed) = (self.term(a).wide, test == Test::LessSigned);
         let modulus = 1i128 << bits(wide);
         let least = if is_signed { -modulus / 2 } else { 0 };
-        let read = |constant: i64| (i128::from(constant) - least & modulus - 1) + least;
+        let read = |constant: i64| ((i128::from(constant) - least) & (modulus - 1)) + least;
         // The check holds for `count` values from `start` on, which wrap around.
         let (subject, start, count) = match (test, self.constant(a), self.constant(b)) {
             (Test::Equal, _, Some(value)) => (a, value.into(), 1),

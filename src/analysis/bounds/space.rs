@@ -172,8 +172,8 @@ impl Space {
         for (var, factor) in form.terms() {
             let Variable { low, high, .. } = self.vars[usize::from(var)];
             let (low, high) = if factor > 0 { (low, high) } else { (high, low) };
-            span.low += (i128::from(low) * i128::from(factor)).max(-HUGE).min(HUGE >> 8);
-            span.high += (i128::from(high) * i128::from(factor)).min(HUGE).max(-HUGE >> 8);
+            span.low += (i128::from(low) * i128::from(factor)).clamp(-HUGE, HUGE >> 8);
+            span.high += (i128::from(high) * i128::from(factor)).clamp(-HUGE >> 8, HUGE);
         }
         span
     }

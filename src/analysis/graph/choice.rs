@@ -61,16 +61,8 @@ impl Graph {
             return if cond == Pred::TRUE { yes } else { no };
         }
         let (cond, yes, no) = if cond < !cond { (cond, yes, no) } else { (!cond, no, yes) };
-        if let Some(Atom::Compare(test @ (Test::LessSigned | Test::LessUnsigned), a, b)) = self.as_atom(cond)
-            && ((a, b) == (yes, no) || (b, a) == (yes, no))
-            && !self.is_wide(a)
-        {
-            let ops = if test == Test::LessSigned {
-                [Op::MaxSigned, Op::MinSigned]
-            } else {
-                [Op::MaxUnsigned, Op::MinUnsigned]
-            };
-            return self.binary(ops[usize::from(a == yes)], a, b);
+        if let Some(extreme) = self.as_extreme(cond, yes, no) {
+            return extreme;
         }
         let (flags, bits, born) = self.blend(cond, yes, no);
         let before = self.len();
@@ -80,6 +72,20 @@ impl Graph {
             self.entries[value.0 as usize].low = self.select(cond, yes, no);
         }
         value
+    }
+
+    /// A choice between two dwords by their own comparison, as their minimum or maximum.
+    fn as_extreme(&mut self, cond: Pred, yes: Value, no: Value) -> Option<Value> {
+        let (ops, a, b) = match self.as_atom(cond).filter(|_| !self.is_wide(yes))? {
+            Atom::Compare(Test::LessSigned, a, b) => ([Op::MinSigned, Op::MaxSigned], a, b),
+            Atom::Compare(Test::LessUnsigned, a, b) => ([Op::MinUnsigned, Op::MaxUnsigned], a, b),
+            _ => return None,
+        };
+        let (op, ..) = [(ops[0], a, b), (ops[1], b, a)].into_iter().find(|&(op, if_less, if_not)| {
+            let is_whole = |arm| [Node::Binary(op, a, b), Node::Binary(op, b, a)].contains(&self.node(arm));
+            (yes == if_less || is_whole(yes)) && (no == if_not || is_whole(no))
+        })?;
+        Some(self.binary(op, a, b))
     }
 
     /// What a register holds after `new` is written to it where `cond` holds.

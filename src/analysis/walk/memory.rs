@@ -197,7 +197,7 @@ impl Walker<'_> {
             return value;
         }
         // It may have changed since it was last loaded, so it equals no other value.
-        let flags = self.graph.flags(held) - Flags::PRIVATE
+        let flags = (self.graph.flags(held) - Flags::PRIVATE)
             | self.graph.flags(value) & Flags::PRIVATE
             | self.leaked(Leaks::INDEXED);
         self.graph.fresh(Node::Clobbered(value), flags, u32::MAX)
