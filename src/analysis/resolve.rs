@@ -12,6 +12,8 @@ use super::{AtomicTarget, DeviceMemory, Effects, Footprint, Launch, Region, STRA
 
 /// The most bytes of pointer tables that one launch reads.
 const TABLE_BYTES: u64 = 1 << 20;
+/// What each attempt at a table counts for in that total, so that tables which lead to each other cannot take long.
+const TABLE_TOLL: u64 = 256;
 /// How many tables may lie between an argument and an access.
 const TABLE_DEPTH: u32 = 4;
 /// How far a 32-bit index reaches from a null pointer. Nothing is allocated that close to it.
@@ -255,6 +257,8 @@ impl<'a> Resolver<'a> {
             let placed = self.follow(lead, depth, &mut homes);
             failed.or((!placed).then_some(lead))
         });
+        homes.sort_unstable_by_key(|(home, via)| (home.start, *via));
+        homes.dedup();
         (homes, failed)
     }
 
@@ -298,6 +302,7 @@ impl<'a> Resolver<'a> {
         let (group, room, mut targets) = (&self.program.groups[index], self.room, Homes::new());
         (offset >= 0).then_some(())?;
         for reach in room.reaches.iter().filter(|reach| reach.group == index) {
+            self.table_bytes = self.table_bytes.checked_sub(TABLE_TOLL)?;
             let parts: SmallVec<[_; 4]> = if reach.in_image {
                 let variables = self.variables_in(&reach.range);
                 let known: u64 = variables.iter().map(|(part, _)| part.end - part.start).sum();
@@ -327,13 +332,15 @@ impl<'a> Resolver<'a> {
                     if reach.stride == 0 { 1 << 32 } else { reach.stride },
                 );
                 let first = (phase.wrapping_sub(part.start) as i64).rem_euclid(i64::try_from(stride).ok()?) as usize;
-                for word in bytes.windows(8).skip(first).step_by(stride as usize) {
-                    let pointer = u64::from_le_bytes(*word.first_chunk()?);
+                let words = bytes.array_windows().skip(first).step_by(stride as usize);
+                let mut pointers: Vec<u64> = words.map(|word| u64::from_le_bytes(*word)).collect();
+                pointers.sort_unstable();
+                pointers.dedup();
+                for pointer in pointers {
                     (self.find_homes(pointer, via, &mut targets) || (pointer == 0 && allow_null)).then_some(())?;
                 }
             }
         }
-        targets.dedup();
         homes.extend(targets);
         Some(())
     }
