@@ -5,6 +5,8 @@ use std::{env, fs};
 
 use hipskip::code::Container;
 use hipskip::sim::machine::ARCHITECTURES;
+// Everything in this package is instrumented, and needs the fuzzer to link.
+use libfuzzer_sys as _;
 
 /// Larger inputs slow the fuzzer more than they teach it.
 const MOST_BYTES: usize = 48 << 10;
