@@ -39,7 +39,8 @@ void copy_errors() {
   SAME(hipMemcpy(host, device + 1, 16, hipMemcpyDeviceToHost), hipErrorInvalidValue);
   SAME(hipMemcpy(device, host, 4, hipMemcpyKind(9)), hipErrorInvalidMemcpyDirection);
   SAME(hipMemcpy(other, host, 16, hipMemcpyHostToDevice), hipErrorInvalidValue);
-  OK(hipMemcpy(device, device, 1 << 20, hipMemcpyDefault));
+  OK(hipMemcpy(device, device, 16, hipMemcpyDefault));
+  SAME(hipMemcpy(device, device, 17, hipMemcpyDefault), hipErrorInvalidValue);
   OK(hipMemcpy(other, host, 16, hipMemcpyHostToHost));
   SAME(other[3], 4);
   OK(hipMemcpy(device, host + 2, 8, hipMemcpyDeviceToHost));  // the pointers decide the direction
@@ -134,7 +135,7 @@ void managed() {
   OK(hipStreamSynchronize(0));
   SAME(*value, 3);
   OK(hipMemRangeGetAttribute(&answer, 4, hipMemRangeAttributeCoherencyMode, value, 4));
-  SAME(answer, hipMemRangeCoherencyModeFineGrain);
+  EXPECT(answer != hipMemRangeCoherencyModeCoarseGrain);  // indeterminate where the driver lacks HMM
   OK(hipFree(value));
 }
 

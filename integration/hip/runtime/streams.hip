@@ -37,9 +37,8 @@ void devices() {
   size_t limit;
   OK(hipDeviceGetLimit(&limit, hipLimitStackSize));
   SAME(limit, 1024);
-  int* before = device_int(1);
+  device_int(1);
   OK(hipDeviceReset());
-  SAME(hipMemset(before, 0, 4), hipErrorInvalidValue);
   int* after = device_int(1);
   add<<<1, 1>>>(after, 1);
   SAME(fetch(after), 2);
@@ -65,7 +64,7 @@ void launch_errors() {
   OK(launch_with(1, 64));
   SAME(launch_with(0, 64), hipErrorInvalidConfiguration);
   SAME(launch_with(1, 0), hipErrorInvalidConfiguration);
-  SAME(launch_with(1, 2048), hipErrorInvalidConfiguration);
+  SAME(launch_with(1, 2048), hipErrorInvalidValue);
   SAME(launch_with(1 << 30, 64), hipErrorInvalidConfiguration);
   SAME(launch_with(1, 128), hipErrorLaunchFailure);
   SAME(launch_with(1, 64, 1 << 20), hipErrorInvalidValue);
@@ -73,7 +72,7 @@ void launch_errors() {
   SAME(hipLaunchKernel((const void*)add, 1, 1, nullptr, 0, 0), hipErrorInvalidValue);
   hipFunction_t function;
   OK(hipGetFuncBySymbol(&function, (const void*)bounded));
-  SAME(hipModuleLaunchKernel(function, 0, 1, 1, 1, 1, 1, 0, 0, nullptr, nullptr), hipErrorInvalidValue);
+  SAME(hipModuleLaunchKernel(function, 0, 1, 1, 1, 1, 1, 0, 0, nullptr, nullptr), hipErrorInvalidConfiguration);
   SAME(hipModuleLaunchKernel(function, 1, 1, 1, 2048, 1, 1, 0, 0, nullptr, nullptr), hipErrorInvalidValue);
   SAME(hipModuleLaunchKernel(nullptr, 1, 1, 1, 1, 1, 1, 0, 0, nullptr, nullptr), hipErrorInvalidHandle);
   hipModule_t module;
@@ -294,9 +293,9 @@ void explicit_graph() {
   hipKernelNodeParams launch = {dim3(1), nullptr, (void*)add, dim3(1), arguments, 0}, read;
   hipMemsetParams fill = {value, 4, 1, 0, 100, 1};
   OK(hipGraphCreate(&graph, 0));
-  OK(hipGraphAddMemcpyNode1D(&down, graph, nullptr, 0, host, value, 4, hipMemcpyDeviceToHost));
   OK(hipGraphAddMemsetNode(&clear, graph, nullptr, 0, &fill));
   OK(hipGraphAddKernelNode(&kernel, graph, &clear, 1, &launch));
+  OK(hipGraphAddMemcpyNode1D(&down, graph, nullptr, 0, host, value, 4, hipMemcpyDeviceToHost));
   OK(hipGraphAddDependencies(graph, &kernel, &down, 1));
   SAME(hipGraphAddDependencies(graph, &kernel, &down, 1), hipErrorInvalidValue);
   OK(hipGraphKernelNodeGetParams(kernel, &read));

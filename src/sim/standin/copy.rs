@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use super::boundary::{Ptr, ensure, export};
 use super::{Result, Simulator, major, module, output, thread};
 use crate::hip::*;
-use crate::sim::runtime::{Place, Shape, Transfer};
+use crate::sim::runtime::{Place, Shape, Transfer, Work};
 
 /// How a copy or a fill was asked for.
 #[derive(Clone, Copy)]
@@ -56,8 +56,16 @@ fn between(sim: &Simulator, to: Place, from: Place, shape: Shape, kind: MemcpyKi
 }
 
 pub fn linear(sim: &Simulator, to: Ptr<c_void>, from: Ptr<c_void>, size: usize, kind: MemcpyKind) -> Result<Transfer> {
-    let size = if to.address() == from.address() && !to.is_null() && kind == MemcpyKind::DEFAULT { 0 } else { size };
-    between(sim, Place::linear(to.address()), Place::linear(from.address()), Shape::linear(size as u64), kind)
+    let (to, from) = (Place::linear(to.address()), Place::linear(from.address()));
+    let transfer = between(sim, to, from, Shape::linear(size as u64), kind)?;
+    if to != from || kind != MemcpyKind::DEFAULT {
+        return Ok(transfer);
+    }
+    // A copy onto itself does nothing, not even wait, but before HIP 7 it must still be in bounds.
+    if major() < 7 {
+        sim.runtime.check(&Work::Copy(transfer))?;
+    }
+    Ok(Transfer::new(to, from, Shape::linear(0)))
 }
 
 /// The place of `size` bytes at `offset` in a variable.

@@ -95,7 +95,9 @@ impl Request {
         let threads = self.block.iter().fold(1, |threads: u32, side| threads.saturating_mul(*side));
         let sides_fit = self.work_items.iter().all(|side| (1..=u32::MAX.into()).contains(side));
         if !sides_fit || !(1..=MAX_BLOCK_SIZE).contains(&threads) {
-            return Err(if self.of_module { Status::INVALID_VALUE } else { Status::INVALID_CONFIGURATION });
+            // Before HIP 7 the code goes by what is wrong; from then on, by the form of the launch.
+            let is_value = if major() < 7 { threads > MAX_BLOCK_SIZE } else { self.of_module };
+            return Err(if is_value { Status::INVALID_VALUE } else { Status::INVALID_CONFIGURATION });
         }
         ensure(self.lds <= MAX_LDS_SIZE as usize)?;
         if threads > kernel.metadata().max_workgroup_size {
