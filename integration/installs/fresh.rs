@@ -3,7 +3,8 @@
 use hipskip::{Context, Grid};
 
 fn main() -> hipskip::Result<()> {
-    let context = Context::simulator("gfx942")?;
+    let on_rocm = std::env::args().any(|word| word == "rocm");
+    let context = if on_rocm { Context::rocm(0)? } else { Context::simulator("gfx942")? };
     // SAFETY: `weigh` stays within the first `n` elements of its arrays.
     let weigh = unsafe { context.load_file("checks.hipfb") }?.kernel("weigh")?;
     let (values, out) = (context.buffer_from(&[1_u32, 2, 3])?, context.buffer::<u32>(3)?);

@@ -1,5 +1,6 @@
 //! The command as a shell sees it: help, exit statuses, signals, its private libraries and `doctor`.
 
+mod layers;
 #[path = "../support/mod.rs"]
 mod support;
 
