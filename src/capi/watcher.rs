@@ -19,7 +19,7 @@ impl Observer for Watcher {
     fn work(&self, work: &Work<'_>, forward: &mut dyn FnMut() -> Status) -> Status {
         let kernel = match &work.does {
             // A context knows only whole workgroups.
-            Does::Launch { slot, object, kernel, launch, .. } if launch.partial == [0; 3] => {
+            Does::Launch { slot, object, kernel, launch } if launch.partial == [0; 3] => {
                 Some(slot.get_or_init(|| ForeignKernel::new(object, *kernel).expect("the shim found it there")))
             }
             _ => None,

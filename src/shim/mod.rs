@@ -97,16 +97,6 @@ pub fn remove_mirrored(start: u64) {
     process::lock().free(start);
 }
 
-/// Visits each known allocation that overlaps `range`. `visit` must not call into the shim.
-pub fn allocations(range: Range<u64>, visit: &mut dyn FnMut(Range<u64>)) {
-    process::lock().allocations.overlapping(range, u64::MAX).for_each(|found| visit(found.range.clone()));
-}
-
-/// Changes whenever an allocation comes or goes.
-pub fn allocation_epoch() -> u64 {
-    process::lock().allocations.epoch()
-}
-
 /// Stands for work that is being queued through [`real_function`], and is dropped once it has been.
 #[derive(Debug)]
 #[must_use]

@@ -49,8 +49,6 @@ pub struct Work<'a> {
 pub enum Does<'a> {
     /// It runs a kernel.
     Launch {
-        /// Stands for this kernel on this device, and never for another.
-        id: u64,
         /// A place for the observer's own view of the kernel, which goes when the kernel does.
         slot: &'a OnceLock<ForeignKernel>,
         /// The kernel's code object.

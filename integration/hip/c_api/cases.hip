@@ -107,7 +107,7 @@ static const std::map<std::string, void (*)()> cases = {
             increment_remembered<<<1, 64>>>();
         }
         int* pointer = y.device();
-        HIP(hipMemcpyToSymbol(remembered, &pointer, sizeof pointer));
+        HIP(hipMemcpyToSymbol(static_cast<const void*>(&remembered), &pointer, sizeof pointer));
         increment_remembered<<<1, 64>>>();
         EXPECT(x.read()[2] == 35 && y.read()[2] == 8);
     }},

@@ -149,7 +149,6 @@ pub fn launch(invocation: &Invocation) -> Status {
     let arguments = kernel.as_ref().and_then(|kernel| launch.arguments(kernel));
     let does = match (&kernel, &arguments, kernel.as_ref().and_then(|kernel| kernel.code())) {
         (Some(kernel), Some(arguments), Some(Code { variants, .. })) if variants.len() == 1 => Does::Launch {
-            id: kernel.id,
             slot: &kernel.foreign,
             object: &variants[0].object,
             kernel: variants[0].index,

@@ -110,7 +110,6 @@ pub struct Variable {
 /// A kernel on one device.
 #[derive(Debug)]
 pub struct Kernel {
-    pub id: u64,
     pub name: Arc<str>,
     pub binary: Arc<Binary>,
     pub device: u32,
@@ -258,7 +257,6 @@ impl Registry {
         let kernel = self.kernels.entry((handle, device)).or_insert_with(|| {
             let (name, binary) = (symbol.name.to_string_lossy().into(), symbol.binary.clone());
             Arc::new(Kernel {
-                id: unique(),
                 name,
                 binary,
                 device,
