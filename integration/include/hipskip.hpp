@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -80,6 +81,7 @@ private:
 // An array with one copy on the host and one on the current device, kept in step by moving only what is needed.
 template <class T> class Buffer {
     static_assert(std::is_trivially_copyable_v<T>, "elements are copied as bytes");
+    static_assert(alignof(T) <= 256, "buffers are aligned to 256 bytes");
 
 public:
     // No elements, and no memory.
@@ -87,6 +89,7 @@ public:
     // `size` elements of zero bytes.
     explicit Buffer(std::size_t size) : Buffer(nullptr, size) {}
     explicit Buffer(const std::vector<T>& values) : Buffer(values.data(), values.size()) {}
+    Buffer(std::initializer_list<T> values) : Buffer(values.begin(), values.size()) {}
     Buffer(const T* values, std::size_t size) {
         if (size > SIZE_MAX / sizeof(T)) throw Error(HIPSKIP_STATUS_OUT_OF_MEMORY, "the buffer's size in bytes overflows");
         hipskip_buffer* handle = nullptr;

@@ -96,6 +96,10 @@ pub(super) fn current() -> Result<&'static Device> {
     static WATCHING: Mutex<bool> = Mutex::new(false);
     let mut watching = WATCHING.lock();
     if !*watching {
+        // A program that makes no HIP call of its own need not have linked the runtime. This loads it, or says why not.
+        if shim::real_function(Call::hipMalloc).is_none() {
+            Rocm::open(0)?;
+        }
         shim::observe(&Watcher).map_err(|remedy| failure(Code::LaunchesUnseen, remedy))?;
         *watching = true;
     }

@@ -1,8 +1,10 @@
 //! Failures that their caller may never hear of.
 //!
-//! `<<<>>>` and destructors return nothing. If hipskip keeps such work from running, later reads would give old values
-//! without a word. So each thread's next guard fails once instead, until the thread at fault has been told.
+//! `<<<>>>` and destructors return nothing, and the status of a copy is often dropped. If hipskip keeps such work from
+//! running, later reads would give old values without a word. So the cause goes to standard error, and each thread's
+//! next guard fails once, until the thread at fault has been told.
 
+use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
@@ -29,7 +31,11 @@ pub(super) fn add(what: &str, cause: &Cause) {
     let (mut all, thread) = (UNREPORTED.lock(), this_thread());
     match all.iter_mut().find(|earlier| earlier.thread == thread) {
         Some(earlier) => earlier.told.clear(),
-        None => all.push(Unreported { message: format!("{what}: {}", cause.message), thread, told: Vec::new() }),
+        None => {
+            let message = format!("{what}: {}", cause.message);
+            let _ = writeln!(std::io::stderr(), "hipskip: {message}");
+            all.push(Unreported { message, thread, told: Vec::new() });
+        }
     }
     ANY.store(true, Ordering::Release);
 }

@@ -42,11 +42,7 @@ impl Observer for Watcher {
         let _turn = (devices.len() > 1 && !matches!(work.does, Does::Ranges(_))).then(|| NESTING.lock());
         tell(&devices, own, report, &mut forward).unwrap_or_else(|cause| {
             publish(&cause);
-            // `<<<>>>` and HIP's launch macros drop the status of these.
-            if matches!(work.name, "hipLaunchKernel" | "hipLaunchKernel_spt" | "hipLaunchByPtr" | "hipExtLaunchKernel")
-            {
-                unreported::add("a launch was refused", &cause);
-            }
+            unreported::add(&format!("{} was refused", work.name), &cause);
             cause.status
         })
     }

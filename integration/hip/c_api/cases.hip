@@ -90,7 +90,7 @@ static const std::map<std::string, void (*)()> cases = {
     {"library_calls", [] {
         Buffer<int> x = counting(), y = counting(5), untouched = counting();
         EXPECT(library_sum(nullptr, x.device(), N) == N * (N - 1) / 2 && has_moved(BYTES, 0));
-        Buffer<int*> mirrored_table(std::vector<int*>{x.device(), y.device()});
+        Buffer<int*> mirrored_table{x.device(), y.device()};
         library_scale_batched(nullptr, mirrored_table.device(), 2, 2, N);
         EXPECT(x.read()[3] == 6 && y.read()[3] == 16);
         int** plain_table = device_array<int*>(2);

@@ -90,6 +90,7 @@ static void work_under_an_open_guard_is_refused(void) {
     EXPECT(hipGetLastError() == ILLEGAL_STATE && hipGetLastError() == 0);
     FAILS(run(assign, THROUGH_HIPSKIP, NULL, on_x, on_y, 1, N), HIPSKIP_STATUS_CONFLICT, "assign");
     FAILS(hipMemsetAsync(on_y, 0, BYTES, NULL), ILLEGAL_STATE, "hipMemsetAsync");
+    FAILS(hipskip_buffer_open(x, HIPSKIP_READ, 0, 4, &second, &data), HIPSKIP_STATUS_EARLIER_FAILURE, "refused");
     FAILS(hipskip_buffer_open(y, HIPSKIP_WRITE, 0, BYTES, &second, &data), HIPSKIP_STATUS_CONFLICT, "read guard");
     FAILS(hipskip_buffer_zero(y, 0, BYTES), HIPSKIP_STATUS_CONFLICT, "read guard");
     OK(run(assign, THROUGH_HIP, NULL, on_y, on_x, 1, N));

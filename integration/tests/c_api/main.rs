@@ -158,6 +158,16 @@ fn with_hip_linked_first_launches_are_seen_or_no_buffer_is_made() {
 }
 
 #[test]
+fn a_program_that_links_only_libhipskip_gets_the_runtime_loaded() {
+    let (source, program) = (repository("integration/tests/c_api/alone.c"), scratch("alone"));
+    succeed(Command::new("cc").arg(source).args(flags()).arg("-o").arg(&program));
+    for settings in SETTINGS {
+        assert_eq!(succeed(on_sim(&program, "gfx942").envs(settings.iter().copied())), "2 3 4\n");
+    }
+    assert_eq!(run_on_sim("gfx1100", &[], &[], &program, &[]).succeeded().bytes("device"), 24);
+}
+
+#[test]
 fn without_a_gpu_the_error_says_so() {
     let refusal = succeed(on_sim(cases(), "gfx942").env("HIPSKIP_SIM_DEVICES", "0").arg("try_to_create"));
     assert!(refusal.starts_with("7 ") && refusal.contains("no AMD GPU"), "{refusal}");
