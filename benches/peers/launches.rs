@@ -3,7 +3,6 @@
 //! Each contender is a program that keeps to `launch/measure.h`. It runs once under callgrind, for instructions, and
 //! in turns with the others, for time.
 
-use std::hint::black_box;
 use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, fs};
@@ -20,20 +19,22 @@ const ELEMENTS: usize = 1024;
 const LAUNCHES: u32 = 1000;
 const TURNS: usize = 5;
 
-fn launch(kernel: &Kernel, buffers: &[Buffer<f32>], dt: f32) {
-    let (grid, n) = (Grid::cover(ELEMENTS, 256), ELEMENTS as u32);
-    match black_box(buffers) {
-        [a, b, c] => kernel.launch(grid, &[a, b, c, &dt, &n]),
-        [a, b, c, d, e, f, g, h] => kernel.launch(grid, &[a, b, c, d, e, f, g, h, &dt, &n]),
+#[inline(always)]
+fn launch(kernel: &Kernel, buffers: &[Buffer<f32>], times: u32) {
+    let (grid, n, steps) = (Grid::cover(ELEMENTS, 256), ELEMENTS as u32, (0..times as i32).map(|step| step as f32));
+    match buffers {
+        [a, b, c] => steps.for_each(|dt| kernel.launch(grid, &[a, b, c, &dt, &n]).unwrap()),
+        [a, b, c, d, e, f, g, h] => {
+            steps.for_each(|dt| kernel.launch(grid, &[a, b, c, d, e, f, g, h, &dt, &n]).unwrap())
+        }
         _ => panic!("there are 3 or 8 buffers"),
     }
-    .unwrap();
 }
 
 #[inline(never)]
 #[unsafe(no_mangle)]
 fn measured(kernel: &Kernel, buffers: &[Buffer<f32>]) {
-    (0..LAUNCHES).for_each(|step| launch(kernel, buffers, step as f32));
+    launch(kernel, buffers, LAUNCHES);
 }
 
 pub fn from_rust(count: usize, rounds: usize) {
@@ -41,7 +42,7 @@ pub fn from_rust(count: usize, rounds: usize) {
     // SAFETY: the kernels stay within the length that they are given.
     let kernel = unsafe { context.load_file(repository(KERNELS)) }.unwrap().kernel(&format!("step{count}")).unwrap();
     let buffers: Vec<_> = (0..count).map(|_| context.buffer_from(&[0.0; ELEMENTS]).unwrap()).collect();
-    (0..4).for_each(|_| launch(&kernel, &buffers, 0.0));
+    launch(&kernel, &buffers, 4);
     let round = |_| {
         let start = Instant::now();
         measured(&kernel, &buffers);

@@ -12,17 +12,20 @@ use super::error::{Code, Result, failure};
 use super::streams::Streams;
 use super::watcher::Watcher;
 use crate::backend::{self, Rocm};
+use crate::hip::signature::hipModuleLaunchKernel as LaunchFn;
 use crate::hip::{self, Call, Status, flags};
 use crate::launch::{Context, Eager};
 use crate::shim;
 
-/// Calls a function of the real runtime, unseen by the shim. It is `None` if the runtime lacks the function.
+/// Calls a function of the runtime, which is loaded, unseen by the shim. It is `None` if the runtime lacks the function.
 macro_rules! real {
-    ($name:ident($($argument:expr),*)) => {
-        $crate::shim::real_function($crate::hip::Call::$name).map(|function| {
-            std::mem::transmute::<*const std::ffi::c_void, $crate::hip::signature::$name>(function)($($argument),*)
-        })
-    };
+    ($name:ident($($argument:expr),*)) => {{
+        static FOUND: std::sync::OnceLock<Option<$crate::hip::signature::$name>> = std::sync::OnceLock::new();
+        let find = || std::mem::transmute::<*const std::ffi::c_void, Option<$crate::hip::signature::$name>>(
+            $crate::shim::real_function($crate::hip::Call::$name).unwrap_or(std::ptr::null()),
+        );
+        FOUND.get_or_init(find).map(|function| function($($argument),*))
+    }};
 }
 pub(super) use real;
 
@@ -37,6 +40,9 @@ pub(super) struct Device {
     pub index: i32,
     pub context: Context,
     pub streams: Streams,
+    pub launch: LaunchFn,
+    /// Whether a repeated launch may go straight to that function.
+    pub takes_shortcut: AtomicBool,
     is_reset: AtomicBool,
 }
 
@@ -83,7 +89,7 @@ pub(super) fn is_simple() -> bool {
 }
 
 #[inline]
-fn has_peers() -> bool {
+pub(super) fn has_peers() -> bool {
     HAS_PEERS.load(Ordering::Relaxed)
 }
 
@@ -108,17 +114,23 @@ pub(super) fn current() -> Result<&'static Device> {
 }
 
 fn open(index: i32) -> Result<&'static Device> {
-    let (mode, _relaxed) = (MODE.lock(), Relaxed::enter());
+    let _relaxed = Relaxed::enter();
+    HAS_PEERS.store(count() > 1, Ordering::Relaxed);
     let table = |call| match call {
         Call::hipDeviceSynchronize => Some(synchronize_with_peers as *const c_void),
         _ => shim::real_function(call),
     };
     // SAFETY: these are the loaded runtime's functions, and one that only waits for more.
     let context = Context::with_device(Arc::new(unsafe { Rocm::from_table(table, index as u32) }?))?;
+    // SAFETY: the function has this signature, and the back end has just found it.
+    let launch = unsafe {
+        std::mem::transmute::<*const c_void, LaunchFn>(table(Call::hipModuleLaunchKernel).expect("it is bound"))
+    };
+    // Asking the shim for a function may make it report a change of mode, so this comes last.
+    let mode = MODE.lock();
     context.set_eager(mode.eager())?;
-    HAS_PEERS.store(count() > 1, Ordering::Relaxed);
-    let streams = Streams::new(&context);
-    let device = &*Box::leak(Box::new(Device { index, context, streams, is_reset: AtomicBool::new(false) }));
+    let (streams, takes_shortcut, is_reset) = (Streams::new(&context), AtomicBool::new(true), AtomicBool::new(false));
+    let device = &*Box::leak(Box::new(Device { index, context, streams, launch, takes_shortcut, is_reset }));
     note_work(index);
     let mut devices = DEVICES.write();
     devices.push(device);
@@ -204,6 +216,7 @@ pub(super) fn why_eager() -> Option<String> {
 /// Gives up the current device's context. The next buffer gets a new one.
 pub(super) fn reset_current() {
     if let Some(device) = find(current_index()) {
+        device.takes_shortcut.store(false, Ordering::Release);
         device.is_reset.store(true, Ordering::Release);
         DEVICES.write().retain(|other| other.index != device.index);
         REMAINS.lock().push(Box::new(device));
@@ -224,7 +237,10 @@ impl Device {
 
     /// Readies the calling thread to use the context, until the result is dropped.
     pub fn enter(&self) -> Result<Relaxed> {
-        self.alive().map(|()| Relaxed::enter())
+        self.alive()?;
+        // A library that was loaded since the last HIP call may have opened a route past the shim.
+        shim::standing();
+        Ok(Relaxed::enter())
     }
 
     /// Drops something of the context's.

@@ -42,21 +42,26 @@ impl Streams {
         &self.slots[raw.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - SLOTS.ilog2())]
     }
 
+    /// The stream, if it is at hand.
+    ///
     /// # Safety
-    /// `raw` is a stream of this device that is not capturing, and is not destroyed while the result lives.
+    /// `raw` is not destroyed while the result lives.
     #[inline(always)]
-    pub unsafe fn get(&self, raw: hip::Stream) -> Cow<'_, Stream> {
+    pub unsafe fn peek(&self, raw: hip::Stream) -> Option<&Stream> {
         if raw <= hip::Stream::LEGACY {
-            return Cow::Borrowed(&self.null);
+            return Some(&self.null);
         }
         let slot = self.slot(raw);
-        // SAFETY: the caller's promise, which is also what makes the slot safe to read.
-        unsafe {
-            match (slot.handle.load(Ordering::Acquire) == raw.0).then(|| &*slot.stream.get()) {
-                Some(Some(stream)) => Cow::Borrowed(stream),
-                _ => Cow::Owned(self.look_up(raw)),
-            }
-        }
+        // SAFETY: the slot does not change until the stream that it holds is destroyed.
+        if slot.handle.load(Ordering::Acquire) == raw.0 { unsafe { &*slot.stream.get() }.as_ref() } else { None }
+    }
+
+    /// # Safety
+    /// `raw` is a stream of this device that is not capturing, and is not destroyed while the result lives.
+    #[inline]
+    pub unsafe fn get(&self, raw: hip::Stream) -> Cow<'_, Stream> {
+        // SAFETY: the caller's promise.
+        unsafe { self.peek(raw).map_or_else(|| Cow::Owned(self.look_up(raw)), Cow::Borrowed) }
     }
 
     #[inline(never)]

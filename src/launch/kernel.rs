@@ -170,6 +170,29 @@ impl Kernel {
         )
     }
 
+    /// The short way alone, for a caller that has its arguments in HIP's own form. `fill` lays them out, or refuses.
+    /// If that makes a repeat of a launch which needs no copy or wait and stays within the buffers, `submit` queues it.
+    /// Otherwise this gives `None`, and has done nothing.
+    #[cfg(feature = "command")]
+    #[inline(always)]
+    pub(crate) fn repeat(
+        &self,
+        stream: &Stream,
+        grid: &Grid,
+        fill: impl FnOnce(&mut [u8]) -> bool,
+        submit: impl FnOnce() -> hip::Status,
+    ) -> Option<hip::Status> {
+        let (queue, facts) = (stream.queue_in(&self.context)?, &self.signature.facts);
+        let mut blocks = <[Block; 3] as bytemuck::Zeroable>::zeroed();
+        if facts.deciding.len() > blocks.len() || !fill(bytemuck::cast_slice_mut(&mut blocks)) {
+            return None;
+        }
+        let submit =
+            |resolved: &Resolved| if resolved.goes_beyond { Err(None) } else { submit().result().map_err(Some) };
+        let submitted = self.context.engine().repeat(queue, Key { facts, grid, blocks: &blocks }, submit)?;
+        submitted.map_or_else(|status| status, |()| Some(hip::Status::SUCCESS))
+    }
+
     #[inline(always)]
     fn submit<G>(&self, queue: &Queue, grid: &Grid, blocks: &[Block], going_beyond: impl FnOnce() -> G) -> Result<()> {
         let key = Key { facts: &self.signature.facts, grid, blocks };
