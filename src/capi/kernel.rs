@@ -236,18 +236,24 @@ impl Kernel {
         if !(on_device && device.takes_shortcut.load(Ordering::Acquire) && devices::is_simple()) {
             return None;
         }
-        // SAFETY: the caller's promise. `fill` is given room for all the arguments, and reads each at its checked size.
+        // SAFETY: the caller's promise. There is room for all the arguments, and each is read at its checked size.
         unsafe {
-            let fill = |bytes: &mut [u8]| {
-                for (at, param) in self.params.iter().enumerate() {
-                    if *sizes.add(at) != param.size {
-                        return false;
+            self.kernel.repeat(
+                device.streams.peek(raw)?,
+                config.grid(),
+                #[inline(always)]
+                move |bytes| {
+                    for (at, param) in self.params.iter().enumerate() {
+                        if *sizes.add(at) != param.size {
+                            return false;
+                        }
+                        param.copy(*values.add(at), bytes);
                     }
-                    param.copy(*values.add(at), bytes);
-                }
-                true
-            };
-            self.kernel.repeat(device.streams.peek(raw)?, config.grid(), fill, || self.submit(config, values))
+                    true
+                },
+                #[inline(always)]
+                move || self.submit(config, values),
+            )
         }
     }
 

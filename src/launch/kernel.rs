@@ -187,9 +187,12 @@ impl Kernel {
         if facts.deciding.len() > blocks.len() || !fill(bytemuck::cast_slice_mut(&mut blocks)) {
             return None;
         }
-        let submit =
-            |resolved: &Resolved| if resolved.goes_beyond { Err(None) } else { submit().result().map_err(Some) };
-        let submitted = self.context.engine().repeat(queue, Key { facts, grid, blocks: &blocks }, submit)?;
+        let submitted = self.context.engine().repeat(
+            queue,
+            Key { facts, grid, blocks: &blocks },
+            #[inline(always)]
+            move |resolved| if resolved.goes_beyond { Err(None) } else { submit().result().map_err(Some) },
+        )?;
         submitted.map_or_else(|status| status, |()| Some(hip::Status::SUCCESS))
     }
 

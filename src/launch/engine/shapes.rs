@@ -123,7 +123,10 @@ impl Shapes {
     #[inline(always)]
     pub fn find_expected(&mut self, key: Key<'_>) -> Option<usize> {
         let index = self.expected as usize;
-        let shape = self.shapes.get(index).filter(|shape| shape.matches(key))?;
+        let shape = self.shapes.get(index)?;
+        if !shape.matches(key) {
+            return None;
+        }
         (self.last, self.expected) = (self.expected, shape.successor);
         Some(index)
     }
