@@ -2,9 +2,10 @@
 
 use std::time::Instant;
 
+use crate::backend::Rows;
 use crate::command::Failure;
-use crate::report::Size;
-use crate::{Context, Grid, Module};
+use crate::report::{Direction, Size};
+use crate::{Context, Grid, Module, Plain};
 
 const KERNELS: &[u8] = include_bytes!("../../../integration/kernels/doctor/checks.hipfb");
 /// Large enough that comparing it beats copying it on a real link.
@@ -62,15 +63,30 @@ pub fn atomics(context: &Context) -> Result<String, Failure> {
     Ok("global and private lanes were all counted".into())
 }
 
+/// Copies straight from and to pageable memory, as most programs do. [`Plain`]'s own copies go through pinned memory.
+fn copy(direction: Direction, on_device: &Plain<u32>, host: &mut [u32]) -> Result<(), Failure> {
+    assert_eq!(on_device.len(), host.len());
+    let (device, stream) = (on_device.context().device(), on_device.context().stream().raw());
+    let (address, rows) = (on_device.device_ptr().address(), Rows::one(size_of_val(host) as u64));
+    // SAFETY: both sides have that many bytes, and are borrowed until the wait is over.
+    unsafe {
+        match direction {
+            Direction::Upload => device.upload(stream, address, host.as_ptr().cast(), rows)?,
+            Direction::Download => device.download(stream, host.as_mut_ptr().cast(), address, rows)?,
+        }
+    }
+    Ok(device.wait_all()?)
+}
+
 /// The best of a few copies between pageable memory and the device.
 pub fn link(context: &Context) -> Result<String, Failure> {
-    let (device, mut host) = (context.plain::<u8>(LINK_BYTES)?, vec![1; LINK_BYTES]);
+    let (device, mut host) = (context.plain(LINK_BYTES / 4)?, vec![1; LINK_BYTES / 4]);
     let mut best = [0.0_f64; 2];
     for _ in 0..4 {
         let start = Instant::now();
-        device.upload(0, &host)?;
+        copy(Direction::Upload, &device, &mut host)?;
         let middle = Instant::now();
-        device.download(0, &mut host)?;
+        copy(Direction::Download, &device, &mut host)?;
         for (best, time) in best.iter_mut().zip([middle - start, middle.elapsed()]) {
             *best = best.max(LINK_BYTES as f64 / time.as_secs_f64() / 1e9);
         }
@@ -85,9 +101,9 @@ pub fn wasteful_copies(context: &Context) -> Result<String, Failure> {
     let device = [context.plain::<u32>(LEN)?, context.plain(LEN)?, context.plain(LEN)?];
     for step in 1..=STEPS {
         host[1].copy_from_slice(&pattern(step));
-        device.iter().zip(&host).try_for_each(|(device, host)| device.upload(0, host))?;
+        device.iter().zip(&mut host).try_for_each(|(device, host)| copy(Direction::Upload, device, host))?;
         weigh.launch(Grid::cover(LEN, 256), &[&device[0], &device[1], &device[2], &(LEN as i32)])?;
-        device.iter().zip(&mut host).try_for_each(|(device, host)| device.download(0, host))?;
+        device.iter().zip(&mut host).try_for_each(|(device, host)| copy(Direction::Download, device, host))?;
         compare(&pattern(0), &pattern(step), &host[2])?;
     }
     Ok("results match".into())

@@ -95,7 +95,7 @@ fn check_devices() -> bool {
     healthy
 }
 
-/// Skipping that is off, or that does not pay on this link, is a finding and not a failure.
+/// Skipping that is off for a stated cause is a finding and not a failure.
 fn judge_skipping(report: &report::Report) -> Result<String, Failure> {
     let attached = &report.processes.first().ok_or("the shim saw no HIP call")?.attached;
     if report.violations > 0 {
@@ -104,6 +104,9 @@ fn judge_skipping(report: &report::Report) -> Result<String, Failure> {
     let (skipped, requested) = (Size(report.skipped.total()), Size(report.requested.total()));
     Ok(match &report.pass_through {
         Some(cause) => format!("attached by {attached}; skipping is off: {cause}"),
+        None if report.skipped.total() == 0 => {
+            return Err(format!("attached by {attached}, but nothing was skipped").into());
+        }
         None => format!("attached by {attached}; skipped {skipped} of {requested}, all verified"),
     })
 }
