@@ -84,6 +84,8 @@ pub enum Holder {
     WriteGuard,
     /// A [`Loan`](super::Loan).
     Loan,
+    /// A HIP call that writes them, and has yet to return on another thread.
+    Call,
 }
 
 /// A use of bytes that an open guard or loan rules out.
@@ -116,6 +118,7 @@ impl fmt::Display for Conflict {
             Holder::ReadGuard => "read guard",
             Holder::WriteGuard => "write guard",
             Holder::Loan => "loan",
+            Holder::Call => return f.write_str(", but a HIP call that writes them has yet to return"),
         };
         write!(f, ", but a {holder} on them is still open; drop it first")
     }

@@ -92,7 +92,7 @@ impl Coherence {
 
     /// Records that work with this demand was queued, after the steps that [`Self::plan_for_device`] asked for.
     pub fn commit(&mut self, demand: &Demand) {
-        for (range, _) in demand.iter().filter(|(_, usage)| usage.writes()) {
+        for range in demand.written() {
             self.set(range, Newest::Device);
         }
     }

@@ -57,6 +57,11 @@ impl Demand {
         self.0.iter().map(|(range, usage)| (range, *usage))
     }
 
+    /// The ranges that may change, in order.
+    pub fn written(&self) -> impl Iterator<Item = Range<u64>> {
+        self.iter().filter(|(_, usage)| usage.writes()).map(|(range, _)| range)
+    }
+
     /// Whether nothing is touched.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()

@@ -49,6 +49,11 @@ KERNEL bump_through(u32* const* table, u32 n) {
     if (id() < n) table[0][id()] += 7;
 }
 
+// Unbounded, and never in the first 16 elements.
+KERNEL mark_beyond(const u32* index, u32* out) {
+    if (index[0] != 0) out[16 + uint64_t(index[0])] = 1;
+}
+
 KERNEL unguarded(u32* out) { out[id()] = 1; }
 
 KERNEL or_into(u32* flags, u32 bits) { atomicOr(flags, bits << threadIdx.x); }

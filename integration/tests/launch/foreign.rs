@@ -6,7 +6,7 @@ use std::sync::Arc;
 use hipskip::backend::{Device, Dispatch};
 use hipskip::code::{CodeObject, Container};
 use hipskip::hip::{self, Status};
-use hipskip::{Eager, ForeignKernel, Grid, Use};
+use hipskip::{Eager, Error, ForeignKernel, Grid, Holder, Use};
 
 use crate::common::{Gpu, KERNELS, counting};
 
@@ -144,6 +144,58 @@ fn a_kernel_of_unknown_reach_does_not_undo_a_copy_that_is_under_way() {
         gpu.run("bump_through", 4, &[&table, &4u32]).unwrap();
         assert_eq!(values.to_vec().unwrap(), if status == Status::SUCCESS { [0, 1, 0, 0] } else { [0, 1, 2, 3] });
     }
+}
+
+#[test]
+fn a_launch_made_during_a_copy_waits_for_it_when_repeated() {
+    let gpu = Gpu::new();
+    let (context, program, values, out) = (&gpu.context, Program::new(&gpu), gpu.counting(4), gpu.counting(4));
+    let (start, add) = (values.device_ptr().address(), || gpu.run("add", 4, &[&values, &values, &out, &4u32]).unwrap());
+    // SAFETY: the stream is never destroyed.
+    let stream = unsafe { context.foreign_stream(program.stream) };
+    let submit = || {
+        add();
+        // SAFETY: the bytes are the buffer's.
+        unsafe { program.device.fill_zero(program.stream, start + 8, 8) }.unwrap();
+        Status::SUCCESS
+    };
+    add();
+    let accesses = [(start + 8..start + 16, Use::OVERWRITE)];
+    let status = context.foreign_work(&stream, "hipMemsetAsync", &accesses, Use::empty(), submit);
+    assert_eq!(status.unwrap(), Status::SUCCESS);
+    add();
+    assert_eq!(out.to_vec().unwrap(), [0, 4, 0, 0]);
+}
+
+#[test]
+fn no_guard_opens_on_bytes_that_a_call_is_writing() {
+    for status in [Status::SUCCESS, Status::INVALID_VALUE] {
+        let gpu = Gpu::new();
+        let (context, values) = (&gpu.context, gpu.counting(4));
+        let start = values.device_ptr().address();
+        let submit = || {
+            let Err(Error::Conflict(conflict)) = values.read() else { panic!("no conflict") };
+            assert_eq!((conflict.holder, conflict.bytes), (Holder::Call, 8..16));
+            status
+        };
+        let accesses = [(start + 8..start + 16, Use::WRITE)];
+        assert_eq!(context.foreign_work(context.stream(), "a copy", &accesses, Use::empty(), submit).unwrap(), status);
+        assert_eq!(values.to_vec().unwrap(), counting(0, 4));
+    }
+}
+
+#[test]
+fn plain_memory_just_below_a_buffer_is_not_taken_for_it() {
+    let gpu = Gpu::new();
+    let plain = gpu.context.plain::<u32>(64).unwrap();
+    let (_neighbour, table) = (gpu.counting(8), gpu.context.buffer_from(&[plain.device_ptr()]).unwrap());
+    let (pointer, count, mut beyond) = (table.device_ptr(), 8u32, false);
+    let params: [*const c_void; 2] = [(&raw const pointer).cast(), (&raw const count).cast()];
+    let (kernel, stream) = (gpu.kernel("bump_through"), gpu.context.stream());
+    // SAFETY: those are the kernel's arguments.
+    unsafe { kernel.launch_raw(stream, Grid::new(1, 8), params.as_ptr(), || beyond = true) }.unwrap();
+    gpu.context.synchronize().unwrap();
+    assert!(beyond);
 }
 
 #[test]

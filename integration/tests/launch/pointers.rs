@@ -59,6 +59,18 @@ fn a_new_buffer_at_the_address_of_one_that_escaped_escapes_too() {
 }
 
 #[test]
+fn a_longer_buffer_at_the_address_of_one_out_of_reach_is_reached() {
+    let gpu = Gpu::new();
+    let (index, short) = (gpu.counting(1), gpu.counting(8));
+    gpu.run("mark_beyond", 1, &[&index, &short]).unwrap();
+    drop(short);
+    let long = gpu.counting(20);
+    index.copy_from(&[2]).unwrap();
+    gpu.run("mark_beyond", 1, &[&index, &long]).unwrap();
+    assert_eq!(long.read().unwrap()[17..], [17, 1, 19]);
+}
+
+#[test]
 fn an_unknown_access_reaches_a_buffer_whose_address_got_out_since_the_last_launch() {
     let gpu = Gpu::new();
     let (first, second) = (gpu.counting(8), gpu.counting(8));

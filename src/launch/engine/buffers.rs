@@ -17,6 +17,9 @@ use crate::plan::{Coherence, Demand, Newest, RangeSet, Stamp, StreamId, Unfinish
 
 /// Unused bytes after each allocation, so that no pointer into one can be taken for a stray pointer into the next.
 pub(super) const PADDING: u64 = 2 * STRAY_DISTANCE;
+/// Unused bytes before each allocation. What lies below may be the program's own memory, which has no padding, and a
+/// pointer near its end would otherwise be taken for one into the buffer alone.
+pub(super) const LEAD: u64 = STRAY_DISTANCE;
 
 /// No memory lies from here on. A buffer here only orders streams, by memory whose real address is not known.
 pub(in crate::launch) const NOWHERE: u64 = 1 << 62;
@@ -75,8 +78,7 @@ impl Record {
     pub fn supersede(&mut self, demand: &Demand, stream: StreamId) {
         for unfinished in [&mut self.reads, &mut self.writes] {
             if unfinished.has_others(stream) {
-                let written = demand.iter().filter(|(_, usage)| usage.writes());
-                written.for_each(|(range, _)| unfinished.remove_others(range, stream));
+                demand.written().for_each(|range| unfinished.remove_others(range, stream));
             }
         }
     }

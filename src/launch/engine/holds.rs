@@ -23,9 +23,13 @@ pub(super) struct Lent {
 pub(super) struct Holds {
     guards: Spans<Guards>,
     loans: Vec<Lent>,
+    /// Bytes that work may write while it is being submitted with the state unlocked. They are kept from the host
+    /// alone, since other work may only seem to reach them.
+    claims: Vec<Range<u64>>,
 }
 
 impl Holds {
+    /// Whether no work can conflict with them.
     pub fn is_empty(&self) -> bool {
         self.guards.is_empty() && self.loans.is_empty()
     }
@@ -36,7 +40,9 @@ impl Holds {
             Guards::Writer => Some((bytes, Holder::WriteGuard)),
             Guards::Readers(_) => usage.writes().then_some((bytes, Holder::ReadGuard)),
         });
-        guard.or_else(|| {
+        let mut claimed = self.claims.iter().filter(|_| stream.is_none()).map(|claim| intersection(claim, range));
+        let claim = claimed.find(|bytes| !bytes.is_empty()).map(|bytes| (bytes, Holder::Call));
+        guard.or(claim).or_else(|| {
             let clashing = self.loans.iter().filter(|lent| Some(lent.stream) != stream);
             let clashing = clashing.filter(|lent| !skip::independent(lent.usage, usage));
             clashing.map(|lent| (intersection(&lent.range, range), Holder::Loan)).find(|(bytes, _)| !bytes.is_empty())
@@ -67,6 +73,16 @@ impl Holds {
             Some(Guards::Readers(count @ 2..)) => Some(Guards::Readers(count - 1)),
             _ => None,
         });
+    }
+
+    pub fn claim(&mut self, range: Range<u64>) {
+        self.claims.push(range);
+    }
+
+    pub fn unclaim(&mut self, range: &Range<u64>) {
+        if let Some(index) = self.claims.iter().position(|claim| claim == range) {
+            self.claims.swap_remove(index);
+        }
     }
 
     pub fn lend(&mut self, lent: Lent) {

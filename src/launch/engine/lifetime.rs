@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::buffers::PADDING;
+use super::buffers::{LEAD, PADDING};
 use super::eager::publish_if_eager;
 use super::ledger::Purpose;
 use super::pinned::Pinning;
@@ -46,7 +46,7 @@ impl Resource {
 impl Engine {
     /// Makes a buffer of at least one byte. Gives its slot and address.
     pub fn create(&self, size: u64, newest: Newest) -> Result<(Slot, u64)> {
-        let address = self.link.call(|device| device.allocate(size + PADDING))?;
+        let address = self.link.call(|device| device.allocate(LEAD + size + PADDING))? + LEAD;
         let mut state = self.state.lock();
         let slot = state.buffers.insert(address..address + size, None, newest);
         self.link.next_epoch();
@@ -92,7 +92,7 @@ impl Engine {
             awaited.extend(work.last(0..u64::MAX, |work| state.streams.clocks.is_finished(work)));
         }
         let waited = wait_to_release(&mut state, awaited);
-        let memory = record.adopted.is_none().then_some(Resource::Memory(record.addresses.start));
+        let memory = record.adopted.is_none().then(|| Resource::Memory(record.addresses.start - LEAD));
         // A small mirror that a copy may still use stays out of the pool, and goes with its slab.
         let mirror = record.mirror.filter(|mirror| waited.is_ok() || !mirror.is_shared());
         let mirror = mirror.and_then(|mirror| state.pinned.recycle(mirror));

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::buffers::Buffers;
+use super::buffers::{Buffers, Record};
 use super::link::FOREVER;
 use super::work::Part;
 use super::{Request, Slot, State, Variables};
@@ -233,9 +233,15 @@ impl State {
         let prediction =
             self.link.device.checks_predictions().then(|| self.predict(footprint, unknown, &parts[first..]));
         // Only a buffer that has a part outdates the launch by going. One that just escapes has none, and its
-        // successor at the same address would have to escape too.
-        let is_closed =
-            is_contained && !points_elsewhere && !footprint.depends_on_tables && footprint.escapes.is_empty();
+        // successor at the same address would have to escape too. Nor has one that ends before an unbounded access
+        // begins, and its successor may be longer.
+        let has_part = |record: &Record| parts[first..].iter().any(|part| part.number == record.name.number);
+        let mut given = pointers(request).filter_map(|(.., address)| self.buffers.around(&byte_at(address)));
+        let is_closed = is_contained
+            && !points_elsewhere
+            && !footprint.depends_on_tables
+            && footprint.escapes.is_empty()
+            && given.all(has_part);
         Ok(Resolved {
             last_epoch: if is_closed { FOREVER } else { self.link.epoch().min(FOREVER) },
             repeatable,

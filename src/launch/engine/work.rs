@@ -8,7 +8,7 @@ use parking_lot::MutexGuard;
 use super::holds::Lent;
 use super::ledger::{Ledger, Purpose};
 use super::streams::TRANSFERS;
-use super::{Engine, Queue, Slot, State, StreamKind};
+use super::{Engine, Locked, Queue, Slot, State, StreamKind};
 use crate::launch::{Error, Result, Tally};
 use crate::plan::{Action, Demand, Newest, Reason, Stamp, Use, skip};
 
@@ -214,6 +214,21 @@ impl State {
     }
 }
 
+/// Runs `submit` while other threads go on. A guard that opened meanwhile would see its bytes change, so none may.
+fn submit_unlocked(state: &mut Locked<'_>, queue: &Queue, parts: &[Part], submit: &mut dyn FnMut() -> bool) -> bool {
+    for part in parts {
+        part.demand.written().for_each(|range| state.buffers[part.slot].holds.claim(range));
+    }
+    let submitted = MutexGuard::unlocked(state, submit);
+    for part in parts {
+        let Some(record) = state.buffers.get(part.slot, part.number) else { continue };
+        part.demand.written().for_each(|range| record.holds.unclaim(&range));
+        // A launch that settled meanwhile knows nothing of this work, and its repeats would never wait for it.
+        state.disturb(part.slot, &part.demand, Some(queue));
+    }
+    submitted
+}
+
 impl Engine {
     /// Runs `submit`, which queues work that makes these accesses and says whether it did. `unknown` is what the work
     /// may do to any buffer whose address has got out. Without that, other threads go on while `submit` runs.
@@ -237,7 +252,7 @@ impl Engine {
         // Another thread that uses these very bytes meanwhile races with the work, with or without hipskip. But one whose
         // kernel only may reach them must not upload the old values over the new, so those are set aside.
         let set_aside = state.set_aside(&parts);
-        if if unknown.is_empty() { MutexGuard::unlocked(&mut state, submit) } else { submit() } {
+        if if unknown.is_empty() { submit_unlocked(&mut state, queue, &parts, submit) } else { submit() } {
             state.commit_once(&work, &parts);
             return Ok(());
         }
