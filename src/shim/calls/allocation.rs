@@ -161,10 +161,12 @@ fn advise(invocation: &Invocation) -> Status {
 fn free_memory(invocation: &Invocation) -> Status {
     let device = runtime::current_device();
     if pooling::can_free() {
-        pooling::drain();
+        pooling::free_spacers();
     }
     let status = invocation.forward();
-    let (free, pooled) = (invocation.args.word(0) as *mut u64, process::lock().pool.bytes_on(device));
+    let state = process::lock();
+    let (free, pooled) =
+        (invocation.args.word(0) as *mut u64, state.pool.bytes_on(device, state.spacers.packing.granule));
     if status == Status::SUCCESS && !free.is_null() {
         // SAFETY: the runtime has just written it.
         unsafe { free.write_unaligned(free.read_unaligned() + pooled) };

@@ -13,17 +13,12 @@ use crate::report::{Direction, Reason};
 use crate::shim::model::allocations::Memory;
 use crate::shim::model::cost::Route;
 use crate::shim::model::ledger::Reasons;
-use crate::shim::model::repeats::Place;
+use crate::shim::model::noticing::Transfer;
 use crate::shim::model::timeline::{Kind, Nature};
 use crate::shim::model::why::Why;
 use crate::shim::observer::{self, Does};
 use crate::shim::process::{self, Locked};
 use crate::shim::system::runtime;
-
-/// Uploads up to this size are shadowed at once if they look like a table of device pointers, which a kernel's
-/// footprint may depend on.
-const LARGEST_TABLE: u64 = 64 << 10;
-const TABLE_WORDS_TRIED: u64 = 4;
 
 /// A copy as the program asked for it. A side is empty if it is a symbol whose address is not known.
 struct Request {
@@ -35,26 +30,6 @@ struct Request {
     linear: bool,
     blocking: bool,
     start: Option<Duration>,
-}
-
-/// A copy between host memory and shadowable device memory that the runtime is sure to accept.
-#[derive(Clone, Debug)]
-pub struct Transfer {
-    pub route: Route,
-    pub device: Range<u64>,
-    pub host: u64,
-    pub allocation: Range<u64>,
-    pub place: Place,
-    pub stream: Stream,
-    pub lane: StreamId,
-    /// The host's bytes are touched when the stream gets there, not before the call returns.
-    pub queued: bool,
-}
-
-impl Transfer {
-    pub fn length(&self) -> u64 {
-        self.device.end - self.device.start
-    }
 }
 
 impl Request {
@@ -136,6 +111,11 @@ static PAGEABLE: [AtomicU64; 256] = [const { AtomicU64::new(0) }; 256];
 fn pageable_slot(address: u64) -> (&'static AtomicU64, u64) {
     let page = address >> 12;
     (&PAGEABLE[(page.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize], page)
+}
+
+/// Comes before the runtime maps memory that the shim does not track, perhaps where a freed host buffer was.
+pub fn forget_pageable() {
+    PAGEABLE.iter().for_each(|slot| slot.store(0, Ordering::Relaxed));
 }
 
 fn probe(address: u64) -> bool {
@@ -276,11 +256,10 @@ impl Context<'_> {
             _ => {}
         }
         if !watched {
-            // A queued download is judged by what its target holds from the last time.
-            if transfer.route.direction == Direction::Download && !transfer.queued {
+            if transfer.route.direction == Direction::Download {
                 return Err(Obstacle::Kept(Reason::NoRepeatSeen.into(), Some(transfer)));
             }
-            notice(state, &transfer).map_err(|why| Obstacle::Kept(why, Some(transfer.clone())))?;
+            state.notice(&transfer).map_err(|why| Obstacle::Kept(why, Some(transfer.clone())))?;
             if !transfer.route.pinned && probed.is_none() {
                 return Err(Obstacle::Unprobed(transfer.host));
             }
@@ -350,12 +329,15 @@ impl Context<'_> {
         } else if !request.blocking && !state.timeline.has_captures() {
             state.timeline.follow(self.lane, &before);
         }
+        if let Some((transfer, work)) = transfer.filter(|transfer| transfer.route.deferred).zip(work.first()) {
+            state.expect_arrival(transfer, work.stamp);
+        }
         let captured = state.timeline.is_captured(self.lane);
         took.into_iter().for_each(|(route, time)| state.costs.measured_copy(route, request.bytes, time));
         if let Some(transfer) =
             transfer.filter(|transfer| transfer.route.direction == Direction::Download && !transfer.queued)
             && state.off.is_none()
-            && let Err(why) = notice(&mut state, transfer)
+            && let Err(why) = state.notice(transfer)
             && why.reason != Reason::NoRepeatSeen
         {
             kept = [(why, request.bytes)].into();
@@ -395,34 +377,4 @@ impl Context<'_> {
             state.trace(&format!("{}{suffix}", invocation.function.name), start, args);
         }
     }
-}
-
-/// Samples the host's bytes, and watches their range if they repeat and a shadow can pay.
-fn notice(state: &mut Locked, transfer: &Transfer) -> Result<(), Why> {
-    let length = transfer.length();
-    // SAFETY: the host's side is pinned, or is ordinary memory that the runtime would read or write too.
-    if !unsafe { state.repeats.sample(transfer.place, transfer.host, length) } && !looks_like_table(state, transfer) {
-        return Err(Reason::NoRepeatSeen.into());
-    }
-    if let Some(why) = state.repeats.resting(transfer.place) {
-        return Err(why);
-    }
-    if !state.costs.is_worth_trying(transfer.route, length) {
-        return Err(Reason::NotWorthComparing.into());
-    }
-    // Another thread may have freed or shared it during a download.
-    let allocation = state.allocations.at(transfer.device.start);
-    if !allocation.is_some_and(|found| found.range == transfer.allocation && found.barred.is_none()) {
-        return Err(Reason::NotTracked.into());
-    }
-    state.watch(&transfer.allocation, &transfer.device).map(drop).ok_or_else(|| Reason::ShadowCap.into())
-}
-
-fn looks_like_table(state: &Locked, transfer: &Transfer) -> bool {
-    let length = transfer.length();
-    // SAFETY: the word lies within the host's side.
-    let word = |index| unsafe { ((transfer.host + 8 * index) as *const u64).read_unaligned() };
-    transfer.route.direction == Direction::Upload
-        && length <= LARGEST_TABLE
-        && (0..TABLE_WORDS_TRIED.min(length / 8)).any(|index| state.allocations.at(word(index)).is_some())
 }

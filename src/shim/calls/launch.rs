@@ -213,7 +213,8 @@ fn queue_with_checks(invocation: &Invocation, launch: &Launch, device: u32) -> E
     let inspected = inspected.and_then(|kernel| Some((kernel, launch.arguments(kernel)?)));
     let mut base = None;
     if let Some((kernel, arguments)) = &inspected {
-        if pooling {
+        // The pointer may be unused, or the end of a neighbour, so freeing must not hang or break a capture.
+        if pooling && pooling::can_free() {
             pooling::release_named(&pointers(kernel, arguments));
         }
         base = predicts.then(|| standin::image_base(launch.handle as usize, kernel.device)).flatten();

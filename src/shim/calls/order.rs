@@ -50,7 +50,9 @@ pub fn order(invocation: &Invocation) -> Status {
             let record = process::lock().timeline.recorded(event(0)).map(|(record, _)| record);
             let status = wait(invocation, &Horizon::default());
             if let Some(record) = record.filter(|_| status == Status::SUCCESS) {
-                process::lock().timeline.complete(event(0), record);
+                let mut state = process::lock();
+                state.timeline.complete(event(0), record);
+                state.notice_arrivals();
             }
             status
         }
@@ -130,7 +132,11 @@ fn record(invocation: &Invocation, event: Event) -> Status {
 fn wait_for_event(invocation: &Invocation, event: Event) -> Status {
     let (mut state, stream) = lock_stream(invocation);
     let record = state.timeline.recorded(event).map(|(record, _)| record);
-    let nature = if state.timeline.is_complete(event) { Nature::Plain } else { Nature::Open };
+    let nature = match record {
+        Some(_) if state.timeline.is_complete(event) => Nature::Plain,
+        Some(_) => Nature::Join,
+        None => Nature::Gate,
+    };
     let work = state.timeline.enter(stream, nature);
     drop(state);
     let status = invocation.forward();
@@ -153,7 +159,7 @@ fn hold_up(invocation: &Invocation) -> Status {
     pooling::release_named(invocation.args.registers());
     let mut submit = || {
         let (mut state, stream) = lock_stream(invocation);
-        let work = state.timeline.enter(stream, Nature::Open);
+        let work = state.timeline.enter(stream, Nature::Gate);
         drop(state);
         let status = invocation.forward();
         if status != Status::SUCCESS {

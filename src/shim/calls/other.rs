@@ -5,7 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::order::lock_stream;
-use super::{Invocation, binaries, pooling};
+use super::{Invocation, binaries, copy, pooling};
 use crate::hip::{Call, FunctionLaunchParams, GraphNodeParams, KernelNodeParams, LaunchParams, Status, Stream};
 use crate::plan::Use;
 use crate::report::Reason;
@@ -121,6 +121,9 @@ fn prepare(invocation: &Invocation) {
     let name = call.name();
     if name.contains("Memcpy") || name.contains("Memset") || name.contains("Tex") || name.contains("Batch") {
         pooling::empty_pool_if_idle();
+    }
+    if ["Open", "Import", "Mapped", "MemAlloc"].iter().any(|word| name.contains(word)) {
+        copy::forget_pageable();
     }
     pooling::release_named(args.registers());
 }

@@ -156,6 +156,12 @@ pub fn drain() -> bool {
     any
 }
 
+/// Really frees every spacer.
+pub fn free_spacers() {
+    let spacers = process::lock().spacers.take_all();
+    spacers.into_iter().for_each(free);
+}
+
 /// Freeing waits for the device, which must not hang on something that the program has yet to do, nor break a capture.
 pub fn can_free() -> bool {
     let state = process::lock();

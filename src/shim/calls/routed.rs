@@ -14,7 +14,6 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::copy::Transfer;
 use crate::hip::{Event, Status};
 use crate::report::{Direction, Mode, Reason, Size};
 use crate::shim::config::CONFIG;
@@ -22,6 +21,7 @@ use crate::shim::model::compare::{self, Pair, push_joined};
 use crate::shim::model::cost::{Outcome, SMALLEST_MEASURED, WHOLE_GAIN};
 use crate::shim::model::facts::ClaimId;
 use crate::shim::model::ledger::{Reasons, add_reason};
+use crate::shim::model::noticing::Transfer;
 use crate::shim::model::shadows::{Shadow, Standing};
 use crate::shim::model::timeline::{Entered, Horizon, Nature};
 use crate::shim::model::why::Why;
@@ -208,6 +208,11 @@ impl Routed {
             || (queued && !route.deferred && !state.timeline.is_settled(lane))
         {
             return Err(Reason::UnfinishedWork.into());
+        }
+
+        // It is to deliver what the device holds when the stream gets there, and a later call may yet change that.
+        if route.deferred && state.timeline.may_be_overtaken(lane) {
+            state.facts.invalidate(range.clone(), Some(&Reason::UnfinishedWork.into()));
         }
 
         let (stale, mut kept) = (state.facts.stale(range.clone()), Reasons::new());

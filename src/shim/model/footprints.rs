@@ -116,6 +116,9 @@ impl Model {
     ) {
         let blame =
             |reason, touch| Why { reason, culprit: Culprit::Kernel(kernel.name.clone(), argument(variant, touch)) };
+        if !self.timeline.clocks().is_finished(work) && variant.may_wait() {
+            self.timeline.mark_gate(work);
+        }
         for touch in &footprint.volatile {
             self.bar(touch.region.hull().start, blame(Reason::Volatile, touch));
         }

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
 
+use super::waiting;
 use crate::analysis::{Effects, FootprintCache, Metadata};
 use crate::code::{self, Bundle, CodeObject, Container, Format, Target};
 use crate::launch::ForeignKernel;
@@ -135,6 +136,7 @@ pub struct Variant {
     pub object: CodeObject,
     pub index: usize,
     effects: OnceLock<Effects>,
+    waits: OnceLock<bool>,
     pub footprints: Mutex<FootprintCache>,
 }
 
@@ -156,6 +158,11 @@ impl Variant {
         self.effects.get_or_init(|| Effects::of(&self.object, self.kernel(), Metadata::Use))
     }
 
+    /// Whether it may run until something else writes to memory.
+    pub fn may_wait(&self) -> bool {
+        *self.waits.get_or_init(|| waiting::may_wait(&self.object, self.kernel()))
+    }
+
     fn arguments(&self) -> Vec<Range<usize>> {
         self.kernel().args.iter().map(|arg| arg.offset as usize..(arg.offset + arg.size) as usize).collect()
     }
@@ -170,7 +177,13 @@ impl Kernel {
     fn read(&self) -> Option<Code> {
         let variant = |object: CodeObject| {
             let index = object.kernel_index(&self.name)?;
-            Some(Variant { object, index, effects: OnceLock::new(), footprints: Mutex::default() })
+            Some(Variant {
+                object,
+                index,
+                effects: OnceLock::new(),
+                waits: OnceLock::new(),
+                footprints: Mutex::default(),
+            })
         };
         let variants: Vec<_> = self.binary.objects(self.device).into_iter().map(variant).collect::<Option<_>>()?;
         let (arguments, size) = (variants.first()?.arguments(), variants[0].kernel().explicit_size() as usize);

@@ -7,7 +7,7 @@
 //! | [`kernels`] | the code behind each handle |
 //! | [`log`] | the launches and writes that have not been looked at yet |
 //! | [`facts`] | where a shadow equals the device |
-//! | [`repeats`], [`shadows`], [`cost`] | which ranges are worth a shadow |
+//! | [`repeats`], [`noticing`], [`shadows`], [`cost`] | which ranges are worth a shadow |
 //! | [`pool`], [`spacers`] | the device memory that the shim holds itself |
 //! | [`ledger`] | what to report |
 //!
@@ -22,11 +22,13 @@ mod footprints;
 pub mod kernels;
 pub mod ledger;
 pub mod log;
+pub mod noticing;
 pub mod pool;
 pub mod repeats;
 pub mod shadows;
 pub mod spacers;
 pub mod timeline;
+mod waiting;
 pub mod why;
 
 use std::ops::Range;
@@ -38,6 +40,7 @@ use self::facts::{EVERYTHING, Facts};
 use self::kernels::Registry;
 use self::ledger::Ledger;
 use self::log::Log;
+use self::noticing::Transfer;
 use self::pool::Pool;
 use self::repeats::Repeats;
 use self::shadows::{Shadow, Shadows};
@@ -73,6 +76,8 @@ pub struct Model {
     /// Pointer tables whose contents went into the footprint of a launch that may be unfinished.
     tables: Vec<(Range<u64>, Stamp)>,
     untouched: Spans<Upload>,
+    /// Queued downloads that are to be sampled once they have finished.
+    arrivals: Vec<(Transfer, Stamp)>,
     /// Follow every launch, for the report.
     pub explains: bool,
     /// Why nothing is skipped any more.
@@ -102,6 +107,7 @@ impl Model {
         if !self.is_tracking() && self.timeline.unfinished().next().is_none() {
             self.log.clear();
         }
+        self.notice_arrivals();
     }
 
     /// Records a write to `range` by work that runs after `ordered`. It leaves the waiting for it to the caller.
@@ -245,6 +251,7 @@ impl Model {
     pub fn restart(&mut self) {
         self.ledger = Ledger::default();
         self.untouched.clear();
+        self.arrivals.clear();
         self.facts.drop_claims();
         self.routing = 0;
         self.unwatch_all();

@@ -99,9 +99,10 @@ impl Pool {
         self.blocks.is_empty()
     }
 
-    pub fn bytes_on(&self, device: u32) -> u64 {
+    /// What it holds of a device, with each block rounded up to `granule`.
+    pub fn bytes_on(&self, device: u32, granule: u64) -> u64 {
         let blocks = self.blocks.iter().filter(|block| block.device == device);
-        blocks.map(|block| block.range.end - block.range.start).sum()
+        blocks.map(|block| (block.range.end - block.range.start).next_multiple_of(granule)).sum()
     }
 
     pub fn keep(&mut self, life: &Life, range: Range<u64>, device: u32) {
@@ -131,7 +132,7 @@ impl Pool {
         while let Some(index) = self.blocks.iter().position(|block| block.device == device)
             && (self.blocks.len() > MOST_BLOCKS
                 || self.frees - self.blocks[index].freed > LONGEST_WAIT
-                || self.bytes_on(device) > limit)
+                || self.bytes_on(device, 1) > limit)
         {
             surplus.extend(self.blocks.remove(index));
         }

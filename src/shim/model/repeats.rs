@@ -11,6 +11,9 @@ use super::why::Why;
 
 const SLOTS: usize = 1 << 18;
 const SAMPLE: u64 = 32;
+/// Puts a sample a third or two thirds of the way into every block whose size is a power of two. The ends of rows and
+/// blocks are where an array that is otherwise the same tends to change.
+const PHASE: u64 = 0x5555_5555_5555_5560;
 /// A range that has stopped paying sits out four times as many repeats as the time before, up to this power.
 const LONGEST_REST: u8 = 7;
 const MOST_RESTS: usize = 1 << 16;
@@ -43,14 +46,15 @@ pub struct Repeats {
     rests: FxHashMap<Place, Rest>,
 }
 
-/// Offsets to sample. They are multiples of a power of two, so that copies of different extent share some.
-fn sampled(range: Range<u64>) -> impl Iterator<Item = u64> {
+/// Offsets to sample. They are a power of two apart, so that copies of different extent share some. Unless it is to look
+/// `closely`, a short copy gets few: skipping only a part of it would not pay.
+fn sampled(range: Range<u64>, closely: bool) -> impl Iterator<Item = u64> {
     let length = range.end - range.start;
     let (first, stride) = match length {
         ..256 => (range.start, 256),
         _ => {
-            let stride = 1 << (length / if length < 512 << 10 { 2 } else { 8 }).ilog2();
-            (range.start.next_multiple_of(stride), stride)
+            let stride = 1 << (length / if length < 512 << 10 && !closely { 2 } else { 8 }).max(128).ilog2();
+            (range.start + PHASE.wrapping_sub(range.start) % stride, stride)
         }
     };
     (first..=range.end - SAMPLE.min(length)).step_by(stride as usize)
@@ -62,12 +66,12 @@ impl Repeats {
     ///
     /// # Safety
     /// The bytes are readable, and `length` is not zero.
-    pub unsafe fn sample(&mut self, place: Place, host: u64, length: u64) -> bool {
+    pub unsafe fn sample(&mut self, place: Place, host: u64, length: u64, closely: bool) -> bool {
         if self.samples.is_empty() {
             self.samples = vec![0; SLOTS];
         }
         let (mut taken, mut same) = (0, 0);
-        for offset in sampled(place.offset..place.offset + length) {
+        for offset in sampled(place.offset..place.offset + length, closely) {
             let source = (host + offset - place.offset) as *const [u64; 4];
             let mut words = [0; 4];
             // SAFETY: the sample lies within the bytes.

@@ -15,7 +15,8 @@ const MOST: usize = 256;
 /// How a runtime lays out successive allocations.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Packing {
-    granule: u64,
+    /// What sizes are rounded up to.
+    pub granule: u64,
     /// Larger ones are not kept apart.
     largest: u64,
 }

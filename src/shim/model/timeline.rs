@@ -28,8 +28,12 @@ pub enum Kind {
 pub enum Nature {
     /// It is: a copy or fill into device memory, or a marker.
     Plain,
-    /// It is not: a kernel, a callback, a download or a wait.
+    /// It is not: a kernel, a download or an unmodelled call.
     Open,
+    /// A wait for an event, which lasts as long as what the event was recorded after.
+    Join,
+    /// A callback or a wait that may last until work which is submitted later has run.
+    Gate,
 }
 
 /// Some queued work: for each stream named, everything up to a position.
@@ -82,8 +86,11 @@ struct Lane {
     returned: &'static AtomicU64,
     /// Calls up to this position had all returned at one moment, so a wait that begins now covers them.
     queued: u64,
-    /// The last position that holds [`Nature::Open`] work.
+    /// The last position that holds anything but [`Nature::Plain`] work.
     open: u64,
+    /// The last positions that hold a [`Nature::Join`], and a [`Nature::Gate`] or a kernel that may wait.
+    join: u64,
+    gate: u64,
     /// The last position that holds work that may write anything.
     opaque: u64,
     /// Work of other streams that this one's queued work follows.
@@ -197,6 +204,8 @@ impl Timeline {
             returned,
             queued: entered,
             open: 0,
+            join: 0,
+            gate: 0,
             opaque: 0,
             follows: Horizon::default(),
             active: false,
@@ -231,8 +240,11 @@ impl Timeline {
         let lane = &mut self.lanes[id as usize];
         lane.queued = lane.queued();
         lane.entered += 1;
-        if nature == Nature::Open {
-            lane.open = lane.entered;
+        match nature {
+            Nature::Plain => {}
+            Nature::Open => lane.open = lane.entered,
+            Nature::Join => (lane.open, lane.join) = (lane.entered, lane.entered),
+            Nature::Gate => (lane.open, lane.gate) = (lane.entered, lane.entered),
         }
         if !lane.active {
             lane.active = true;
@@ -246,6 +258,12 @@ impl Timeline {
     pub fn mark_opaque(&mut self, work: Stamp) {
         let lane = &mut self.lanes[work.stream as usize];
         lane.opaque = lane.opaque.max(work.position);
+    }
+
+    /// Records that the work has turned out to be a [`Nature::Gate`].
+    pub fn mark_gate(&mut self, work: Stamp) {
+        let lane = &mut self.lanes[work.stream as usize];
+        lane.gate = lane.gate.max(work.position);
     }
 
     /// Ends a call that failed. If its handle was no stream, nothing will ever wait for it.
@@ -336,6 +354,18 @@ impl Timeline {
     /// Whether only [`Nature::Plain`] work can lie before new work on the stream. A copy queued there might then run
     /// at once, so the host's bytes must already be the ones that the program means it to take.
     pub fn is_settled(&self, id: StreamId) -> bool {
+        !self.followed(id).any(|(id, lane)| self.has_open(id, lane))
+    }
+
+    /// Whether new work on the stream may be held up until work that is submitted after it has run.
+    pub fn may_be_overtaken(&self, id: StreamId) -> bool {
+        let unfinished = |stream, position| !self.clocks.is_finished(Stamp { stream, position });
+        let any_gate = || self.active_lanes().any(|(id, lane)| unfinished(id, lane.gate));
+        self.followed(id).any(|(id, lane)| unfinished(id, lane.gate) || (unfinished(id, lane.join) && any_gate()))
+    }
+
+    /// The streams whose unfinished work may lie before new work on this one, events aside.
+    fn followed(&self, id: StreamId) -> impl Iterator<Item = (StreamId, &Lane)> {
         let own = &self.lanes[id as usize];
         let shares_null = |lane: &Lane| match lane.kind {
             Kind::Null | Kind::Blocking => lane.device == own.device,
@@ -345,9 +375,7 @@ impl Timeline {
         // A blocking stream follows the others only by way of work on the null stream.
         let through_null = own.kind == Kind::Null
             || (shares_null(own) && self.active_lanes().any(|(_, lane)| lane.kind == Kind::Null && shares_null(lane)));
-        let mut followed =
-            self.active_lanes().filter(|(other, lane)| *other == id || (through_null && shares_null(lane)));
-        !followed.any(|(id, lane)| self.has_open(id, lane))
+        self.active_lanes().filter(move |(other, lane)| *other == id || (through_null && shares_null(lane)))
     }
 
     /// Begins recording `event` as part of `work`.

@@ -121,6 +121,16 @@ static void wrapper(void) {
   Job job = new_job(N, 0, 1);
   for (int i = 0; i < STEPS; i++) wrapped(&job);
 }
+static void wrapper_that_asks_for_room(void) {
+  Job job = new_job(N - 1, 0, 1);
+  size_t before, now, total;
+  HIP(hipMemGetInfo(&before, &total));
+  for (int i = 0; i < STEPS; i++) {
+    wrapped(&job);
+    HIP(hipMemGetInfo(&now, &total));
+    EXPECT(now == before);
+  }
+}
 static void wrapper_of_two_layers(void) {
   Job jobs[2] = {new_job(N, 0, 1), new_job(N, 0, 1000)};
   for (int i = 0; i < 2 * STEPS; i++) wrapped(&jobs[i % 2]);
@@ -135,6 +145,29 @@ static void few_elements_change(void) {
     EXPECT(seen == -i);
   }
   redundant = (STEPS - 1) * (LARGE - 5) * sizeof(int);
+}
+
+static void reupload(int row, int changing) {
+  int *table = noise(host_array(16 * N, 0), 16 * N, 1), *device = device_array(16 * N), seen;
+  for (int i = 0; i < STEPS; i++) {
+    for (int at = 0; at < 16 * N; at += row) noise(table + at, changing, i + 2);
+    HIP(hipMemcpy(device, table, 16 * SIZE, UP) || hipMemcpy(&seen, device + row % (16 * N), sizeof seen, DOWN));
+    EXPECT(seen == table[0]);
+  }
+  redundant = (STEPS - 1) * 16 * SIZE / row * (row - changing);
+}
+static void first_column_changes(void) { reupload(1024, 1); }
+static void most_of_it_changes(void) { reupload(16 * N, 12 * N); }
+
+// The program uses the target for other things between two downloads.
+static void download_into_scratch(void) {
+  int *host = noise(host_array(N, 0), N, 1), *scratch = host_array(N, 1), *device = device_array(N);
+  HIP(hipMemcpy(device, host, SIZE, UP));
+  for (int i = 0; i < STEPS; i++) {
+    HIP(hipMemcpyAsync(noise(scratch, N, i + 2), device, SIZE, DOWN, 0) || hipStreamSynchronize(0));
+    EXPECT(memcmp(scratch, host, SIZE) == 0);
+  }
+  redundant = STEPS * SIZE;
 }
 
 static void kernel_writes_one_slice(void) {
@@ -221,6 +254,8 @@ int main(int argc, char** argv) {
       SCENARIO(queued_on_null_stream), SCENARIO(second_device), SCENARIO(threads), SCENARIO(copy_and_compute_streams),
       SCENARIO(two_streams_in_flight), SCENARIO(busy_background), SCENARIO(wrapper), SCENARIO(wrapper_of_two_layers),
       SCENARIO(few_elements_change), SCENARIO(kernel_writes_one_slice), SCENARIO(constants), SCENARIO(pointer_table),
+      SCENARIO(first_column_changes), SCENARIO(most_of_it_changes), SCENARIO(download_into_scratch),
+      SCENARIO(wrapper_that_asks_for_room),
       SCENARIO(unbounded_store), SCENARIO(many_launches_between), SCENARIO(module_launches), SCENARIO(volatile_weights),
   };
   int failed = run_scenario(scenarios, COUNT(scenarios) - (argc < 2), argc, argv);

@@ -177,6 +177,31 @@ static void host_holds_the_stream_up(void) {
   expect_on_device(&b, SPOT, MARK);
 }
 
+static void wait_on_the_host(void* flag) {
+  while (!__atomic_load_n((int*)flag, __ATOMIC_ACQUIRE)) {}
+}
+
+// A download waits behind a kernel or a callback, directly or by way of an event, while a later call changes its source.
+static void download_is_overtaken(void) {
+  Bench b = new_bench(1);
+  int* flag = host_array(1, 1);
+  Stream held = new_stream(1), joined = new_stream(1), other = new_stream(1);
+  Event event;
+  HIP(hipEventCreate(&event));
+  for (int way = 0; way < 4; way++) {
+    settle(&b);
+    *flag = 0;
+    HIP(way & 1 ? hipLaunchHostFunc(held, wait_on_the_host, flag) : LAUNCH(wait_for, 1, held, &flag));
+    HIP(hipEventRecord(event, held) || hipStreamWaitEvent(joined, event, 0));
+    HIP(hipMemcpyAsync(b.back, b.device, SIZE, DOWN, way & 2 ? joined : held));
+    poke(&b, other);
+    HIP(hipStreamSynchronize(other));
+    __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
+    HIP(hipDeviceSynchronize());
+    EXPECT(b.back[SPOT] == MARK);
+  }
+}
+
 // Changing the source too early is a race, but a later upload must still be right.
 static void source_changed_too_early(void) {
   Bench b = new_bench(1);
@@ -348,6 +373,7 @@ int main(int argc, char** argv) {
       SCENARIO(host_holds_the_stream_up), SCENARIO(source_changed_too_early), SCENARIO(capture),
       SCENARIO(kernel_writes_a_variable), SCENARIO(address_is_reused), SCENARIO(reset), SCENARIO(errors), SCENARIO(fault),
       SCENARIO(checked_atomic), SCENARIO(pooled_blocks_look_freed), SCENARIO(pooled_free_waits), SCENARIO(pool_gives_way),
+      SCENARIO(download_is_overtaken),
   };
   return run_scenario(scenarios, COUNT(scenarios), argc, argv);
 }
