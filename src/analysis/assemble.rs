@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::atomics::{Coverage, classify};
 use super::escape::may_hold_pointer;
-use super::program::{Group, Lead, Named, Program};
+use super::program::{Expr, Group, Lead, Named, Program};
 use super::survey::{Survey, survey};
 use super::{ArgEffect, Cause, Disagreement, Effects, Metadata, PointerEffect, Reason};
 use crate::code::{
@@ -107,7 +107,8 @@ impl Draft<'_> {
             if let Some(Named::Address(address)) = lead.image { Some((address, usage)) } else { None }
         });
         let is_mutable = |address, exported| exported || !image.is_read_only(address);
-        let mut any = false;
+        // A bounded access goes by its address, also where its origin is in doubt.
+        let mut any = self.program.terms.iter().any(|term| matches!(term.expr, Expr::Image));
         for (address, usage) in accessed.chain(escaping.iter().map(|&address| (address, Usage::ESCAPES))) {
             any |= usage != Usage::ESCAPES;
             let variable = image.symbol_at(address).filter(|symbol| symbol.kind == SymbolKind::Variable);
@@ -243,7 +244,7 @@ impl Draft<'_> {
         program.volatile.iter().for_each(|&offset| mark(offset..offset + 8));
         program.escaping.iter().cloned().for_each(&mut mark);
         for group in &program.groups {
-            group.suspects.iter().cloned().for_each(&mut mark);
+            group.suspects.iter().chain(&group.scaled).cloned().for_each(&mut mark);
             for lead in &group.leads {
                 lead.words.iter().chain(&lead.subtracted).for_each(|&offset| mark(offset..offset + 8));
                 program.aggregates.iter().filter(|_| lead.members).cloned().for_each(&mut mark);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 
-use super::graph::{Base, Flags, Graph, Node, Value};
+use super::graph::{Base, Flags, Graph, Node, Op, Value};
 use super::origin::{Origins, Root};
 use super::walk::{Leaks, Sink, Trace};
 use crate::code::{Arg, ArgKind, Kernel};
@@ -17,6 +17,8 @@ pub struct Ingredients {
     /// Whether any word of a by-value argument may be among them.
     any_member: bool,
     pub image: Vec<u64>,
+    /// Values on the way that are multiplied or shifted, and look like parts of pointers.
+    pub scaled: Vec<Value>,
 }
 
 impl Ingredients {
@@ -51,7 +53,10 @@ pub fn escaping(graph: &mut Graph, trace: &Trace, origins: &Origins<'_>) -> Ingr
     let stays_private = |sink| match sink {
         _ if trace.leaks.contains(Leaks::MEMORY) => false,
         Sink::Slot => true,
-        Sink::Site(site) => origins.of(trace.sites[site].address).iter().all(|sum| sum.is_within(Root::Private)),
+        Sink::Site(site) => {
+            let address = trace.sites[site].address;
+            origins.usable(address, address).all(|sum| sum.is_within(Root::Private))
+        }
         Sink::Elsewhere => false,
     };
     let stored = trace.stored.iter().filter(|&&(_, sink)| !stays_private(sink)).map(|&(value, _)| value);
@@ -70,6 +75,10 @@ pub fn ingredients(graph: &mut Graph, trace: &Trace, origins: &Origins<'_>, mut 
             Node::Arg(offset) => found.dwords.push(offset),
             Node::Base(Base::Kernarg) => found.any_member = true,
             Node::Image(address) => found.image.push(address),
+            Node::Binary(Op::Mul | Op::Shl | Op::Shr | Op::Sar, a, b) => {
+                found.scaled.extend([a, b].into_iter().filter(|&factor| graph.has(factor, Flags::POINTER)));
+                open.extend([a, b]);
+            }
             Node::Binary(_, a, b)
             | Node::Pair(a, b)
             | Node::Select(_, a, b)

@@ -22,7 +22,8 @@
 //! # Assumptions
 //!
 //! 1. An access without a proved bound stays in its pointer's allocation, or in one within [`STRAY_DISTANCE`] of the
-//!    pointer. What is added to a pointer that lands in an allocation is an offset.
+//!    pointer, unless a known offset or a distance between two arguments leads to another. What is added to a pointer
+//!    that lands in an allocation is an offset.
 //! 2. Pointers travel as integers, and whole. None is rebuilt from the outcomes of comparisons or from float
 //!    arithmetic, and one that is scaled or hashed is not also mixed with other pointers in a private array.
 //! 3. A private array, in scratch or in registers, is not indexed past its end into the compiler's spilled scalars.

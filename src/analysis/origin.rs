@@ -107,6 +107,15 @@ impl Sum {
 /// The ways in which a value may be made, sorted. There are none for a value that is never defined.
 pub type Sums = Rc<[Sum]>;
 
+/// Some pointers, or one of the numbers that lie among them. Such a number is no address, but it may be an offset, and
+/// then the pointer is the other term.
+fn or_offset(mut pointers: Vec<Sum>) -> Vec<Sum> {
+    if !pointers.is_empty() {
+        pointers.push(Sum::of(Root::Null));
+    }
+    pointers
+}
+
 /// The origins of the values that a trace uses as addresses.
 pub struct Origins<'a> {
     kernel: &'a Kernel,
@@ -150,6 +159,12 @@ impl<'a> Origins<'a> {
     /// The origins of a value that [`solve`](Self::solve) has been given. There is at least one.
     pub fn of(&self, value: Value) -> &Sums {
         self.found.get(&value).filter(|sums| !sums.is_empty()).unwrap_or(&self.nothing)
+    }
+
+    /// The origins of `address`, which is `whole` or one case of it. A pointer that was chosen to be null would fault.
+    pub fn usable(&self, whole: Value, address: Value) -> impl Iterator<Item = &Sum> {
+        let has_pointer = self.of(whole).iter().any(Sum::has_candidate);
+        self.of(address).iter().filter(move |sum| !(has_pointer && sum.is_within(Root::Null)))
     }
 
     /// Finds the origins of `values`, unless that takes more than `budget` steps.
@@ -256,14 +271,20 @@ impl<'a> Origins<'a> {
             Node::Undefined => return Rc::clone(&self.found[&value]),
             Node::Binary(Op::Shr, ..) => None,
             Node::Binary(Op::Xor, a, Value::ONES) => return self.sum(&self.nothing, self.of(a), true),
-            Node::Binary(op @ (Op::Add | Op::Sub | Op::And | Op::Or | Op::Xor), a, b) => {
+            Node::Binary(Op::Or | Op::Xor, a, b) => return self.blend(self.of(a), self.of(b)),
+            Node::Binary(op @ (Op::Add | Op::Sub | Op::And), a, b) => {
                 return self.sum(self.of(a), self.of(b), op == Op::Sub);
             }
             Node::Binary(_, a, b) | Node::Select(_, a, b) | Node::Merge(_, a, b) => {
                 return self.union(&self.found[&a], &self.found[&b]);
             }
             Node::Pair(_, inner) | Node::High(inner) | Node::Elsewhere(inner) => return Rc::clone(&self.found[&inner]),
-            Node::Either(a, b) => return self.union(&self.found[&value], &self.candidates(&[a, b])),
+            Node::Either(a, b) => {
+                let mixed = [a, b].iter().any(|either| !self.found[either].iter().all(Sum::has_candidate));
+                let sums = self.candidates(&[a, b]);
+                return self.union(&self.found[&value], &if mixed { or_offset(sums) } else { sums });
+            }
+            Node::Clobbered(inner) if self.found[&inner].is_empty() => return self.settle(or_offset(stack[1].clone())),
             Node::Clobbered(inner) => return self.union(&self.found[&inner], &stack[1]),
             Node::Phi(phi) => {
                 let inputs = graph.phi_inputs(phi).into_iter().flatten();
@@ -295,12 +316,22 @@ impl<'a> Origins<'a> {
         self.settle(a.iter().flat_map(|a| b.iter().map(|b| a.combine(b, subtract))).collect())
     }
 
+    /// `a | b` or `a ^ b`. Unlike a sum, it may trade an argument for a loaded pointer.
+    fn blend(&self, a: &Sums, b: &Sums) -> Sums {
+        let has = |sums: &Sums, loaded: bool| {
+            sums.iter().flat_map(|sum| &sum.plus).any(|root| *root < Root::Null && root.is_loaded() == loaded)
+        };
+        let sums = self.sum(a, b, false);
+        let trades = has(a, true) && has(b, false) || has(a, false) && has(b, true);
+        if trades { self.union(&sums, &[Sum::of(Root::Data)]) } else { sums }
+    }
+
     fn loaded(&self, index: u32, dword: u8, stack: &[Sum]) -> Sums {
         let site = &self.trace.sites[index as usize];
         let mut sums = Vec::new();
-        for from in self.of(site.address).iter() {
+        for from in self.usable(site.address, site.address) {
             if from.is_within(Root::Private) {
-                sums.extend_from_slice(stack);
+                sums.extend(or_offset(stack.to_vec()));
                 continue;
             }
             sums.push(Sum::of(match () {

@@ -177,6 +177,8 @@ pub struct Group {
     pub cause: Cause,
     /// Bytes of the arguments whose pointers escape if it has neither a known origin nor a loaded one.
     pub suspects: Vec<Range<u32>>,
+    /// Bytes of the arguments that its addresses hold scaled, if they are enough for a distance between two pointers.
+    pub scaled: Vec<Range<u32>>,
 }
 
 /// One way in which an address is made, as candidates for the pointer in it.
@@ -217,6 +219,7 @@ impl Group {
             unconditional: true,
             cause,
             suspects: Vec::new(),
+            scaled: Vec::new(),
         }
     }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::bounds::{Reach, Room, evaluate};
+use super::bounds::{FIRM_WIDTH, Reach, Room, evaluate};
 use super::program::{Group, Lead, Named, Program};
 use super::region::combine;
 use super::{AtomicTarget, DeviceMemory, Effects, Footprint, Launch, Region, STRAY_DISTANCE, Touch, Via};
@@ -239,7 +239,7 @@ impl<'a> Resolver<'a> {
         homes.len() > before
     }
 
-    /// The parts of a group's homes that an unbounded reach can lie in.
+    /// Where an unbounded reach can lie: in a group's homes, and wherever what is known of its address leads.
     fn parts(&self, reach: &Reach, homes: &Homes) -> Homes {
         if reach.in_image {
             let parts = self.variables_in(&reach.range).into_iter();
@@ -247,7 +247,26 @@ impl<'a> Resolver<'a> {
                 .map(|(part, distance)| (Region::contiguous(part).moved(distance).hull(), Via::Variable))
                 .collect();
         }
-        homes.iter().filter_map(|(home, via)| Some((overlap(home, &reach.range)?, *via))).collect()
+        let mut parts: Homes =
+            homes.iter().filter_map(|(home, via)| Some((overlap(home, &reach.range)?, *via))).collect();
+        // A wide range beside the homes is only the half of an index's values that a test such as `!= -1` splits off.
+        let left_home = parts.is_empty() && i128::from(reach.range.end - reach.range.start) < FIRM_WIDTH;
+        let mut add = |home| parts.extend(overlap(&home, &reach.range).map(|part| (part, Via::Address)));
+        if left_home {
+            self.memory.allocations(reach.range.clone(), &mut add);
+        } else if (1..ADDRESS_LIMIT).contains(&reach.anchor)
+            && !homes.iter().any(|(home, _)| home.contains(&reach.anchor))
+        {
+            // A known offset leads to another allocation. One that leads back into the middle of an earlier allocation
+            // is taken for the first value of the index, as in `a[row - first_row]`.
+            let ahead = homes.iter().all(|(home, _)| home.end <= reach.anchor);
+            self.memory.allocations(reach.anchor..reach.anchor + 1, &mut |home| {
+                if ahead || home.start == reach.anchor {
+                    add(home);
+                }
+            });
+        }
+        parts
     }
 
     /// Where a group's unbounded accesses may land, and the first lead that goes to no known place.
@@ -257,6 +276,12 @@ impl<'a> Resolver<'a> {
             let placed = self.follow(lead, depth, &mut homes);
             failed.or((!placed).then_some(lead))
         });
+        // A multiple of the distance from this pointer to another may lead to the other.
+        let mut ends = Homes::new();
+        self.find_members(&group.scaled, &mut ends);
+        if ends.iter().any(|(end, _)| homes.iter().any(|(home, _)| home == end)) {
+            homes.extend(ends);
+        }
         homes.sort_unstable_by_key(|(home, via)| (home.start, *via));
         homes.dedup();
         (homes, failed)

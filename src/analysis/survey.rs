@@ -48,8 +48,7 @@ pub fn survey(kernel: &Kernel, descriptor: &Descriptor, image: &Image) -> Result
         .collect();
     origins.solve(&mut graph, pieces.iter().flatten().map(|piece| piece.0), WORK_LIMIT).ok_or_else(too_much)?;
 
-    let mut sorter =
-        Sorter { image, origins: &origins, tables: &tables, groups: Vec::new(), known: FxHashMap::default() };
+    let mut sorter = Sorter { origins: &origins, tables: &tables, groups: Vec::new(), known: FxHashMap::default() };
     for &table in &tables {
         let site = &trace.sites[table as usize];
         sorter.add_group(site, sorter.leads(site, site.address).0);
@@ -63,7 +62,7 @@ pub fn survey(kernel: &Kernel, descriptor: &Descriptor, image: &Image) -> Result
             }
             let group = match tables.binary_search(&(index as u32)) {
                 Ok(table) => table,
-                Err(_) if leads.iter().all(|lead| !site.writes && sorter.is_constant_data(lead)) => continue,
+                Err(_) if leads.is_empty() => continue,
                 Err(_) => sorter.group(site, leads),
             };
             let (base, offset) = graph.split_offset(address);
@@ -84,8 +83,12 @@ pub fn survey(kernel: &Kernel, descriptor: &Descriptor, image: &Image) -> Result
     accesses.sort_unstable();
     for same in accesses.chunk_by(|a, b| a.group == b.group) {
         let addresses = same.iter().map(|access| access.base).collect();
-        program.groups[same[0].group].suspects =
-            ingredients(&mut graph, &trace, &origins, addresses).pointer_bytes(kernel);
+        let (found, group) = (ingredients(&mut graph, &trace, &origins, addresses), &mut program.groups[same[0].group]);
+        group.suspects = found.pointer_bytes(kernel);
+        let scaled = ingredients(&mut graph, &trace, &origins, found.scaled).pointer_bytes(kernel);
+        if scaled.iter().map(|bytes| bytes.len()).sum::<usize>() >= 16 {
+            group.scaled = scaled;
+        }
     }
     for (first, access) in trace.unmodelled.iter().zip([code::Access::ReadOnly, code::Access::WriteOnly]) {
         let cause = first.map(|(at, inst)| Cause::at(at, &inst, Reason::UnmodelledAccess));
@@ -153,7 +156,6 @@ fn note_atomic(
 }
 
 struct Sorter<'a> {
-    image: &'a Image,
     origins: &'a Origins<'a>,
     tables: &'a [u32],
     groups: Vec<Group>,
@@ -182,12 +184,8 @@ impl Sorter<'_> {
             unconditional: false,
             cause,
             suspects: Vec::new(),
+            scaled: Vec::new(),
         });
-    }
-
-    fn is_constant_data(&self, lead: &Lead) -> bool {
-        let Some(Named::Address(address)) = lead.image else { return false };
-        self.image.is_read_only(address) && self.image.symbol_at(address).is_none_or(|symbol| !symbol.exported)
     }
 
     /// The ways in which `address`, which `site` may use, leads to global memory, and all memories that it leads to.
@@ -195,10 +193,8 @@ impl Sorter<'_> {
         if !site.spaces.contains(Spaces::GLOBAL) {
             return (Leads::new(), site.spaces);
         }
-        // An access through a pointer that was chosen to be null would fault.
-        let has_pointer = self.origins.of(site.address).iter().any(Sum::has_candidate);
         let (mut leads, mut spaces) = (Leads::new(), Spaces::empty());
-        for sum in self.origins.of(address).iter().filter(|sum| !(has_pointer && sum.is_within(Root::Null))) {
+        for sum in self.origins.usable(site.address, address) {
             let elsewhere = [
                 (Root::Private, Spaces::PRIVATE),
                 (Root::Shared, Spaces::LOCAL),

@@ -135,6 +135,15 @@ fn a_table_that_is_not_known_leaves_the_access_unknown() {
 }
 
 #[test]
+fn a_table_that_leads_to_itself_is_given_up() {
+    let rig = Rig::new(&committed(&["strays"])[0], 512);
+    let [a, _, _, d] = rig.addresses();
+    put_words(&rig, d, &[d; SIZE as usize / 8]);
+    let cause = rig.run("chase", [1; 3], WAVE, &[a, d, 3]).footprint.unknown_reads;
+    assert_eq!(cause.unwrap().reason, Reason::LoadedPointer);
+}
+
+#[test]
 fn an_argument_that_lands_nowhere_is_no_origin() {
     let mut rig = Rig::new(&committed(&["origins"])[0], 512);
     let [a, b, _, d] = rig.addresses();
@@ -154,6 +163,39 @@ fn a_pointer_past_the_end_covers_both_neighbours() {
     let [a, _, c, _] = rig.addresses();
     let footprint = rig.run("poke", [1; 3], WAVE, &[a + 1024, c, -(SIZE as i64 / 4) as u64]).footprint;
     assert_eq!(reached(&rig, &footprint), "rww-");
+}
+
+#[test]
+fn an_address_may_leave_its_first_term() {
+    let mut misses = Vec::new();
+    for build in committed(&["strays", "strays-19"]) {
+        let rig = Rig::new(&build, 2 * STRAY_DISTANCE);
+        let [a, b, c, d] = rig.addresses();
+        let elements = |from: u64, to: u64| (to.wrapping_sub(from) as i64 / 4) as u64;
+        // The kernel, its arguments, the first words of the last buffer, and what is found at the launch.
+        let cases: &[(&str, &[u64], &[u64], &str)] = &[
+            ("variable_at_distance", &[a, a + 20], &[], "----"),
+            ("variable_from_afar", &[d, a], &[2001; 64], "w--r"),
+            ("constant_table", &[d, a], &[], "w--r"),
+            ("across_if", &[d, a, c], &[], "w-wr"),
+            ("at_length", &[d, a, a + 20, c], &[], "--wr"),
+            ("unless_missing", &[d, c], &[], "--wr"),
+            ("shifted", &[d, a, elements(a, c + 40)], &[], "w-wr"),
+            ("shifted", &[d, c, elements(c, a)], &[], "w-wr"),
+            ("shifted", &[d, c, elements(c, a + 40)], &[0x0000_8100_0000_8100; 32], "--wr"),
+            ("products", &[c, elements(c, a + 40)], &[], "w---"),
+            ("linked", &[d, a], &[a ^ b], "w*--r ?w"),
+            ("halves", &[d, b >> 32, 0, b], &[0; 64], "-w-r"),
+            ("offset_beside_pointer", &[d, a, b, 0], &[], "ww-r"),
+        ];
+        for &(name, values, table, expected) in cases {
+            rig.refill();
+            put_words(&rig, d, table);
+            let found = reached(&rig, &rig.run(name, [1; 3], WAVE, values).footprint);
+            misses.extend((found != expected).then(|| format!("{} {name}: {found}, not {expected}", build.name)));
+        }
+    }
+    assert!(misses.is_empty(), "{}", misses.join("\n"));
 }
 
 #[test]

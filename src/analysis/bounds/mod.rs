@@ -20,7 +20,7 @@ const FUEL: i32 = 12_000;
 /// The variable for the address of the code object, after those of the IDs.
 const IMAGE: Var = IDS as Var;
 /// The widest range of addresses that depend on data which still counts as a bound.
-const FIRM_WIDTH: i128 = 1 << 26;
+pub const FIRM_WIDTH: i128 = 1 << 26;
 
 /// Bytes that some accesses of one group may reach.
 #[derive(Clone, Debug)]
@@ -31,6 +31,8 @@ pub struct Reach {
     pub bounded: bool,
     /// Whether addresses count from the start of the code object.
     pub in_image: bool,
+    /// The address if each index is as near to zero as it can be.
+    pub anchor: u64,
     /// Each load from a table starts at this address plus a multiple of `stride`.
     pub phase: u64,
     pub stride: u64,
@@ -49,6 +51,7 @@ impl Reach {
             range: 0..u64::MAX,
             bounded: false,
             in_image: false,
+            anchor: 0,
             phase: 0,
             stride: 1,
             writes: 0..0,
@@ -273,6 +276,7 @@ impl Evaluator<'_> {
             return;
         }
         let mut reach = Reach { may: access.may, in_image, ..Reach::unbounded(access.group) };
+        reach.anchor = space.nearest_origin(&address);
         // Addresses wrap at 2⁶⁴, so the step between them is only good for the low bits unless the range is modest.
         if self.program.groups[access.group].is_table {
             let settled = space.settled(&address);

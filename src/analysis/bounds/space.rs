@@ -165,6 +165,15 @@ impl Space {
         rest.plus(constant)
     }
 
+    /// The value of a form, modulo 2⁶⁴, where each variable is as near to zero as its range allows.
+    #[inline]
+    pub fn nearest_origin(&self, form: &Form) -> u64 {
+        form.terms().fold(form.constant, |sum, (var, factor)| {
+            let Variable { low, high, .. } = self.vars[usize::from(var)];
+            sum.wrapping_add(low.max(high.min(0)).wrapping_mul(factor))
+        }) as u64
+    }
+
     /// The range of a form, going by the range of each variable alone.
     #[inline]
     pub fn rough_span(&self, form: &Form) -> Span {

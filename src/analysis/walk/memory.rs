@@ -181,9 +181,17 @@ impl Walker<'_> {
                 self.write_lanes(cell, value);
             }
             // Only the compiler's own spills are stored for lanes without a work-item, and no index reaches those.
-            if self.graph.implies(known, self.graph.live) {
+            if !self.idle_lanes_run(known) {
                 self.record(value, Sink::Slot, Leaks::STACK);
             }
+        }
+    }
+
+    /// Whether the lanes without a work-item are surely active. A mask that is not understood does not show that.
+    fn idle_lanes_run(&mut self, known: Pred) -> bool {
+        !self.graph.implies(known, self.graph.live) && {
+            let idle = self.graph.and(self.state.path, !self.graph.live);
+            self.graph.implies(idle, known)
         }
     }
 
@@ -278,6 +286,12 @@ impl Walker<'_> {
     }
 
     fn record_data(&mut self, memory: &Memory, sink: Sink, leaks: Leaks, known: Pred) {
+        if memory.access == Access::Store && memory.bytes < 4 {
+            // The rest of the register may be what a pointer left there.
+            let data = self.source(memory.data, known);
+            let value = self.graph.extract(data, 0, 8 * u32::from(memory.bytes), false);
+            return self.record(value, sink, leaks);
+        }
         for reg in [memory.data, memory.data2].into_iter().filter_map(Operand::regs).flat_map(|regs| regs.iter()) {
             let value = self.read(reg, known);
             self.record(value, sink, leaks);
