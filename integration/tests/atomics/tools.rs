@@ -1,6 +1,6 @@
 //! Rewritten objects as other tools see them, Debian's libraries, and whole HIP programs.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::CStr;
 use std::process::Command;
 
 use hipskip::code::{CodeObject, Container};
@@ -83,9 +83,12 @@ impl Comgr {
     }
 
     fn text(&self, name: &str, handle: u64) -> String {
-        let (mut size, mut text) = (4096u64, [0 as c_char; 4096]);
-        self.call(name, [handle, &raw mut size as u64, text.as_mut_ptr().cast::<c_void>() as u64]);
-        CStr::from_bytes_until_nul(bytemuck::cast_slice(&text)).unwrap().to_string_lossy().into()
+        // The second call copies exactly `size` bytes, however short the string is.
+        let mut size = 0_u64;
+        self.call(name, [handle, &raw mut size as u64, 0]);
+        let mut text = vec![0_u8; size as usize];
+        self.call(name, [handle, &raw mut size as u64, text.as_mut_ptr() as u64]);
+        CStr::from_bytes_until_nul(&text).unwrap().to_string_lossy().into()
     }
 
     fn lookup(&self, node: u64, key: &CStr) -> u64 {
