@@ -16,7 +16,7 @@ const RESOURCE_POINTER: usize = 1;
 
 pub fn allocation(invocation: &Invocation) -> Status {
     match invocation.call() {
-        Call::hipMalloc => pooling::allocate(invocation),
+        Call::hipMalloc | Call::hipMallocPitch => pooling::allocate(invocation),
         Call::hipFree
         | Call::hipFreeAsync
         | Call::hipHostFree
@@ -69,7 +69,7 @@ unsafe fn made(invocation: &Invocation) -> Option<(u64, u64, Memory, Backing)> {
     // SAFETY: each writes its address first, and the pitched ones their pitch where it is read here.
     let (start, size) = unsafe {
         let size = match invocation.call() {
-            Call::hipMallocPitch | Call::hipMemAllocPitch => args.pointee::<u64>(1)?.checked_mul(args.word(3))?,
+            Call::hipMemAllocPitch => args.pointee::<u64>(1)?.checked_mul(args.word(3))?,
             Call::hipMalloc3D => {
                 let (pitch, [_, height, depth]) = (args.pointee::<PitchedPtr>(0)?.pitch as u64, args.words(1));
                 pitch.checked_mul(height)?.checked_mul(depth)?
@@ -110,7 +110,7 @@ fn free(invocation: &Invocation) -> Status {
     if found.is_some_and(|found| found.memory == Memory::Mirrored) {
         return refuse(Status::INVALID_VALUE);
     }
-    // Only freeing what `hipMalloc` made is sure to wait for the device.
+    // Only freeing what `hipMalloc` or `hipMallocPitch` made is sure to wait for the device.
     let waits = found.filter(|found| call == Call::hipFree && found.life.is_some()).map(|found| found.device);
     let queued = waits.map(|device| state.timeline.queued_on_device(device));
     // Before the call, since another thread may be given the address as soon as it is free.

@@ -13,12 +13,15 @@ use crate::report::{Direction, Reason};
 use crate::shim::model::allocations::Memory;
 use crate::shim::model::cost::Route;
 use crate::shim::model::ledger::Reasons;
-use crate::shim::model::noticing::Transfer;
 use crate::shim::model::timeline::{Kind, Nature};
+use crate::shim::model::transfer::{MOST_ROWS, Transfer};
 use crate::shim::model::why::Why;
 use crate::shim::observer::{self, Does};
 use crate::shim::process::{self, Locked};
-use crate::shim::system::runtime;
+use crate::shim::system::runtime::{self, Rows};
+
+/// What devices give as their `memPitch`.
+const LARGEST_PITCH: u64 = i32::MAX as u64;
 
 /// A copy as the program asked for it. A side is empty if it is a symbol whose address is not known.
 struct Request {
@@ -28,6 +31,8 @@ struct Request {
     kind: MemcpyKind,
     /// Both sides are whole ranges, and within the variable if one is a symbol.
     linear: bool,
+    /// The width, number and two pitches of a 2D copy's rows, if there are gaps between them.
+    pitched: Option<[u64; 4]>,
     blocking: bool,
     start: Option<Duration>,
 }
@@ -43,6 +48,7 @@ impl Request {
             bytes,
             kind: MemcpyKind::DEVICE_TO_DEVICE,
             linear: true,
+            pitched: None,
             blocking: !invocation.has_stream() || call == Call::hipMemcpyWithStream,
             start: trace_start(),
         };
@@ -68,10 +74,19 @@ impl Request {
                 request.from = span(args.word(2), args.word(3), width, rows);
                 (request.bytes, request.kind) = (width.saturating_mul(rows), kind(6));
                 request.linear = args.word(1) == width && args.word(3) == width;
+                request.pitched = (!request.linear).then(|| [width, rows, args.word(1), args.word(3)]);
             }
             _ => request.kind = kind(3),
         }
         request
+    }
+
+    /// Its shape, unless the runtime may refuse it or it has too many rows.
+    fn rows(&self, direction: Direction) -> Option<Rows> {
+        let Some([width, count, to, from]) = self.pitched else { return self.linear.then(|| Rows::one(self.bytes)) };
+        let [device_pitch, host_pitch] = if direction == Direction::Upload { [to, from] } else { [from, to] };
+        let usual = count <= MOST_ROWS && [to, from].iter().all(|pitch| (width..LARGEST_PITCH).contains(pitch));
+        usual.then_some(Rows { width, count, host_pitch, device_pitch })
     }
 
     /// Which way it crosses the link, if it does. The runtime goes by the pointers, so `kind` only fills in for those
@@ -127,16 +142,12 @@ fn probe(address: u64) -> bool {
 
 /// What stands between a copy and its shadow.
 enum Obstacle {
-    /// It is forwarded, for this reason. A download may yet be sampled once it is done.
-    Kept(Why, Option<Transfer>),
+    /// It is forwarded, for this reason.
+    Kept(Why),
+    /// The same, but its host side is known to be ordinary memory, so a download may be sampled once it is done.
+    Unwatched(Why),
     /// The runtime has to say what the host's pointer is.
-    Unprobed(u64),
-}
-
-impl From<Reason> for Obstacle {
-    fn from(reason: Reason) -> Self {
-        Self::Kept(reason.into(), None)
-    }
+    Unprobed,
 }
 
 fn submit(invocation: &Invocation, request: &Request) -> Status {
@@ -165,18 +176,45 @@ fn submit(invocation: &Invocation, request: &Request) -> Status {
             device,
             lane: state.stream(invocation.stream(), device),
         };
-        match context.admit(&mut state, probed) {
+        let transfer = match context.transfer(&mut state) {
+            Ok(transfer) => transfer,
+            Err(why) => return context.forward(state, &why, None),
+        };
+        match admit(&mut state, &transfer, probed) {
             Ok(routed) => {
                 drop(state);
                 return context.route(routed);
             }
-            Err(Obstacle::Kept(why, transfer)) => return context.forward(state, &why, transfer.as_ref()),
-            Err(Obstacle::Unprobed(host)) => {
+            Err(Obstacle::Kept(why)) => return context.forward(state, &why, None),
+            Err(Obstacle::Unwatched(why)) => return context.forward(state, &why, Some(&transfer)),
+            Err(Obstacle::Unprobed) => {
                 drop(state);
-                probed = Some(probe(host));
+                probed = Some(probe(transfer.host));
             }
         }
     }
+}
+
+/// Claims the copy's shadow, if its range is watched or has just been seen to repeat.
+fn admit(state: &mut Locked, transfer: &Transfer, probed: Option<bool>) -> Result<Routed, Obstacle> {
+    let watched = state.shadows.is_watched(&transfer.device);
+    let (slot, page) = pageable_slot(transfer.host);
+    match probed {
+        _ if transfer.route.pinned => {}
+        Some(false) => return Err(Obstacle::Kept(Reason::NotTracked.into())),
+        None if watched || slot.load(Ordering::Relaxed) != page => return Err(Obstacle::Unprobed),
+        _ => {}
+    }
+    if !watched {
+        if transfer.route.direction == Direction::Download {
+            return Err(Obstacle::Unwatched(Reason::NoRepeatSeen.into()));
+        }
+        state.notice(transfer).map_err(Obstacle::Unwatched)?;
+        if !transfer.route.pinned && probed.is_none() {
+            return Err(Obstacle::Unprobed);
+        }
+    }
+    Routed::claim(state, transfer.clone()).map_err(Obstacle::Kept)
 }
 
 /// The allocation in which one side of a copy starts.
@@ -201,7 +239,7 @@ struct Context<'a> {
 
 impl Context<'_> {
     /// The copy as a [`Transfer`], if it is one. Its host side may still turn out to be memory of the runtime's.
-    fn transfer(&self, state: &mut Locked) -> Result<Transfer, Obstacle> {
+    fn transfer(&self, state: &mut Locked) -> Result<Transfer, Why> {
         if state.off.is_some() {
             return Err(Reason::Off.into());
         }
@@ -221,50 +259,30 @@ impl Context<'_> {
         let here = state.timeline.kind(self.lane) != Kind::Unknown && state.timeline.device(self.lane) == self.device;
         let allocation = state.allocations.at_mut(device.start).ok_or(Reason::NotTracked)?;
         if let Some(why) = &allocation.barred {
-            return Err(Obstacle::Kept(Why::clone(why), None));
+            return Err(Why::clone(why));
         }
         let inside =
             matches!(self.far, Some(Side { memory: Memory::Device, device, fits: true }) if device == self.device);
-        if !(here && inside && self.request.linear && (*kind == named || *kind == MemcpyKind::DEFAULT)) {
+        if !(here && inside && (*kind == named || *kind == MemcpyKind::DEFAULT)) {
             return Err(Reason::NotTracked.into());
         }
+        let rows = self.request.rows(direction).ok_or(Reason::NotTracked)?;
         if let Some(life) = &mut allocation.life {
             life.first_host.get_or_insert(host.start);
         }
         let (queued, stream) = (pinned && !self.request.blocking, self.invocation.stream());
+        let (deferred, gaps) = (queued && direction == Direction::Download, rows.count as u32 - 1);
         Ok(Transfer {
-            route: Route { direction, pinned, deferred: queued && direction == Direction::Download },
+            route: Route { direction, pinned, deferred, gaps },
             device: device.clone(),
             host: host.start,
+            rows,
             allocation: allocation.range.clone(),
             place: allocation.place(device.start),
             stream: if stream.is_null() { Stream::NULL } else { stream },
             lane: self.lane,
             queued,
         })
-    }
-
-    /// Claims the copy's shadow, if its range is watched or has just been seen to repeat.
-    fn admit(&self, state: &mut Locked, probed: Option<bool>) -> Result<Routed, Obstacle> {
-        let transfer = self.transfer(state)?;
-        let watched = state.shadows.is_watched(&transfer.device);
-        let (slot, page) = pageable_slot(transfer.host);
-        match probed {
-            _ if transfer.route.pinned => {}
-            Some(false) => return Err(Reason::NotTracked.into()),
-            None if watched || slot.load(Ordering::Relaxed) != page => return Err(Obstacle::Unprobed(transfer.host)),
-            _ => {}
-        }
-        if !watched {
-            if transfer.route.direction == Direction::Download {
-                return Err(Obstacle::Kept(Reason::NoRepeatSeen.into(), Some(transfer)));
-            }
-            state.notice(&transfer).map_err(|why| Obstacle::Kept(why, Some(transfer.clone())))?;
-            if !transfer.route.pinned && probed.is_none() {
-                return Err(Obstacle::Unprobed(transfer.host));
-            }
-        }
-        Routed::claim(state, transfer).map_err(|why| Obstacle::Kept(why, None))
     }
 
     fn route(&self, routed: Routed) -> Status {
@@ -312,14 +330,14 @@ impl Context<'_> {
         } else if !waits {
             work.push(state.timeline.enter(self.lane, Nature::Open));
         }
-        let timed = transfer.filter(|_| waits && idle && state.costs.wants_timing(request.bytes));
+        let timed = transfer.filter(|_| waits && idle && request.linear && state.costs.wants_timing(request.bytes));
         drop(state);
 
         let began = timed.map(|transfer| (transfer.route, Instant::now()));
         let status = invocation.forward();
         let took = began.map(|(route, began)| (route, began.elapsed()));
         let mut state = process::lock();
-        claim.into_iter().for_each(|claim| state.facts.release(claim, false));
+        claim.into_iter().for_each(|claim| state.facts.release(claim, None));
         if status != Status::SUCCESS {
             work.into_iter().for_each(|work| state.timeline.withdraw(work));
             return status;
@@ -347,8 +365,7 @@ impl Context<'_> {
                 state.settle();
                 state.facts.seen(on_device.clone());
             }
-            let range = if request.linear { on_device } else { &(0..0) };
-            self.count(state, direction, range, request.bytes, &kept);
+            self.count(state, direction, on_device, request.bytes, &kept);
         }
         status
     }
@@ -357,7 +374,7 @@ impl Context<'_> {
         let (invocation, requested) = (self.invocation, self.request.bytes);
         let account = state.ledger.account(invocation.caller(), direction);
         state.ledger.count(account, requested, moved, kept);
-        if direction == Direction::Upload {
+        if direction == Direction::Upload && self.request.linear {
             state.uploaded(account, device.clone());
         }
         if let Some(start) = self.request.start {

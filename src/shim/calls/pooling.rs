@@ -1,29 +1,32 @@
 //! `hipMalloc` and `hipFree` through the pool, and keeping the memory that the shim holds out of sight.
 
 use std::ffi::c_void;
+use std::num::NonZeroU64;
 
 use super::Invocation;
-use crate::hip::Status;
+use crate::hip::{Call, Status};
 use crate::isa::Backing;
 use crate::shim::model::Model;
 use crate::shim::model::allocations::{Allocation, Memory};
-use crate::shim::model::pool::Block;
+use crate::shim::model::pool::{Block, Wanted};
 use crate::shim::model::spacers;
 use crate::shim::process;
 use crate::shim::system::runtime::{self, real};
 
-/// `hipMalloc`.
+/// `hipMalloc` and `hipMallocPitch`.
 pub fn allocate(invocation: &Invocation) -> Status {
-    let (out, size) = (invocation.args.word(0) as *mut u64, invocation.args.word(1));
-    if out.is_null() || size == 0 {
+    let (args, pitched) = (&invocation.args, invocation.call() == Call::hipMallocPitch);
+    let (out, pitch) = (args.word(0) as *mut u64, args.word(1) as *mut u64);
+    let (width, rows) = if pitched { (args.word(2), NonZeroU64::new(args.word(3))) } else { (args.word(1), None) };
+    if out.is_null() || width == 0 || (pitched && (pitch.is_null() || rows.is_none())) {
         return invocation.forward();
     }
-    let device = runtime::current_device();
+    let (device, least) = (runtime::current_device(), width.saturating_mul(rows.map_or(1, u64::from)));
     let mut state = process::lock();
-    let life = state.pool.begin(invocation.return_address, size, device);
+    let life = state.pool.begin(invocation.return_address, Wanted { device, width, rows });
     let usable = state.off.is_none() && !state.timeline.has_captures();
-    let block = if usable { state.pool.take_for(&life, size, device) } else { None };
-    let spaced = usable && block.is_none() && state.spacers.is_wanted(size, device);
+    let block = if usable { state.pool.take_for(&life) } else { None };
+    let spaced = usable && block.is_none() && state.spacers.is_wanted(least, device);
     drop(state);
 
     if let Some(block) = block {
@@ -32,8 +35,11 @@ pub fn allocate(invocation: &Invocation) -> Status {
             && let Some(allocation) = process::lock().allocations.at_mut(block.range.start)
         {
             allocation.life = Some(life);
-            // SAFETY: the program passed a place for the pointer.
-            unsafe { out.write_unaligned(block.range.start) };
+            // SAFETY: the program passed a place for the pointer, and with rows one for the pitch.
+            unsafe {
+                out.write_unaligned(block.range.start);
+                rows.into_iter().for_each(|rows| pitch.write_unaligned((block.range.end - block.range.start) / rows));
+            }
             return Status::SUCCESS;
         }
         release(vec![block]);
@@ -41,9 +47,10 @@ pub fn allocate(invocation: &Invocation) -> Status {
     let spacer = spaced.then(|| add_spacer(device)).flatten();
     let status = with_room(|| invocation.forward());
     let mut state = process::lock();
-    // SAFETY: the runtime has just written it.
-    match status.result().map(|()| unsafe { out.read_unaligned() }) {
-        Ok(start) => {
+    // SAFETY: the runtime has just written them.
+    let made = || unsafe { (out.read_unaligned(), rows.map_or(width, |rows| rows.get() * pitch.read_unaligned())) };
+    match status.result().map(|()| made()) {
+        Ok((start, size)) => {
             let mut allocation = Allocation::new(start..start + size, Memory::Device, device, Backing::Coarse);
             allocation.life = Some(life);
             state.allocate(allocation);
@@ -89,7 +96,7 @@ pub fn keep(start: u64) -> bool {
     let Some((life, range)) = worth_keeping(&state) else { return false };
     state.allocations.at_mut(start).into_iter().for_each(|allocation| allocation.life = None);
     state.pool.end(&life);
-    state.pool.keep(&life, range, device);
+    state.pool.keep(&life, range);
     true
 }
 

@@ -21,12 +21,12 @@ use crate::shim::model::compare::{self, Pair, push_joined};
 use crate::shim::model::cost::{Outcome, SMALLEST_MEASURED, WHOLE_GAIN};
 use crate::shim::model::facts::ClaimId;
 use crate::shim::model::ledger::{Reasons, add_reason};
-use crate::shim::model::noticing::Transfer;
 use crate::shim::model::shadows::{Shadow, Standing};
 use crate::shim::model::timeline::{Entered, Horizon, Nature};
+use crate::shim::model::transfer::{Run, Transfer};
 use crate::shim::model::why::Why;
 use crate::shim::process::{self, Locked};
-use crate::shim::system::runtime::{self, real};
+use crate::shim::system::runtime::{self, Rows, real};
 use crate::sim::standin;
 
 /// A smaller queued upload is sent at once from an unpinned shadow, which costs less than pinning it.
@@ -34,7 +34,7 @@ const SMALLEST_PINNED: u64 = 128 << 10;
 /// What verification reads back at a time.
 const READ_BACK: u64 = 16 << 20;
 
-/// Sorted ranges, as offsets from the start of the copy.
+/// Sorted ranges of a [`Transfer`]'s offsets.
 type Pieces = Vec<Range<u64>>;
 
 /// A copy that holds the claim on its range.
@@ -136,10 +136,11 @@ impl Routed {
                 state.facts.shadow_users.add(range.clone(), work.stamp);
             }
             if self.transfer.route.direction == Direction::Upload {
-                progress.moved.iter().for_each(|piece| state.facts.writers.add(self.on_device(piece), work.stamp));
+                progress.moved.iter().for_each(|piece| state.facts.writers.add(self.transfer.hull(piece), work.stamp));
             }
         }
-        state.facts.release(self.claim, result.is_ok());
+        let equal = 0..if result.is_ok() { self.transfer.length() } else { 0 };
+        state.facts.release(self.claim, self.transfer.runs(&equal).map(|run| run.on_device()));
         match (result, plan) {
             (Ok(()), Some(plan)) => Ok(self.settle_up(state, plan, &progress)),
             (Err(Stop::Failed(status)), _) => {
@@ -152,14 +153,6 @@ impl Routed {
             }
             (Ok(()), None) => unreachable!("a copy is executed only with a plan"),
         }
-    }
-
-    fn on_device(&self, piece: &Range<u64>) -> Range<u64> {
-        self.transfer.device.start + piece.start..self.transfer.device.start + piece.end
-    }
-
-    fn in_shadow(&self) -> u64 {
-        self.shadow.host(self.transfer.device.start)
     }
 
     /// The event that takes a skipped copy's place in stream order.
@@ -215,11 +208,14 @@ impl Routed {
             state.facts.invalidate(range.clone(), Some(&Reason::UnfinishedWork.into()));
         }
 
-        let (stale, mut kept) = (state.facts.stale(range.clone()), Reasons::new());
-        stale.iter().for_each(|piece| state.facts.explain(piece.clone(), Reason::FillsShadow, &mut kept));
+        let (length, mut stale, mut kept) = (self.transfer.length(), Pieces::new(), Reasons::new());
+        for row in self.transfer.runs(&(0..length)) {
+            for piece in state.facts.stale(row.on_device()) {
+                state.facts.explain(piece.clone(), Reason::FillsShadow, &mut kept);
+                push_joined(&mut stale, piece.start - row.device..piece.end - row.device, 0);
+            }
+        }
         state.facts.renew(self.claim);
-        let stale: Pieces = stale.into_iter().map(|piece| piece.start - range.start..piece.end - range.start).collect();
-        let length = self.transfer.length();
         let starts = std::iter::once(0).chain(stale.iter().map(|piece| piece.end));
         let ends = stale.iter().map(|piece| piece.start).chain([length]);
         let equal = starts.zip(ends).map(|(start, end)| start..end).filter(|piece| !piece.is_empty()).collect();
@@ -229,7 +225,7 @@ impl Routed {
     }
 
     fn execute(&mut self, plan: &mut Plan, progress: &mut Progress) -> Result<(), Stop> {
-        let Transfer { route, host, queued, stream, .. } = self.transfer;
+        let Transfer { route, queued, stream, .. } = self.transfer;
         if route.deferred {
             return self.queue_download(plan, progress);
         }
@@ -243,12 +239,12 @@ impl Routed {
             progress.moved = joined(plan.stale.clone(), plan.gap);
             self.send(&progress.moved, true)?;
             // SAFETY: the program lends its buffer for the call, and the claim gives the shadow's range.
-            let changed = unsafe { equalise(Pair { to: host, from: self.in_shadow() }, plan) };
+            let changed = unsafe { equalise(&self.transfer, &self.shadow, plan) };
             progress.compared = began.filter(|_| changed.is_empty()).map(|began| began.elapsed());
             return Ok(());
         }
         // SAFETY: as above.
-        let changed = unsafe { equalise(Pair { to: self.in_shadow(), from: host }, plan) };
+        let changed = unsafe { equalise(&self.transfer, &self.shadow, plan) };
         progress.compared = began.filter(|_| changed.is_empty()).map(|began| began.elapsed());
         add_reason(&mut plan.kept, &Reason::HostChanged.into(), total(&changed));
         progress.moved = joined([changed, plan.stale.clone()].concat(), plan.gap);
@@ -267,17 +263,11 @@ impl Routed {
     fn send(&self, pieces: &[Range<u64>], blocking: bool) -> Result<(), Status> {
         let (Transfer { route, stream, .. }, whole) = (&self.transfer, 0..self.transfer.length());
         let pieces = if CONFIG.mode == Mode::Observe { std::slice::from_ref(&whole) } else { pieces };
-        pieces.iter().try_for_each(|piece| {
+        let pitch = self.transfer.rows.device_pitch;
+        pieces.iter().flat_map(|piece| self.transfer.rectangles(piece)).try_for_each(|(device, width, count)| {
+            let rows = Rows { width, count, host_pitch: pitch, device_pitch: pitch };
             // SAFETY: a shadow that queued work uses is pinned, and is then kept until the device has been waited for.
-            unsafe {
-                runtime::copy(
-                    route.direction,
-                    &self.on_device(piece),
-                    self.in_shadow() + piece.start,
-                    *stream,
-                    blocking,
-                )
-            }
+            unsafe { runtime::copy(route.direction, [device, self.shadow.host(device)], rows, *stream, blocking) }
         })
     }
 
@@ -299,16 +289,16 @@ impl Routed {
         if (!plan.stale.is_empty() || CONFIG.mode == Mode::Observe) && !self.pinned && !self.pin() {
             return Err(Reason::ShadowCap.into());
         }
-        let Transfer { host, stream, .. } = self.transfer;
-        let (device, simulated) = (self.transfer.device.start, standin::is_active());
+        let Transfer { host, rows, stream, .. } = self.transfer;
+        let simulated = standin::is_active();
         progress.queued = true;
         progress.moved = joined(plan.stale.clone(), plan.gap);
         self.send(&progress.moved, false)?;
         if CONFIG.verify && !simulated {
             // SAFETY: this is the program's own copy.
-            unsafe { runtime::copy(Direction::Download, &self.transfer.device, host, stream, false) }?;
+            unsafe { runtime::copy(Direction::Download, [self.transfer.device.start, host], rows, stream, false) }?;
         }
-        let (shadow, pair) = (self.shadow.clone(), Pair { to: host, from: self.in_shadow() });
+        let (shadow, transfer) = (self.shadow.clone(), self.transfer.clone());
         let plan = Plan {
             stale: plan.stale.clone(),
             equal: plan.equal.clone(),
@@ -320,13 +310,14 @@ impl Routed {
             // SAFETY: the program lends its buffer until the stream has got here, and until then the shadow's range is
             // used by nothing that is not ordered with this.
             unsafe {
-                for piece in plan.equal.iter().filter(|_| CONFIG.verify) {
+                for run in plan.equal.iter().filter(|_| CONFIG.verify).flat_map(|piece| transfer.runs(piece)) {
+                    let (device, actual) = (run.on_device(), run.host + run.offsets.start);
                     if simulated {
-                        read_uncounted(device + piece.start, host + piece.start, piece.end - piece.start);
+                        read_uncounted(&device, actual);
                     }
-                    check(Pair { to: pair.from, from: host }, piece.clone(), device);
+                    check(&shadow, &device, actual);
                 }
-                equalise(pair, &plan);
+                equalise(&transfer, &shadow, &plan);
             }
             drop(shadow);
         };
@@ -342,14 +333,15 @@ impl Routed {
     fn verify(&self, equal: &[Range<u64>]) -> Result<(), Status> {
         let mut actual = vec![0u8; total(equal).min(READ_BACK) as usize];
         let buffer = actual.as_mut_ptr() as u64;
-        for piece in equal.iter().flat_map(|piece| compare::cut(piece.clone(), READ_BACK)) {
-            let (device, length) = (self.on_device(&piece), piece.end - piece.start);
+        let runs = equal.iter().flat_map(|piece| self.transfer.runs(piece));
+        for device in runs.flat_map(|run| compare::cut(run.on_device(), READ_BACK)) {
             // SAFETY: the buffer holds the piece, and the claim gives the shadow's range.
             unsafe {
-                if !(standin::is_active() && read_uncounted(device.start, buffer, length)) {
-                    runtime::copy(Direction::Download, &device, buffer, self.transfer.stream, true)?;
+                if !(standin::is_active() && read_uncounted(&device, buffer)) {
+                    let row = Rows::one(device.end - device.start);
+                    runtime::copy(Direction::Download, [device.start, buffer], row, self.transfer.stream, true)?;
                 }
-                check(Pair { to: self.in_shadow() + piece.start, from: buffer }, 0..length, device.start);
+                check(&self.shadow, &device, buffer);
             }
         }
         Ok(())
@@ -395,41 +387,48 @@ impl Routed {
     }
 }
 
-/// Makes `pair.to` equal to `pair.from`, and gives the pieces of `plan.equal` where it was not.
+/// Makes the copy between the host's bytes and the shadow, and gives the pieces of `plan.equal` where they differed.
 ///
 /// # Safety
-/// Both sides are valid for the whole copy, and nothing else uses them meanwhile.
-unsafe fn equalise(pair: Pair, plan: &Plan) -> Pieces {
+/// Both are valid for the whole copy, and nothing else uses them meanwhile.
+unsafe fn equalise(transfer: &Transfer, shadow: &Shadow, plan: &Plan) -> Pieces {
+    let pair = |run: &Run| match transfer.route.direction {
+        Direction::Upload => Pair { to: shadow.host(run.device), from: run.host },
+        Direction::Download => Pair { to: run.host, from: shadow.host(run.device) },
+    };
     let mut changed = Pieces::new();
     for piece in &plan.equal {
         // Changes are not joined across a stale piece, whose bytes would then count twice.
         let mut within = Pieces::new();
         // SAFETY: the caller's promise.
-        unsafe { compare::update(pair, piece.clone(), plan.gap, &mut within) };
+        transfer.runs(piece).for_each(|run| unsafe { compare::update(pair(&run), run.offsets, plan.gap, &mut within) });
         changed.append(&mut within);
     }
-    // SAFETY: the caller's promise.
-    plan.stale.iter().for_each(|piece| unsafe { compare::copy(pair, piece.clone()) });
+    for run in plan.stale.iter().flat_map(|piece| transfer.runs(piece)) {
+        // SAFETY: the caller's promise.
+        unsafe { compare::copy(pair(&run), run.offsets) };
+    }
     changed
 }
 
 /// # Safety
-/// `length` bytes at `host` are writable, and nothing else uses them meanwhile.
-unsafe fn read_uncounted(device: u64, host: u64, length: u64) -> bool {
+/// As many bytes as `device` has are writable at `host`, and nothing else uses them meanwhile.
+unsafe fn read_uncounted(device: &Range<u64>, host: u64) -> bool {
     // SAFETY: the caller's promise.
-    standin::read_uncounted(device, unsafe { std::slice::from_raw_parts_mut(host as *mut u8, length as usize) })
+    let bytes = unsafe { std::slice::from_raw_parts_mut(host as *mut u8, (device.end - device.start) as usize) };
+    standin::read_uncounted(device.start, bytes)
 }
 
-/// Reports, and mends, a shadow (`pair.to`) that differs from what the device really holds.
+/// Reports, and mends, a shadow that differs from what `device` really holds, which is at `actual`.
 ///
 /// # Safety
 /// As for [`equalise`].
-unsafe fn check(pair: Pair, range: Range<u64>, device: u64) {
-    let mut wrong = Pieces::new();
+unsafe fn check(shadow: &Shadow, device: &Range<u64>, actual: u64) {
+    let (pair, mut wrong) = (Pair { to: shadow.host(device.start), from: actual }, Pieces::new());
     // SAFETY: the caller's promise.
-    unsafe { compare::update(pair, range, 0, &mut wrong) };
+    unsafe { compare::update(pair, 0..device.end - device.start, 0, &mut wrong) };
     if let Some(first) = wrong.first() {
-        let (size, address) = (Size(total(&wrong)), device + first.start);
+        let (size, address) = (Size(total(&wrong)), device.start + first.start);
         process::violation(&format!(
             "violation: device memory changed unseen, so a skip would have been wrong: about {size}, from {address:#x}"
         ));

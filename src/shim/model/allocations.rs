@@ -34,7 +34,7 @@ pub struct Allocation {
     pub memory: Memory,
     pub device: u32,
     pub backing: Backing,
-    /// Set for what `hipMalloc` made and the program has not freed.
+    /// Set for what `hipMalloc` or `hipMallocPitch` made and the program has not freed.
     pub life: Option<Life>,
     /// Why it is never shadowed or pooled again.
     pub barred: Option<Box<Why>>,

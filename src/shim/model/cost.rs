@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use crate::report::Direction;
 
-/// What any transfer costs before its first byte, in nanoseconds. These three are estimates for ROCm, not measured.
+/// What any transfer costs before its first byte, in nanoseconds. These four are estimates for ROCm, not measured.
 const TRANSFER: f64 = 8_000.0;
 /// What waiting on an idle stream, or recording an event, costs.
 const SKIP: f64 = 2_000.0;
 /// What a stream callback costs.
 const CALLBACK: f64 = 30_000.0;
+/// What keeping track of one more row costs.
+const ROW: f64 = 100.0;
 /// Nanoseconds a byte until the link has been measured: 25 GB/s.
 const ASSUMED_LINK: f64 = 0.04;
 /// Shorter copies say more about latency than about rate.
@@ -27,6 +29,8 @@ pub struct Route {
     pub pinned: bool,
     /// The bytes have to be delivered by a stream callback.
     pub deferred: bool,
+    /// How many rows follow a gap.
+    pub gaps: u32,
 }
 
 /// What became of a copy that went through its shadow.
@@ -99,7 +103,7 @@ impl Costs {
             1.0 - moved as f64 / requested as f64
         } else {
             let (link, memory) = (self.link(route), self.compare.unwrap_or(0.0));
-            let fixed = if route.deferred { CALLBACK } else { SKIP };
+            let fixed = f64::from(route.gaps) * ROW + if route.deferred { CALLBACK } else { SKIP };
             let spent = fixed + (compared + moved) as f64 * memory + pieces as f64 * TRANSFER + moved as f64 * link;
             1.0 - spent / (TRANSFER + requested as f64 * link)
         };

@@ -114,16 +114,14 @@ impl Facts {
         self.claims.iter_mut().filter(|claim| claim.id == id).for_each(|claim| claim.spoiled.clear());
     }
 
-    /// Ends a claim. If its holder made shadow and device `equal`, they are so wherever nothing else wrote meanwhile.
-    pub fn release(&mut self, id: ClaimId, equal: bool) {
+    /// Ends a claim. Where its holder made shadow and device `equal`, they are so unless other work wrote meanwhile.
+    pub fn release(&mut self, id: ClaimId, equal: impl IntoIterator<Item = Range<u64>>) {
         let Some(index) = self.claims.iter().position(|claim| claim.id == id) else { return };
         let claim = self.claims.swap_remove(index);
-        if equal {
-            for range in claim.spoiled.gaps(claim.range) {
-                self.any_equal = true;
-                self.coherence.set(range.clone(), Newest::Both);
-                self.causes.remove(range);
-            }
+        for range in equal.into_iter().flat_map(|range| claim.spoiled.gaps(range)) {
+            self.any_equal = true;
+            self.coherence.set(range.clone(), Newest::Both);
+            self.causes.remove(range);
         }
     }
 

@@ -5,6 +5,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
+use std::num::NonZeroU64;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -15,7 +16,10 @@ const MOST_BLOCKS: usize = 256;
 /// A block that is not asked for during this many frees is released.
 const LONGEST_WAIT: u64 = 2048;
 /// The longest cycle of host arrays that is recognised.
-const TURNS: usize = 16;
+const LONGEST_CYCLE: usize = 16;
+const TURNS: usize = 2 * LONGEST_CYCLE;
+/// A cycle must have held for this many turns, or for its own length, since addresses also recur by chance.
+const TURNS_CONFIRMED: usize = 6;
 const MOST_LINEAGES: usize = 1 << 14;
 
 /// The live allocations of one call site, size and device.
@@ -25,9 +29,19 @@ struct Family {
     vacant: BinaryHeap<Reverse<u32>>,
 }
 
+/// What an allocation asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Wanted {
+    pub device: u32,
+    pub width: u64,
+    /// Set if the runtime is to choose a pitch.
+    pub rows: Option<NonZeroU64>,
+}
+
 /// One allocation's place in its lineage.
 #[derive(Clone, Copy, Debug)]
 pub struct Life {
+    wanted: Wanted,
     family: u64,
     number: u32,
     /// The same for the lives that are expected to hold the same bytes.
@@ -41,7 +55,7 @@ pub struct Life {
 #[derive(Clone, Debug)]
 pub struct Block {
     pub range: Range<u64>,
-    pub device: u32,
+    wanted: Wanted,
     identity: u64,
     freed: u64,
 }
@@ -50,7 +64,7 @@ pub struct Block {
 pub struct Pool {
     families: FxHashMap<u64, Family>,
     /// For each lineage, where the first copies of its last lives came from, newest first.
-    turns: FxHashMap<(u64, u32), [u32; TURNS + 1]>,
+    turns: FxHashMap<(u64, u32), [u32; TURNS]>,
     /// Oldest first.
     blocks: VecDeque<Block>,
     frees: u64,
@@ -58,22 +72,25 @@ pub struct Pool {
     pub served: u64,
 }
 
-/// What followed the newest turn the last time, or 0 if the turns do not cycle or never change.
-fn next_turn(turns: &[u32; TURNS + 1]) -> u32 {
-    let period = turns[1..].iter().position(|&turn| turn == turns[0]);
-    period.filter(|&period| period > 0).map_or(0, |period| turns[period])
+/// The turn that is due, or 0 if the turns do not cycle or never change. A turn of 0 has not happened.
+fn next_turn(turns: &[u32; TURNS]) -> u32 {
+    let holds = |&period: &usize| {
+        let mut pairs = turns.iter().zip(&turns[period..]).take(period.max(TURNS_CONFIRMED));
+        turns[period] != 0 && pairs.all(|(&later, &earlier)| earlier == 0 || later == earlier)
+    };
+    (1..=LONGEST_CYCLE).find(holds).filter(|&period| period > 1).map_or(0, |period| turns[period - 1])
 }
 
 impl Pool {
     /// Begins the life of an allocation that is about to be made.
-    pub fn begin(&mut self, site: u64, size: u64, device: u32) -> Life {
-        let family = identity((site, size, device));
+    pub fn begin(&mut self, site: u64, wanted: Wanted) -> Life {
+        let family = identity((site, wanted));
         let members = self.families.entry(family).or_default();
         let number = members.vacant.pop().map_or(members.numbered, |Reverse(number)| number);
         members.numbered = members.numbered.max(number + 1);
         let turns = self.turns.get(&(family, number));
         let identity = identity((family, number, turns.map_or(0, next_turn)));
-        Life { family, number, identity, reborn: turns.is_some(), first_host: None }
+        Life { wanted, family, number, identity, reborn: turns.is_some(), first_host: None }
     }
 
     /// Ends a life, whether its block is kept or not.
@@ -101,18 +118,18 @@ impl Pool {
 
     /// What it holds of a device, with each block rounded up to `granule`.
     pub fn bytes_on(&self, device: u32, granule: u64) -> u64 {
-        let blocks = self.blocks.iter().filter(|block| block.device == device);
+        let blocks = self.blocks.iter().filter(|block| block.wanted.device == device);
         blocks.map(|block| (block.range.end - block.range.start).next_multiple_of(granule)).sum()
     }
 
-    pub fn keep(&mut self, life: &Life, range: Range<u64>, device: u32) {
-        self.blocks.push_back(Block { range, device, identity: life.identity, freed: self.frees });
+    pub fn keep(&mut self, life: &Life, range: Range<u64>) {
+        self.blocks.push_back(Block { range, wanted: life.wanted, identity: life.identity, freed: self.frees });
     }
 
     /// The block that this allocation had before.
-    pub fn take_for(&mut self, life: &Life, size: u64, device: u32) -> Option<Block> {
-        let fits = |block: &Block| block.range.end - block.range.start == size && block.device == device;
-        let index = self.blocks.iter().rposition(|block| block.identity == life.identity && fits(block))?;
+    pub fn take_for(&mut self, life: &Life) -> Option<Block> {
+        let index =
+            self.blocks.iter().rposition(|block| (block.identity, block.wanted) == (life.identity, life.wanted))?;
         self.served += 1;
         self.blocks.remove(index)
     }
@@ -129,7 +146,7 @@ impl Pool {
     /// The blocks of `device` that have waited too long, or make its pool larger than `limit`.
     pub fn take_surplus(&mut self, device: u32, limit: u64) -> Vec<Block> {
         let mut surplus = Vec::new();
-        while let Some(index) = self.blocks.iter().position(|block| block.device == device)
+        while let Some(index) = self.blocks.iter().position(|block| block.wanted.device == device)
             && (self.blocks.len() > MOST_BLOCKS
                 || self.frees - self.blocks[index].freed > LONGEST_WAIT
                 || self.bytes_on(device, 1) > limit)

@@ -26,6 +26,10 @@ pub struct Place {
 }
 
 impl Place {
+    pub fn moved(self, bytes: u64) -> Self {
+        Self { offset: self.offset + bytes, ..self }
+    }
+
     /// Stands for all of the allocation.
     pub fn whole(self) -> Self {
         Self { offset: u64::MAX, ..self }

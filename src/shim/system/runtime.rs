@@ -2,7 +2,6 @@
 
 use std::ffi::{CStr, CString, c_void};
 use std::mem::MaybeUninit;
-use std::ops::Range;
 use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering};
@@ -212,28 +211,49 @@ pub fn wait_as_copy(event: Event, stream: Stream) -> Result<(), Status> {
     unsafe { real!(hipStreamSynchronize(stream)) }.result()
 }
 
-/// Copies between `device` and the bytes at `host`, and waits for that if `blocking`.
+/// The shape of a copy. Neither pitch is less than the width.
+#[derive(Clone, Copy, Debug)]
+pub struct Rows {
+    pub width: u64,
+    pub count: u64,
+    pub host_pitch: u64,
+    pub device_pitch: u64,
+}
+
+impl Rows {
+    pub fn one(width: u64) -> Self {
+        Self { width, count: 1, host_pitch: width, device_pitch: width }
+    }
+}
+
+/// Copies `rows` between `device` and `host`, and waits for that if `blocking`.
 ///
 /// # Safety
-/// Both ranges are valid until the copy has run.
+/// Both sides are valid until the copy has run.
 pub unsafe fn copy(
     direction: Direction,
-    device: &Range<u64>,
-    host: u64,
+    [device, host]: [u64; 2],
+    rows: Rows,
     stream: Stream,
     blocking: bool,
 ) -> Result<(), Status> {
-    let (to, from, kind) = match direction {
-        Direction::Upload => (device.start, host, MemcpyKind::HOST_TO_DEVICE),
-        Direction::Download => (host, device.start, MemcpyKind::DEVICE_TO_HOST),
+    let [device, host] = [(device, rows.device_pitch), (host, rows.host_pitch)]
+        .map(|(address, pitch)| (address as *mut c_void, pitch as usize));
+    let ((to, to_pitch), (from, from_pitch), kind) = match direction {
+        Direction::Upload => (device, host, MemcpyKind::HOST_TO_DEVICE),
+        Direction::Download => (host, device, MemcpyKind::DEVICE_TO_HOST),
     };
-    let (to, from, size) = (to as *mut c_void, from as *const c_void, (device.end - device.start) as usize);
+    let (width, count) = (rows.width as usize, rows.count as usize);
     // SAFETY: the caller's promise.
     let status = unsafe {
-        match (blocking, stream) {
-            (true, Stream::NULL) => real!(hipMemcpy(to, from, size, kind)),
-            (true, _) => real!(hipMemcpyWithStream(to, from, size, kind, stream)),
-            (false, _) => real!(hipMemcpyAsync(to, from, size, kind, stream)),
+        match (count, blocking, stream) {
+            (1, true, Stream::NULL) => real!(hipMemcpy(to, from, width, kind)),
+            (1, true, _) => real!(hipMemcpyWithStream(to, from, width, kind, stream)),
+            (1, false, _) => real!(hipMemcpyAsync(to, from, width, kind, stream)),
+            _ => {
+                real!(hipMemcpy2DAsync(to, to_pitch, from, from_pitch, width, count, kind, stream)).result()?;
+                if blocking { real!(hipStreamSynchronize(stream)) } else { Status::SUCCESS }
+            }
         }
     };
     status.result()

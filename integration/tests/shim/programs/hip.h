@@ -28,6 +28,7 @@ int hipMemcpyAsync(void*, const void*, size_t, int, Stream), hipMemcpyAsync_spt(
 int hipMemcpyWithStream(void*, const void*, size_t, int, Stream);
 int hipMemcpyHtoD(void*, const void*, size_t), hipMemcpyDtoH(void*, const void*, size_t);
 int hipMemcpy2D(void*, size_t, const void*, size_t, size_t, size_t, int), hipMemcpy3D(const void*);
+int hipMemcpy2DAsync(void*, size_t, const void*, size_t, size_t, size_t, int, Stream), hipMallocPitch(void*, size_t*, size_t, size_t);
 int hipMemcpyPeer(void*, int, const void*, int, size_t);
 int hipMemcpyToSymbol(void*, const void*, size_t, size_t, int), hipMemcpyFromSymbol(void*, void*, size_t, size_t, int);
 int hipGetSymbolAddress(void*, void*);

@@ -11,7 +11,7 @@ enum { UPLOAD, DOWNLOAD, KERNEL, FILL, BETWEEN, SCRIBBLE, CALLBACK, WAIT, RENEW,
 
 // `busy` is the stream of the last work that used it, which ran after all the work before.
 typedef struct { int *memory, busy; } Buffer;
-typedef struct { int kind, device, other, host, stream, first, count, way; } Action;
+typedef struct { int kind, device, other, host, stream, first, count, way, rows, width; } Action;
 typedef struct {
   uint64_t random, digest;
   int alone;
@@ -67,6 +67,7 @@ static Action choose(Thread* t) {
   int shape = below(t, COUNT(shapes) + 2);
   a.first = shape < COUNT(shapes) ? shapes[shape][0] : below(t, N);
   a.count = shape < COUNT(shapes) ? shapes[shape][1] : 1 + below(t, N - a.first);
+  if (below(t, 4) == 0 && a.count >= 8) a.rows = 2 + below(t, 7), a.width = 1 + below(t, a.count / a.rows);
   return a;
 }
 
@@ -77,7 +78,13 @@ static void copy(Thread* t, Action a) {
   int *there = use(t, device, a.stream) + a.first, *here = use(t, host, a.stream) + a.first;
   void *to = a.kind == UPLOAD ? there : here, *from = a.kind == UPLOAD ? here : there;
   size_t size = a.count * sizeof(int);
-  note(t, queued ? hipMemcpyAsync(to, from, size, kind, stream) : a.stream == 0 ? hipMemcpy(to, from, size, kind)
+  if (a.rows) {
+    size_t width = a.width * sizeof(int), pitch = a.count / a.rows * sizeof(int), host_pitch = a.way % 2 ? pitch : width;
+    size_t to_pitch = a.kind == UPLOAD ? pitch : host_pitch, from_pitch = a.kind == UPLOAD ? host_pitch : pitch;
+    queued |= a.stream != 0;
+    note(t, queued ? hipMemcpy2DAsync(to, to_pitch, from, from_pitch, width, a.rows, kind, stream)
+                   : hipMemcpy2D(to, to_pitch, from, from_pitch, width, a.rows, kind));
+  } else note(t, queued ? hipMemcpyAsync(to, from, size, kind, stream) : a.stream == 0 ? hipMemcpy(to, from, size, kind)
           : a.stream == 1 ? hipMemcpy_spt(to, from, size, kind) : hipMemcpyWithStream(to, from, size, kind, stream));
   device->busy = a.stream;
   host->busy = queued && a.host % 2 ? a.stream : IDLE;
@@ -103,7 +110,7 @@ static void renew(Thread* t, Action a) {
   finished(t, IDLE);
   if (t->alone && a.way % 6 == 0) note(t, hipMemset(device->memory, 0, 4));
   device->memory = device_array(N);
-  a.kind = UPLOAD, a.first = 0, a.count = N;
+  a.kind = UPLOAD, a.first = 0, a.count = N, a.rows = 0;
   copy(t, a);
 }
 
@@ -143,7 +150,8 @@ static void perform(Thread* t, Action a) {
     case RENEW: renew(t, a); break;
     case MISTAKE:
       note(t, a.way % 3 == 0 ? hipMemcpyAsync(device->memory + 1, pinned->memory, N * sizeof(int), UP, stream)
-              : a.way % 3 == 1 ? hipMemcpy(pinned->memory, device->memory, N * sizeof(int), 77) : hipSetDevice(99));
+              : a.way % 3 == 1 ? hipMemcpy(pinned->memory, device->memory, N * sizeof(int), 77)
+              : a.way % 2 ? hipMemcpy2D(device->memory, 508, pinned->memory, 512, 512, 8, UP) : hipSetDevice(99));
       break;
     // A capture makes the blocking copies of other threads fail.
     case GRAPH: if (t->alone) graph(t, a); break;

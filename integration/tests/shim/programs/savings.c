@@ -136,6 +136,42 @@ static void wrapper_of_two_layers(void) {
   for (int i = 0; i < 2 * STEPS; i++) wrapped(&jobs[i % 2]);
 }
 
+// The host's arrays lie wherever the allocator has room, in no order.
+static void wrapper_with_new_host_arrays(void) {
+  Job job = new_job(N, 0, 1);
+  int *places[7], choices[STEPS];
+  for (size_t i = 0; i < COUNT(places); i++) places[i] = memcpy(host_array(N, 0), job.host[0], SIZE);
+  noise(choices, STEPS, 5);
+  for (int i = 0; i < STEPS; i++) job.host[0] = places[choices[i] % COUNT(places)], wrapped(&job);
+}
+
+// Rows with padding on both sides of the link, which is neither read nor written.
+enum { WIDTH = 100, HEIGHT = 40, HOST_WIDTH = 103 };
+static void images(int pinned, Stream stream, int allocate_each_step) {
+  int *host[3], *device[3];
+  size_t pitch;
+  for (int i = 0; i < 3; i++) host[i] = noise(host_array(HOST_WIDTH * HEIGHT, pinned), HOST_WIDTH * HEIGHT, i);
+  for (int step = 0; step < STEPS; step++) {
+    for (int i = 0; i < 3 && (step == 0 || allocate_each_step); i++) HIP(hipMallocPitch(&device[i], &pitch, WIDTH * sizeof(int), HEIGHT));
+    noise(host[1], HOST_WIDTH * HEIGHT, step + 3);
+    for (int row = 0; row < HEIGHT; row++) host[0][row * HOST_WIDTH + WIDTH] = host[2][row * HOST_WIDTH + WIDTH] = -step;
+    for (int i = 0; i < 3; i++) HIP(hipMemcpy2DAsync(device[i], pitch, host[i], HOST_WIDTH * sizeof(int), WIDTH * sizeof(int), HEIGHT, UP, stream));
+    int n = pitch / sizeof(int) * HEIGHT;
+    HIP(LAUNCH(blend, n, stream, &device[0], &device[1], &device[2], &n));
+    for (int i = 0; i < 3; i++) HIP(hipMemcpy2DAsync(host[i], HOST_WIDTH * sizeof(int), device[i], pitch, WIDTH * sizeof(int), HEIGHT, DOWN, stream));
+    HIP(hipStreamSynchronize(stream));
+    for (int at = 0; at < HOST_WIDTH * HEIGHT; at++) {
+      if (at % HOST_WIDTH < WIDTH) EXPECT(host[2][at] == host[0][at] * host[1][at] + 1);
+      if (at % HOST_WIDTH == WIDTH) EXPECT(host[0][at] == -step && host[2][at] == -step);
+    }
+    for (int i = 0; i < 3 && allocate_each_step; i++) HIP(hipFree(device[i]));
+  }
+  redundant = (4 * STEPS - 2) * WIDTH * HEIGHT * sizeof(int);
+}
+static void pitched(void) { images(0, 0, 0); }
+static void pitched_queued(void) { images(1, new_stream(1), 0); }
+static void pitched_wrapper(void) { images(0, 0, 1); }
+
 static void few_elements_change(void) {
   enum { LARGE = 1 << 20 };
   int *table = noise(host_array(LARGE, 0), LARGE, 1), *device = device_array(LARGE), seen;
@@ -255,7 +291,8 @@ int main(int argc, char** argv) {
       SCENARIO(two_streams_in_flight), SCENARIO(busy_background), SCENARIO(wrapper), SCENARIO(wrapper_of_two_layers),
       SCENARIO(few_elements_change), SCENARIO(kernel_writes_one_slice), SCENARIO(constants), SCENARIO(pointer_table),
       SCENARIO(first_column_changes), SCENARIO(most_of_it_changes), SCENARIO(download_into_scratch),
-      SCENARIO(wrapper_that_asks_for_room),
+      SCENARIO(wrapper_that_asks_for_room), SCENARIO(wrapper_with_new_host_arrays),
+      SCENARIO(pitched), SCENARIO(pitched_queued), SCENARIO(pitched_wrapper),
       SCENARIO(unbounded_store), SCENARIO(many_launches_between), SCENARIO(module_launches), SCENARIO(volatile_weights),
   };
   int failed = run_scenario(scenarios, COUNT(scenarios) - (argc < 2), argc, argv);
