@@ -23,7 +23,8 @@ pub fn attach(command: &mut Command, arch: Option<&str>, shim: bool) -> Result<(
         // A `DT_RPATH` to ROCm beats `LD_LIBRARY_PATH`, but not a library of that soname that is already loaded.
         preloaded.extend(locate(command.get_program()).and_then(|program| needed_standin(&program, &libraries)));
     }
-    // Inherited entries stay first: a sanitizer's runtime insists on it.
+    // AddressSanitizer refuses to start behind any preloaded library, lest that define `malloc`. These do not.
+    command.env("ASAN_OPTIONS", joined(["verify_asan_link_order=0".into(), inherited("ASAN_OPTIONS")]));
     command
         .env("LD_PRELOAD", joined([inherited("LD_PRELOAD")].into_iter().chain(preloaded.into_iter().map(Into::into))));
     Ok(())

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::rig::{EXPORTS, Setup, TABLE, compile, scenarios, shim, standin};
-use crate::support::{CLANGS, TARGETS, build_hip, repository, run_on_sim, succeed};
+use crate::support::{CLANGS, TARGETS, build_hip, hipskip, repository, run_on_sim, succeed};
 
 /// One build by default; every target, compiler and level if `HIPSKIP_TEST_ALL_BUILDS` is set.
 #[test]
@@ -74,4 +74,17 @@ fn programs_built_with_a_sanitizer_run_under_the_shim() {
     let sanitizer = succeed(Command::new("cc").arg("-print-file-name=libasan.so"));
     let setup = Setup::of(program).with("LD_PRELOAD", format!("{}:{}", sanitizer.trim(), shim().display()));
     assert!(setup.run(&["persistent"]).report.skipped.total() > 0);
+}
+
+#[test]
+#[ignore = "needs the HIP toolchain"]
+fn every_sanitizer_starts_under_the_command() {
+    let folder = tempfile::tempdir().unwrap();
+    let (source, program) = (folder.path().join("empty.c"), folder.path().join("empty"));
+    std::fs::write(&source, "#include <stdio.h>\nint main(void) { puts(\"started\"); }\n").unwrap();
+    let builds = ["address", "thread"].into_iter().flat_map(|kind| [("cc", kind), ("clang-19", kind)]);
+    for (compiler, kind) in builds.chain([("cc", "leak"), ("clang-19", "memory")]) {
+        succeed(Command::new(compiler).arg(format!("-fsanitize={kind}")).arg(&source).arg("-o").arg(&program));
+        assert_eq!(succeed(hipskip().args(["run", "--sim", "--"]).arg(&program)), "started\n", "{compiler} {kind}");
+    }
 }

@@ -80,12 +80,12 @@ fn real(function: Loader) -> Address {
     static REAL: [Cached; 5] = [const { Cached::new(ptr::null()) }; 5];
     let find = || {
         let (name, mut behind_front) = (FUNCTIONS[function as usize].0, false);
-        let behind = loaded::find_map(|object| {
-            let wanted = behind_front;
+        // SAFETY: the search ends at the C library at the latest, which was loaded at start-up.
+        unsafe { loaded::unlocked() }.find_map(|object| {
+            let wanted = behind_front || object.soname() == b"libc.so.6";
             behind_front |= object.is_front();
             if wanted { object.function(name) } else { None }
-        });
-        behind.or_else(|| loaded::find_map(|object| object.function(name).filter(|_| object.soname() == b"libc.so.6")))
+        })
     };
     REAL[function as usize].get(find).expect("the C library has the loader's functions")
 }
@@ -99,6 +99,10 @@ fn beside(action: impl FnOnce() + std::panic::UnwindSafe) {
     }
 }
 
+fn is_hsa(name: &CStr) -> bool {
+    name.to_bytes().starts_with(b"hsa_")
+}
+
 fn is_hip(name: &CStr) -> bool {
     match name.to_bytes() {
         [b'_', b'Z', rest @ ..] => rest.iter().skip_while(|byte| !byte.is_ascii_lowercase()).take(3).eq(b"hip"),
@@ -109,20 +113,21 @@ fn is_hip(name: &CStr) -> bool {
 
 /// Picks among the real function, one that redirects what it finds, and one that finds nothing.
 ///
+/// A sanitizer looks up the C library while its own replacements, even that behind thread-local storage, would crash. So
+/// for other names than ROCm's this only reads the name.
+///
 /// # Safety
 /// `name` is null or a C string.
-unsafe fn choose(
-    handle: *mut c_void,
-    name: *const c_char,
-    caller: u64,
-    [real, redirect, nothing]: [Address; 3],
-) -> Address {
-    if name.is_null() {
-        return real;
-    }
+unsafe fn choose(handle: *mut c_void, name: *const c_char, caller: u64, choices: [Address; 3]) -> Address {
     // SAFETY: the caller's promise.
-    let name = unsafe { CStr::from_ptr(name) };
-    if name.to_bytes().starts_with(b"hsa_") {
+    let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) });
+    let of_rocm = name.filter(|name| is_hip(name) || is_hsa(name));
+    of_rocm.map_or(choices[0], |name| choose_for_rocm(handle, name, caller, choices))
+}
+
+#[inline(never)]
+fn choose_for_rocm(handle: *mut c_void, name: &CStr, caller: u64, [real, redirect, nothing]: [Address; 3]) -> Address {
+    if is_hsa(name) {
         beside(|| {
             let user = loaded::at(caller, |object| (!routes::is_rocm_itself(object)).then(|| routes::uses_hsa(object)));
             user.flatten().iter().for_each(|reason| process::lose_sight(reason));

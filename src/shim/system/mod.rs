@@ -5,4 +5,5 @@ pub mod helpers;
 pub mod loaded;
 pub mod runtime;
 pub mod search;
+mod symbols;
 pub mod thread;
