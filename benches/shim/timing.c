@@ -62,6 +62,7 @@ static void time_launch(const char* label, Stream stream, int varies, const char
 static void launches(void) {
   time_launch("nothing shadowed", 0, 1, blend, 3);
   time_launch("nothing shadowed, non-blocking stream", new_stream(1), 1, blend, 3);
+  time_launch("nothing shadowed, non-blocking stream, a changing step", new_stream(1), 2, blend, 3);
   repeat_an_upload();
   time_launch("a range shadowed, equal launches", 0, 0, blend, 3);
   repeat_an_upload();

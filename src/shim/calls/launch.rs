@@ -20,7 +20,7 @@ use crate::shim::process;
 use crate::shim::system::runtime;
 use crate::sim::standin;
 
-type ArgumentBytes = SmallVec<[u8; 256]>;
+type ArgumentBytes = SmallVec<[u8; 128]>;
 
 struct Launch {
     /// A host stub or a `hipFunction_t`.
@@ -95,10 +95,15 @@ impl Launch {
         }
     }
 
-    fn arguments(&self, kernel: &Kernel) -> Option<ArgumentBytes> {
+    /// The kernel's arguments, laid out in `room`, which holds zeros.
+    #[inline]
+    fn arguments<'a>(&self, kernel: &Kernel, room: &'a mut ArgumentBytes) -> Option<&'a [u8]> {
         let code = kernel.code()?;
-        let mut bytes = ArgumentBytes::from_elem(0, code.size);
-        self.gather(code, &mut bytes).then_some(bytes)
+        if code.size > room.len() {
+            room.resize(code.size, 0);
+        }
+        let bytes = &mut room[..code.size];
+        self.gather(code, bytes).then_some(bytes)
     }
 }
 
@@ -145,8 +150,13 @@ pub fn launch(invocation: &Invocation) -> Status {
     if observer::get().is_none() {
         return submit(invocation, &launch);
     }
-    let kernel = prepare(&launch);
-    let arguments = kernel.as_ref().and_then(|kernel| launch.arguments(kernel));
+    observed(invocation, &launch)
+}
+
+#[inline(never)]
+fn observed(invocation: &Invocation, launch: &Launch) -> Status {
+    let (kernel, mut room) = (prepare(launch), ArgumentBytes::from_buf([0; _]));
+    let arguments = kernel.as_ref().and_then(|kernel| launch.arguments(kernel, &mut room));
     let does = match (&kernel, &arguments, kernel.as_ref().and_then(|kernel| kernel.code())) {
         (Some(kernel), Some(arguments), Some(Code { variants, .. })) if variants.len() == 1 => Does::Launch {
             slot: &kernel.foreign,
@@ -156,7 +166,7 @@ pub fn launch(invocation: &Invocation) -> Status {
         },
         _ => Does::Unknown,
     };
-    invocation.observed(Some(launch.stream), does, &mut || submit(invocation, &launch))
+    invocation.observed(Some(launch.stream), does, &mut || submit(invocation, launch))
 }
 
 /// The kernel, with its binary registered, if it is one that the shim has seen.
@@ -210,7 +220,8 @@ fn queue_with_checks(invocation: &Invocation, launch: &Launch, device: u32) -> E
     let predicts = CONFIG.verify && standin::is_active();
     let atomics = fine_grained && kernel.as_ref().is_some_and(|kernel| !kernel.atomics_settled.load(Ordering::Relaxed));
     let inspected = kernel.as_ref().filter(|_| pooling || atomics || predicts);
-    let inspected = inspected.and_then(|kernel| Some((kernel, launch.arguments(kernel)?)));
+    let mut room = ArgumentBytes::from_buf([0; _]);
+    let inspected = inspected.and_then(|kernel| Some((kernel, launch.arguments(kernel, &mut room)?)));
     let mut base = None;
     if let Some((kernel, arguments)) = &inspected {
         // The pointer may be unused, or the end of a neighbour, so freeing must not hang or break a capture.
@@ -231,7 +242,7 @@ fn queue_with_checks(invocation: &Invocation, launch: &Launch, device: u32) -> E
     let unknown = || Why::call(Reason::UnmodelledCall, invocation.function.name);
     let work = state.queue_launch(stream, launch).unwrap_or_else(|| state.queue_unknown(stream, &unknown()));
     let Some((kernel, arguments)) = inspected else { return work };
-    let described = log::launch(&arguments, launch.shape);
+    let described = log::launch(arguments, launch.shape);
     let warning = atomics.then(|| state.dropped_atomic(kernel, &described)).flatten();
     let prediction =
         (predicts && !state.timeline.is_captured(stream)).then(|| state.predict(work.stamp, kernel, &described));

@@ -35,7 +35,7 @@ pub trait Request {
 
 #[derive(Debug)]
 enum What {
-    Launch { kernel: Arc<Kernel>, shape: Shape, arguments: Range<usize>, epoch: u64, tables: bool },
+    Launch { kernel: usize, shape: Shape, arguments: Range<usize>, epoch: u64, tables: bool },
     Write(Range<u64>, Why),
 }
 
@@ -48,6 +48,8 @@ struct Entry {
 #[derive(Debug, Default)]
 pub struct Log {
     entries: Vec<Entry>,
+    /// What the launches refer to by index.
+    kernels: Vec<Arc<Kernel>>,
     arguments: Vec<u8>,
     overflows: u32,
 }
@@ -68,6 +70,7 @@ fn agree(old: &[u8], new: &[u8], mask: &[u8]) -> bool {
 impl Log {
     pub fn clear(&mut self) {
         self.entries.clear();
+        self.kernels.clear();
         self.arguments.clear();
     }
 
@@ -83,6 +86,9 @@ impl Log {
             return false;
         }
         let shape = request.shape();
+        let recent = self.kernels.iter().rev().take(LOOK_BACK).position(|known| Arc::ptr_eq(known, kernel));
+        self.kernels.extend(recent.is_none().then(|| kernel.clone()));
+        let kernel = self.kernels.len() - 1 - recent.unwrap_or(0);
         // A repeat writes what the first did, which it may then stand for. Where other work lies between, that holds
         // only for a footprint that rests on no table.
         let relevant = code.relevant_bytes();
@@ -92,9 +98,9 @@ impl Log {
         };
         for entry in self.entries.iter_mut().rev().take(if relevant.is_some() { LOOK_BACK } else { 1 }) {
             if let What::Launch { kernel: old, shape: old_shape, arguments, epoch: old_epoch, tables } = &mut entry.what
-                && Arc::ptr_eq(old, kernel)
-                && (entry.work.stream, *old_epoch, *old_shape) == (work.stream, epoch, shape)
+                && (*old, entry.work.stream, *old_epoch) == (kernel, work.stream, epoch)
                 && same(&earlier[arguments.clone()])
+                && *old_shape == shape
             {
                 (entry.work, *tables) = (work, *tables && relevant.is_none());
                 self.arguments.truncate(start);
@@ -102,8 +108,7 @@ impl Log {
             }
         }
         let arguments = start..start + code.size;
-        self.entries
-            .push(Entry { work, what: What::Launch { kernel: kernel.clone(), shape, arguments, epoch, tables: true } });
+        self.entries.push(Entry { work, what: What::Launch { kernel, shape, arguments, epoch, tables: true } });
         true
     }
 
@@ -206,8 +211,7 @@ impl Model {
 
     /// Makes sure that the log no longer needs a binary that is about to go.
     pub fn outlive(&mut self, binary: u64) {
-        let needs = |entry: &Entry| matches!(&entry.what, What::Launch { kernel, .. } if kernel.binary.id == binary);
-        if self.log.entries.iter().any(needs) {
+        if self.log.kernels.iter().any(|kernel| kernel.binary.id == binary) {
             if self.is_tracking() { self.settle() } else { self.log.abandon(&mut self.timeline) }
         }
     }
@@ -224,7 +228,13 @@ impl Model {
                 _ if !matters && self.timeline.clocks().is_finished(work) => {}
                 What::Write(range, why) => self.write(work, range, &why),
                 What::Launch { kernel, shape, arguments, epoch, tables } => {
-                    self.apply_launch(work, &kernel, &launch(&log.arguments[arguments], shape), epoch, tables);
+                    self.apply_launch(
+                        work,
+                        &log.kernels[kernel],
+                        &launch(&log.arguments[arguments], shape),
+                        epoch,
+                        tables,
+                    );
                 }
             }
         }

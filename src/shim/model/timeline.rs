@@ -122,6 +122,8 @@ enum Record {
 pub struct Timeline {
     lanes: Vec<Lane>,
     by_key: FxHashMap<Key, StreamId>,
+    /// The entry of `by_key` that was used last.
+    recent: Option<(Key, StreamId)>,
     /// The lanes with unfinished work.
     active: Vec<StreamId>,
     unused: Vec<StreamId>,
@@ -137,7 +139,7 @@ pub const ANY_STREAM: Stream = Stream(usize::MAX);
 
 impl Timeline {
     /// The stream that `handle` means to a thread whose current device is `device`.
-    #[inline]
+    #[inline(always)]
     pub fn stream(&mut self, handle: Stream, device: u32, thread: impl FnOnce() -> u32) -> StreamId {
         let (key, kind) = match handle {
             Stream::NULL | Stream::LEGACY => ((Stream::NULL, device, 0), Kind::Null),
@@ -145,7 +147,17 @@ impl Timeline {
             ANY_STREAM => ((handle, device, 0), Kind::NonBlocking),
             _ => ((handle, 0, 0), Kind::Unknown),
         };
-        self.by_key.get(&key).copied().unwrap_or_else(|| self.open_lane(key, kind, device))
+        match self.recent {
+            Some((recent, id)) if recent == key => id,
+            _ => self.look_up(key, kind, device),
+        }
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, key: Key, kind: Kind, device: u32) -> StreamId {
+        let id = self.by_key.get(&key).copied().unwrap_or_else(|| self.open_lane(key, kind, device));
+        self.recent = Some((key, id));
+        id
     }
 
     pub fn create(&mut self, handle: Stream, kind: Kind, device: u32) {
@@ -177,6 +189,7 @@ impl Timeline {
     }
 
     fn retire(&mut self, id: StreamId) {
+        self.recent = None;
         let lane = &mut self.lanes[id as usize];
         lane.retired = true;
         if !lane.active {
