@@ -7,6 +7,8 @@ mod call;
 mod device;
 pub mod flags;
 mod functions;
+#[cfg(any(feature = "command", not(feature = "link-hip")))]
+pub(crate) mod install;
 mod status;
 mod types;
 

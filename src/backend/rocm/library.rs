@@ -88,21 +88,16 @@ pub(super) fn open() -> Result<(String, Functions)> {
 
     use libloading::os::unix::{Library, RTLD_LAZY};
 
-    const NAMES: [&str; 4] = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so"];
-    let in_folder = |folder: PathBuf| NAMES.map(|name| (folder.join(name), RTLD_LAZY));
-    let in_prefix =
-        |prefix: PathBuf| ["lib", "lib64"].map(|folder| in_folder(prefix.join(folder))).into_iter().flatten();
-    // `hipskip run --sim` puts the stand-in on the loader's path, and an installed ROCm must not displace it.
-    let variables = if std::env::var_os("HIPSKIP_SIM").is_some() { &[][..] } else { &["ROCM_PATH", "HIP_PATH"] };
-    let prefixes = variables.iter().filter_map(std::env::var_os).filter(|prefix| !prefix.is_empty());
-    let prefixes: Vec<PathBuf> = prefixes.map(PathBuf::from).collect();
+    use crate::hip::install::{NAMES, USUAL_PREFIX, folders, named_prefixes};
+
+    let prefixes = named_prefixes();
+    // The empty folder stands for the loader's path.
+    let searched = prefixes.iter().flat_map(folders).chain([PathBuf::new()]).chain(folders(USUAL_PREFIX));
     let candidates = (NAMES.map(|name| (PathBuf::from(name), RTLD_LAZY | libc::RTLD_NOLOAD)).into_iter())
-        .chain(prefixes.iter().cloned().flat_map(in_prefix))
-        .chain(in_folder(PathBuf::new()))
-        .chain(in_prefix("/opt/rocm".into()));
+        .chain(searched.flat_map(|folder| NAMES.map(|name| (folder.join(name), RTLD_LAZY))));
 
     let mut tried: Vec<String> = prefixes.iter().map(|prefix| prefix.display().to_string()).collect();
-    tried.extend(["the loader's path", "/opt/rocm"].map(String::from));
+    tried.extend(["the loader's path", USUAL_PREFIX].map(String::from));
     for (path, flags) in candidates {
         // SAFETY: the initialisers of ROCm's runtime are sound, and it is never unloaded.
         match unsafe { Library::open(Some(&path), flags) } {

@@ -5,18 +5,19 @@
 use std::ffi::{CStr, CString, OsStr, c_char};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
-use std::{env, ptr};
+use std::ptr;
 
-/// The unversioned name comes first, since it is the one that the linker saw.
-const NAMES: [&str; 4] = ["libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"];
+use crate::hip::install::{NAMES, USUAL_PREFIX, folders, named_prefixes};
 
 /// Loads the runtime from where the loader would have for the program, or else from ROCm's prefix.
 pub fn load_runtime() {
-    let prefixes = ["ROCM_PATH", "HIP_PATH"].into_iter().filter_map(env::var_os).filter(|prefix| !prefix.is_empty());
-    let prefixes = prefixes.chain(["/opt/rocm".into()]).map(|prefix| PathBuf::from(prefix).join("lib"));
+    let prefixes = named_prefixes().into_iter().chain([USUAL_PREFIX.into()]);
     // The empty folder stands for the loader's cache.
-    let folders = program_search_path().into_iter().chain([PathBuf::new()]).chain(prefixes);
-    let paths = folders.flat_map(|folder| NAMES.map(|name| folder.join(name)));
+    let searched = program_search_path().into_iter().chain([PathBuf::new()]).chain(prefixes.flat_map(folders));
+    // The unversioned name comes first, since it is the one that the linker saw.
+    let mut names = NAMES;
+    names.rotate_right(1);
+    let paths = searched.flat_map(|folder| names.map(|name| folder.join(name)));
     let mut paths = paths.filter_map(|path| CString::new(path.into_os_string().into_vec()).ok());
     // SAFETY: the path is a C string, and this is the library that the program was meant to start with.
     paths.any(|path| !unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_GLOBAL) }.is_null());
