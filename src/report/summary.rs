@@ -34,7 +34,7 @@ impl fmt::Display for Summary<'_> {
         let (requested, skipped) = (report.requested, report.skipped);
         let (up, down) = (Size(requested.h2d_bytes), Size(requested.d2h_bytes));
         match report.mode {
-            Mode::Plain | Mode::Off if requested.total() == 0 => write!(f, "hipskip: saw no copies")?,
+            _ if requested.total() == 0 => write!(f, "hipskip: saw no copies by the program itself")?,
             Mode::Plain | Mode::Off => write!(f, "hipskip: {up} uploaded and {down} downloaded")?,
             Mode::Observe | Mode::Skip => write!(
                 f,
