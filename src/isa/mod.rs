@@ -21,6 +21,6 @@ pub use self::decode::Decoder;
 pub use self::hazard::{Backing, drops_atomic};
 pub use self::inst::{Alu, Callee, Condition, HardwareField, HardwareRegister, Inst, Kind, Opaque, Pair, Use};
 pub use self::lanes::{Dpp, swizzle_source};
-pub use self::op::{Binary, Flag, Indexed, Lanes, Op, Relation, Rounding, Unary};
+pub use self::op::{Binary, Flag, Indexed, Lanes, Op, Relation, Rounding, Shuffle, Unary};
 pub use self::operand::{Fill, Operand, Place, Reg, Regs, Special, Type};
 pub use self::table::Mnemonic;

@@ -56,8 +56,9 @@ pub enum Op {
     /// a count.
     InsertFloatByte,
     /// `c` plus the products of matching elements of `a` and `b`. These two are whole dwords that pack elements of
-    /// their operand's type, low element first; `neg` and `abs` apply to each element.
-    Dot,
+    /// their operand's type, low element first; `neg` and `abs` apply to each element. `clamp` does nothing to an `F32`
+    /// sum of `F16` products.
+    Dot(Shuffle),
     /// `c` plus the absolute differences of matching elements of `a` and `b`, packed as for `Dot`. If `true`, elements
     /// that are zero in `b` are left out.
     SumDifferences(bool),
@@ -263,6 +264,16 @@ pub enum Lanes {
     Row(bool),
     /// Each active lane gets `a` of lane `lane ^ 32`, active or not.
     OtherHalf,
+}
+
+/// How [`Op::Dot`] rearranges sources that have two elements. Bit 0 stands for the low element of `a`, bit 1 for that
+/// of `b`, and bits 2 and 3 for their high elements.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Shuffle {
+    /// The elements that come from the other half of their source.
+    pub swapped: u8,
+    /// The float elements whose sign is inverted, after their operand's `neg` and `abs`.
+    pub negated: u8,
 }
 
 /// What an [`Alu`](super::Alu) instruction writes to its second destination.

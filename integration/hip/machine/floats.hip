@@ -82,6 +82,15 @@ __device__ float without_denormals(float a, float b) {
     return a;
 }
 
+extern "C" __device__ float __ockl_fdot2(Halves, Halves, float, bool);
+
+// Hides from the compiler what the register holds.
+__device__ Halves packed(Half low, Half high) {
+    Halves both = {low, high};
+    asm("" : "+v"(both));
+    return both;
+}
+
 float flushed(float a) { return std::fpclassify(a) == FP_SUBNORMAL ? a * 0 : a; }
 
 Half toward_zero(float a) {
@@ -108,6 +117,13 @@ int main() {
     EQUAL(Half, Half(fmaf(a, 1.5f, c)), Half(fmaf(a, 1.5f, c)));
     EQUAL(float, Half(__builtin_amdgcn_cvt_pkrtz(b, a)[1]), toward_zero(a));
     NEAR(Half, 1, __builtin_amdgcn_fdot2((Halves{a, b}), (Halves{c, c}), 0.25f, false),
+            float(double(a) * double(c) + double(b) * double(c) + 0.25));
+    // Constants, swizzles and negations fold into the instruction.
+    NEAR(Half, 1, __builtin_amdgcn_fdot2(packed(a, b).yx, packed(c, a).xx, 0.25f, false),
+            float(double(b) * double(c) + double(a) * double(c) + 0.25));
+    NEAR(Half, 1, __builtin_amdgcn_fdot2((Halves{-packed(a, b).x, packed(a, b).y}), Halves(2), 0.25f, false),
+            float(-2 * double(a) + 2 * double(b) + 0.25));
+    NEAR(Half, 1, __ockl_fdot2((Halves{a, b}), (Halves{c, c}), 0.25f, false),
             float(double(a) * double(c) + double(b) * double(c) + 0.25));
     EQUAL(float, __builtin_amdgcn_fmed3f(a, -2, 3), a != a ? -2 : fminf(fmaxf(a, -2), 3));
     NEAR(float, 1, __builtin_amdgcn_sinf(a), sine(a));

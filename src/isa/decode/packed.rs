@@ -6,7 +6,7 @@ use super::operands::{ACCUMULATOR, VECTOR};
 use super::{Reader, bit, bits};
 use crate::isa::meaning::{Compute, Exotic, Meaning, Quirk, View};
 use crate::isa::table::{Encoding, Family, Row};
-use crate::isa::{Fill, Kind, Op, Type};
+use crate::isa::{Fill, Kind, Op, Shuffle, Type};
 
 /// The table lists a scaled matrix instruction this far after the plain one.
 const SCALED: u32 = 128;
@@ -26,7 +26,7 @@ impl Reader<'_> {
         match row.meaning() {
             Meaning::Packed(compute) => self.halves(compute, low, high),
             Meaning::Alu(compute) if compute.quirk == Quirk::Mixed => self.mixed(*compute, low, &high),
-            Meaning::Alu(compute) if compute.op == Op::Dot => self.dot(*compute, low, &high),
+            Meaning::Alu(compute) if matches!(compute.op, Op::Dot(_)) => self.dot(*compute, low, &high),
             Meaning::Alu(compute) => self.alu(compute, &Fields::new(low.dst, low.sources)).map(Kind::Alu),
             Meaning::Exotic(Exotic::MatrixScales) => self.scaled_matrix(&low),
             Meaning::Exotic(Exotic::Matrix { .. }) => Some(self.matrix(row, word, second)?.kind()),
@@ -71,11 +71,14 @@ impl Reader<'_> {
             low.neg = 0;
         } else if element.is_float() && element.bits() == 8 {
             low.abs = high.neg & 4;
+        } else if element.bits() == 16 {
+            let negated = ((low.neg ^ high.neg) & 3) << 2;
+            compute.op = Op::Dot(Shuffle { swapped: low.high & 3 | (!high.high & 3) << 2, negated });
+            if negated != 0 && !element.is_float() {
+                return Some(Registers::of(&[self.alu(&compute, &low)?]));
+            }
         }
-        let alu = self.alu(&compute, &low)?;
-        let shuffled =
-            element.bits() == 16 && (low.high & 3 != 0 || high.high & 3 != 3 || (low.neg ^ high.neg) & 3 != 0);
-        Some(if shuffled { Registers::of(&[alu]) } else { Kind::Alu(alu) })
+        self.alu(&compute, &low).map(Kind::Alu)
     }
 
     fn matrix(&self, row: &Row, word: u32, second: u32) -> Option<Registers> {

@@ -4,7 +4,7 @@ use super::arithmetic::{self, binary, convert, relation, side_by_side, unary};
 use super::compute::SOURCES;
 use super::{Compute, Exotic, Input, Meaning, Name, Quirk, Simple, Slot, View};
 use crate::isa::table::Family;
-use crate::isa::{Binary, Flag, Indexed, Lanes, Op, Rounding, Type};
+use crate::isa::{Binary, Flag, Indexed, Lanes, Op, Rounding, Shuffle, Type};
 
 pub(super) fn meaning(text: &str, family: Family) -> Option<Meaning> {
     match text {
@@ -167,12 +167,13 @@ fn dot(name: &Name, text: &str) -> Option<Compute> {
         };
         Input { slot, whole, view: View::Elements(ty) }
     };
+    let dot = Op::Dot(Shuffle::default());
     let (op, ty, addend) = match name.stem.as_str() {
         "sad" | "msad" if last.bits() < 32 => {
             (Op::SumDifferences(name.stem == "msad"), Type::U32, Slot::Source2.of(Type::U32))
         }
-        "dot2" | "dot4" | "dot8" => (Op::Dot, if sum.is_float() { Type::F32 } else { sum }, Slot::Source2.of(sum)),
-        "dot2c" | "dot2acc" | "dot4c" | "dot8c" => (Op::Dot, sum, Slot::VectorDst.of(sum)),
+        "dot2" | "dot4" | "dot8" => (dot, if sum.is_float() { Type::F32 } else { sum }, Slot::Source2.of(sum)),
+        "dot2c" | "dot2acc" | "dot4c" | "dot8c" => (dot, sum, Slot::VectorDst.of(sum)),
         _ => return None,
     };
     let first = name.types.get(1).copied().unwrap_or(last);

@@ -81,7 +81,9 @@ impl Lowering {
             sources[at] = self.permute(sources[at], dpp);
         }
         let outputs = match alu.op {
-            Op::Dot | Op::SumDifferences(_) => Outputs { result: self.sum_elements(alu, sources)?, flag: Value::ZERO },
+            Op::Dot(_) | Op::SumDifferences(_) => {
+                Outputs { result: self.sum_elements(alu, sources)?, flag: Value::ZERO }
+            }
             _ => {
                 let sources = [0, 1, 2, 3].map(|at| self.source(alu, at, sources[at]));
                 self.operate(alu, sources)?

@@ -1,6 +1,5 @@
 //! Floating-point operations. Narrow types are computed as `f32`.
 
-use super::integer::{limits, number};
 use super::{Lowering, Outputs, Value};
 use crate::isa::{Alu, Binary, Op, Type, Unary};
 use crate::sim::machine::maths::{double, elementary, narrow, pick, single};
@@ -104,34 +103,5 @@ impl Lowering {
 
     pub(super) fn frexp_exponent(&mut self, ty: Type, a: Value) -> Value {
         self.apply(floats!(ty, vector F of, |a: F| -> i32 { of::frexp(a).1 }), &[a])
-    }
-
-    /// Dot products and sums of differences, over the elements packed in `a` and `b`.
-    pub(super) fn sum_elements(&mut self, alu: &Alu, [a, b, c, _]: [Value; 4]) -> Option<Value> {
-        let Alu { op, ty, clamp, src: [of_a, of_b, ..], .. } = *alu;
-        let (bits, c) = (of_a.ty().bits(), self.source(alu, 2, c));
-        let shifts = move || (0..32).step_by(bits as usize);
-        if !ty.is_float() {
-            return Some(self.rare(&[a, b, c], move |[a, b, c, _]| {
-                let element = |packed: u64, at: u32, ty: Type| number(packed >> at, bits, ty.is_signed());
-                let terms = shifts().map(|at| match (op, element(a, at, of_a.ty()), element(b, at, of_b.ty())) {
-                    (Op::Dot, a, b) => a * b,
-                    (Op::SumDifferences(true), _, 0) => 0,
-                    (_, a, b) => (a - b).abs(),
-                });
-                let (sum, (least, greatest)) = (terms.sum::<i128>() + number(c, 32, ty.is_signed()), limits(ty));
-                (if clamp { sum.clamp(least, greatest) } else { sum }) as u64
-            }));
-        }
-        let formats = [narrow::Format::of(of_a.ty())?, narrow::Format::of(of_b.ty())?];
-        let sum = self.rare(&[a, b, c], move |[a, b, c, _]| {
-            let element = |packed: u64, at: u32, format: narrow::Format, of: crate::isa::Operand| {
-                let value = f64::from(format.decode(packed as u32 >> at & u32::MAX >> (32 - bits)));
-                pick(of.abs(), value.abs(), value) * pick(of.neg(), -1.0, 1.0)
-            };
-            let products = shifts().map(|at| element(a, at, formats[0], of_a) * element(b, at, formats[1], of_b));
-            ((products.sum::<f64>() + f64::from(f32::from_bits(c as u32))) as f32).to_bits().into()
-        });
-        self.finish(alu, sum, ty, self.variant.direction(ty))
     }
 }

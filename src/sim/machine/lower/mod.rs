@@ -8,6 +8,7 @@ mod alu;
 mod compare;
 mod control;
 mod convert;
+mod elements;
 mod float;
 mod integer;
 mod lanes;
