@@ -230,6 +230,8 @@ pub enum HardwareRegister {
     MemoryBases,
     /// A cycle counter, or its low half.
     Cycles,
+    /// The high half of that counter.
+    CyclesHigh,
     /// Status, identity and the like, by the target's own number.
     Other(u8),
 }

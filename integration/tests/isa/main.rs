@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use hipskip::code::{Container, Format, SymbolKind, Target};
-use hipskip::isa::{Decoder, Kind, Reg};
+use hipskip::isa::{Decoder, HardwareRegister, Kind, Reg};
 
 /// A processor of each family, and each wave size.
 const FAMILIES: [(&str, u8); 12] = [
@@ -167,4 +167,12 @@ fn only_known_processors_and_their_wave_sizes_have_a_decoder() {
         assert!(exists(generic, 64), "{generic}");
     }
     assert!(!exists("gfx803", 64) && !exists("gfx1250", 32) && !exists("gfx942", 32) && !exists("gfx1100", 16));
+}
+
+#[test]
+fn gfx12_reads_its_cycle_counter_in_two_halves() {
+    for (word, expected) in [(0xb880_f81du32, HardwareRegister::Cycles), (0xb880_f81e, HardwareRegister::CyclesHigh)] {
+        let kind = decoder("gfx1201", 32).decode(&word.to_le_bytes(), 0).kind;
+        assert!(matches!(kind, Kind::GetRegister { field, .. } if field.register == expected), "{kind:?}");
+    }
 }

@@ -110,6 +110,7 @@ impl Reader<'_> {
             1 => HardwareRegister::Mode,
             15 if self.family < Family::Gfx12 => HardwareRegister::MemoryBases,
             29 if self.family >= Family::Gfx103 => HardwareRegister::Cycles,
+            30 if self.family == Family::Gfx12 => HardwareRegister::CyclesHigh,
             number => HardwareRegister::Other(number as u8),
         };
         HardwareField { register, offset: bits(immediate, 6, 5) as u8, width: bits(immediate, 11, 5) as u8 + 1 }

@@ -96,6 +96,7 @@ impl Lowering {
             HardwareRegister::Mode => scalar(slot::MODE),
             HardwareRegister::MemoryBases => Value::constant(PRIVATE_APERTURE >> 48 | SHARED_APERTURE >> 48 << 16),
             HardwareRegister::Cycles => self.clock(),
+            HardwareRegister::CyclesHigh => Value::new(self.clock().words[1], Word::ZERO),
             HardwareRegister::Other(_) => Value::ZERO,
         };
         let routine = routine!(scalar |a: u32, shift: u32, mask: u32| -> u32 { a.wrapping_shr(shift) & mask });
