@@ -11,6 +11,17 @@ KERNEL chain(volatile unsigned* links) {
     links[blockIdx.x] = links[blockIdx.x + 1] + 1;
 }
 
+// One work-item polls for its whole workgroup, until all have arrived.
+KERNEL meet(unsigned* arrived) {
+    __shared__ unsigned seen;
+    if (threadIdx.x == 0) atomicAdd(arrived, 1);
+    do {
+        __syncthreads();
+        if (threadIdx.x == 0) seen = *(volatile unsigned*)arrived;
+        __syncthreads();
+    } while (seen < gridDim.x);
+}
+
 KERNEL wait_for_last_wave(unsigned* out) {
     __shared__ volatile unsigned flag;
     if (threadIdx.x == 0) flag = 0;
@@ -46,6 +57,8 @@ KERNEL runaway(unsigned* out, unsigned step) {
     *out = 1;
 }
 
+__constant__ unsigned setting = 5;
+
 KERNEL poke(unsigned* at) { *at = 1; }
 KERNEL peek(const unsigned* at, unsigned* out) { out[ID] = at[ID]; }
 KERNEL jump(void (*function)()) { function(); }
@@ -69,6 +82,7 @@ KERNEL float_sum(float* sum, unsigned work) { atomicAdd(sum, float(churn(ID, wor
 KERNEL tickets(unsigned* next, unsigned* out, unsigned work) { out[ID] = churn(atomicAdd(next, 1), work); }
 
 KERNEL atomic_or(unsigned* at) { atomicOr(at, 1u << threadIdx.x); }
+KERNEL count_in_bytes(unsigned char* counts, unsigned size) { atomicAdd(counts + ID % size, 1); }
 
 KERNEL private_atomic(unsigned long* out, int slot) {
     unsigned long own[4] = {1, 1, 1, 1};

@@ -16,6 +16,16 @@ fn a_workgroup_can_wait_for_a_later_one() {
 }
 
 #[test]
+fn a_workgroup_can_wait_in_a_loop_with_barriers() {
+    for target in ARCHITECTURES {
+        let gpu = Gpu::new("waiting", target, Options { instruction_limit: 4_000_000, ..Options::default() });
+        let arrived = gpu.zeros(1);
+        gpu.run("meet", &[arrived], line(6, 128));
+        assert_eq!(gpu.download::<u32>(arrived), [6]);
+    }
+}
+
+#[test]
 fn a_wave_can_wait_for_a_later_one() {
     for gpu in Gpu::all("waiting") {
         let out = gpu.zeros(64);

@@ -38,19 +38,25 @@ impl From<FaultKind> for Interrupt {
 /// loads and atomics, so one that does many of them, and changes nothing, is taken to wait.
 #[derive(Default)]
 pub(super) struct Polling {
+    /// Polls by this wave since it resumed or wrote.
     streak: u32,
+    /// Polls by the whole workgroup since it wrote.
+    quiet: u32,
     total: u32,
 }
 
 impl Polling {
     const STREAK: u32 = 32;
+    /// Catches a loop with a barrier in it, which ends the wave's streak.
+    const QUIET: u32 = 1 << 10;
     /// Catches a loop that also writes while it waits.
     const TOTAL: u32 = 1 << 16;
 
     pub fn polled(&mut self) {
         self.streak += 1;
+        self.quiet += 1;
         self.total += 1;
-        if self.total >= Self::TOTAL {
+        if self.quiet >= Self::QUIET || self.total >= Self::TOTAL {
             self.streak = Self::STREAK;
         }
     }
@@ -62,6 +68,11 @@ impl Polling {
 
     #[inline(always)]
     pub fn wrote(&mut self) {
+        (self.streak, self.quiet) = (0, 0);
+    }
+
+    #[inline(always)]
+    pub fn resumed(&mut self) {
         self.streak = 0;
     }
 

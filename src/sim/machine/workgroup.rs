@@ -182,7 +182,7 @@ impl<'a> Worker<'a> {
                 storage
             }
         };
-        self.context.polling.wrote();
+        self.context.polling.resumed();
         let exchange_scratch = |context: &mut Context<'_>, storage: &mut Storage| {
             if context.launch.private_size != 0 {
                 swap(&mut context.scratch, &mut storage.scratch);
