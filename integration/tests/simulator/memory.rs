@@ -97,6 +97,15 @@ fn a_kernel_reaches_host_memory_only_while_it_is_mapped() {
 }
 
 #[test]
+fn a_kernel_can_fill_a_constant_variable() {
+    for gpu in Gpu::all("waiting") {
+        let setting = gpu.module.variable("setting").unwrap();
+        gpu.run("poke", &[setting.start], line(1, 1));
+        assert_eq!(gpu.read::<u32>(setting), [1]);
+    }
+}
+
+#[test]
 fn a_read_may_run_into_a_neighbour_but_not_into_a_gap() {
     for gpu in Gpu::all("waiting") {
         let (first, _, out) = (gpu.upload(&[1u32; 64]), gpu.upload(&[2u32; 10]), gpu.zeros(65));
@@ -104,6 +113,21 @@ fn a_read_may_run_into_a_neighbour_but_not_into_a_gap() {
         assert_eq!(gpu.download::<u32>(out), [vec![1; 54], vec![2; 10], vec![0]].concat());
         let fault = gpu.fault("peek", &[first + 40, out], line(1, 65));
         assert_eq!(fault.kind, FaultKind::Access { address: first + 296, size: 4, write: false });
+    }
+}
+
+#[test]
+fn a_narrow_atomic_reaches_the_last_byte_and_no_further() {
+    for gpu in Gpu::all("waiting") {
+        let mut host = [0u32, u32::from_le_bytes([0, 0, 0, 77])];
+        let (address, memory) = (host.as_mut_ptr() as u64, gpu.machine.memory());
+        // SAFETY: `host` outlives the mapping.
+        unsafe { memory.map_host(address, 7, MemoryKind::CoarseHost) }.unwrap();
+        gpu.run("count_in_bytes", &[address, 7], line(2, 70));
+        let fault = gpu.fault("count_in_bytes", &[address + 8, 1], line(1, 1));
+        assert!(matches!(fault.kind, FaultKind::Access { .. }));
+        memory.unmap_host(address).unwrap();
+        assert_eq!(host.map(u32::to_le_bytes), [[20; 4], [20, 20, 20, 77]]);
     }
 }
 

@@ -50,12 +50,15 @@ impl Module {
             ranges
         };
         let segments = image.segments().iter().filter(|segment| segment.writable);
+        let segments = segments.map(|segment| segment.address..segment.address + segment.size);
+        let variables = || image.variables().filter(|variable| variable.exported).map(code::Symbol::range);
         Ok(Self(Arc::new(Loaded {
             object: object.clone(),
             lease,
             traces: Traces::new(image, base, machine.options.vectors),
-            writable: on_device(&mut segments.map(|segment| segment.address..segment.address + segment.size)),
-            variables: on_device(&mut image.variables().filter(|variable| variable.exported).map(code::Symbol::range)),
+            // Clang 22 puts `__constant__` variables in a read-only segment, but a kernel may be given their address.
+            writable: on_device(&mut segments.chain(variables())),
+            variables: on_device(&mut variables()),
         })))
     }
 

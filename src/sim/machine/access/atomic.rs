@@ -1,7 +1,7 @@
 //! What one lane's atomic does to memory.
 
 use std::sync::atomic::{
-    AtomicU32, AtomicU64,
+    AtomicU8, AtomicU32, AtomicU64,
     Ordering::{Release, SeqCst},
 };
 
@@ -203,12 +203,37 @@ impl Update {
             context.watch.cover(&window, step, address..address + size, true);
             return Ok(Some(0));
         }
+        if !whole && size == 4 && context.window(step, address + 3, true)?.is_none() {
+            return self.on_last_bytes(context, step, address).map(Some);
+        }
         if window.watched || reading.watched || !whole {
             context.global(step, address, size as usize, true, |_, _| {})?;
             context.global(step, address, size as usize, false, |_, _| {})?;
         }
         // SAFETY: the address is aligned and windows hold the value. The caller holds the lock on atomics.
         Ok(Some(unsafe { self.at(address, window.shared_with_host) }))
+    }
+
+    /// An atomic on a dword in which an allocation ends, as compilers make of one on a byte or a short. The bytes
+    /// beyond read as zero and are not written.
+    #[cold]
+    fn on_last_bytes(self, context: &mut Context<'_>, step: &Step, address: u64) -> Result<u64, Interrupt> {
+        let mut cells = Vec::new();
+        for at in address..address + 4 {
+            if context.window(step, at, true)?.is_none() {
+                break;
+            }
+            context.global(step, at, 1, false, |_, _| {})?;
+            // SAFETY: a window holds the byte.
+            context.global(step, at, 1, true, |byte, _| cells.push(unsafe { AtomicU8::from_ptr(byte) }))?;
+        }
+        let old = cells.iter().rev().fold(0, |old, cell| old << 8 | u64::from(cell.load(SeqCst)));
+        for (cell, (old, new)) in cells.iter().zip(old.to_le_bytes().into_iter().zip(self.apply(old).to_le_bytes())) {
+            if new != old {
+                cell.store(new, Release);
+            }
+        }
+        Ok(old)
     }
 
     /// Updates memory and returns the old value. Only a value that changes is written.
