@@ -12,6 +12,12 @@ __global__ void double_own() { own *= 2; }
 __global__ void greet(int number) { printf("kernel says %d and %s\n", number, "more"); }
 __global__ void insist(int number) { assert(number == 42); }
 __global__ void await(int* flag) { while (__hip_atomic_load(flag, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_SYSTEM) == 0) {} }
+__device__ __attribute__((noinline)) int descend(int depth) {
+  volatile int frame[64];
+  frame[depth] = 1;
+  return depth ? descend(depth - 1) + frame[depth] : 0;
+}
+__global__ void recurse(int* value) { *value = descend(*value); }
 __global__ void rotate(int* values) {
   int next = values[(blockIdx.x + 1) % gridDim.x];
   cooperative_groups::this_grid().sync();
@@ -122,8 +128,23 @@ void failed_assertion() {
   SAME(hipDeviceSynchronize(), hipErrorAssert);
 }
 
+void overrun() {
+  add<<<1, 11>>>(device_array<int>(10), 1);
+  SAME(hipDeviceSynchronize(), hipErrorIllegalAddress);
+}
+
+void deep_stack() {
+  int* value = device_int(20);
+  recurse<<<1, 1>>>(value);
+  SAME(fetch(value), 20);
+  OK(hipDeviceSetLimit(hipLimitStackSize, 2048));
+  recurse<<<1, 1>>>(value);
+  SAME(hipDeviceSynchronize(), hipErrorIllegalAddress);
+}
+
 int main(int argc, char** argv) {
   return run_checks({CASE(missing_waits), CASE(two_devices), CASE(kernels_that_wait), CASE(cooperative),
-                     CASE(graph_memory), CASE(forked), CASE(printing), CASE(failed_assertion)},
+                     CASE(graph_memory), CASE(forked), CASE(printing), CASE(failed_assertion), CASE(overrun),
+                     CASE(deep_stack)},
                     argc, argv);
 }

@@ -42,6 +42,7 @@ fn the_simulator_keeps_its_own_promises() {
     let run = |name: &str| &runs.iter().find(|(case, _)| case == name).unwrap().1;
     assert_eq!(run("printing").stdout, "before\nkernel says 1 and more\nafter\nPASS\nkernel says 2 and more\n");
     assert!(run("failed_assertion").stderr.contains("number == 42"));
+    assert!(run("overrun").stderr.contains("at offset 40 of an allocation of 40 bytes"));
     assert_eq!(run("forked").report["device"]["d2h_bytes"], 12);
 }
 

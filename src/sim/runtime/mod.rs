@@ -166,7 +166,8 @@ struct Device {
     used: u64,
     /// A bit for each device whose memory this one's kernels may touch.
     peers: u64,
-    stack_size: u32,
+    /// What the program has asked for.
+    stack_size: Option<u32>,
     failure: Option<Status>,
     fault: Option<Fault>,
 }
@@ -205,7 +206,7 @@ impl Runtime {
                 unfollowed: BTreeSet::new(),
                 used: 0,
                 peers: 1 << device,
-                stack_size: 1024,
+                stack_size: None,
                 failure: None,
                 fault: None,
             });
@@ -274,14 +275,15 @@ impl Runtime {
         Ok(*peers != before)
     }
 
-    /// The bytes of stack for each work-item of a kernel whose need is not known at compile time.
+    /// The bytes of stack for each work-item of a kernel whose need is not known at compile time. Until it is
+    /// set, kernels get more than this.
     pub fn stack_size(&self, device: u32) -> Result<u32> {
-        Ok(self.lock().device(device)?.stack_size)
+        Ok(self.lock().device(device)?.stack_size.unwrap_or(1024))
     }
 
     /// Sets [`Runtime::stack_size`] for later launches.
     pub fn set_stack_size(&self, device: u32, bytes: u32) -> Result {
-        self.lock().device(device)?.stack_size = bytes;
+        self.lock().device(device)?.stack_size = Some(bytes);
         Ok(())
     }
 

@@ -17,6 +17,10 @@ const INSTRUCTIONS_PER_NANOSECOND: u64 = 4;
 
 const CONDITION_INTERVAL: Duration = Duration::from_micros(200);
 
+/// The stack of a program that sets no limit. HIP promises 1 KiB, but a GPU does not check that, and at `-O0` clang 19
+/// can leave the frames of callees out of a kernel's own figure. This is what LLVM assumes for an unknown callee.
+const UNASKED_STACK: u32 = 16 << 10;
+
 /// A piece of work.
 #[derive(Clone, Debug)]
 pub enum Work {
@@ -75,7 +79,7 @@ impl Launch {
 
     /// Takes the device's settings as they are at submission.
     pub(super) fn bind(&mut self, device: &Device) {
-        (self.stack_size, self.peers) = (device.stack_size, device.peers);
+        (self.stack_size, self.peers) = (device.stack_size.unwrap_or(UNASKED_STACK), device.peers);
     }
 
     /// The launch as the machine takes it.

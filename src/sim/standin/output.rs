@@ -8,14 +8,17 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use memmap2::MmapMut;
 
+use super::process;
 use crate::hip::Status;
-use crate::sim::machine::Outcome;
+use crate::sim::machine::{FaultKind, Outcome};
 use crate::sim::runtime::{Counters, Observer};
 
 /// Room for every counter at its largest.
 const COUNTERS_BYTES: usize = 512;
 /// Violations past these are only counted.
 const VIOLATIONS_PRINTED: usize = 20;
+/// A bad address this close after an allocation is taken for an overrun of it.
+const NEARBY: u64 = 4096;
 
 pub struct Files {
     said: BTreeSet<String>,
@@ -89,6 +92,22 @@ fn create_counters(folder: &Path) -> io::Result<MmapMut> {
     unsafe { MmapMut::map_mut(&file) }
 }
 
+/// What a user needs to know about the faults that a GPU would often let pass.
+fn advice(fault: &FaultKind) -> Option<String> {
+    match *fault {
+        FaultKind::Access { address, size, .. } => {
+            let memory = process::started()?.runtime.memory();
+            let region = (address.saturating_sub(NEARBY)..=address).rev().find_map(|at| memory.find(at))?;
+            let offset = address - region.start;
+            (offset + u64::from(size) > region.size)
+                .then(|| format!("that is at offset {offset} of an allocation of {} bytes", region.size))
+        }
+        FaultKind::Stack { .. } => Some("recursion and indirect calls may need a larger hipLimitStackSize".into()),
+        FaultKind::InstructionLimit(_) => Some("if the kernel is only slow, raise HIPSKIP_SIM_LIMIT".into()),
+        _ => None,
+    }
+}
+
 #[derive(Debug)]
 pub struct Reporter;
 
@@ -96,7 +115,10 @@ impl Observer for Reporter {
     fn dispatched(&self, outcome: &Outcome) {
         print(&outcome.stdout, false);
         print(&outcome.stderr, true);
-        outcome.fault.iter().for_each(say);
+        if let Some(fault) = &outcome.fault {
+            let advice = advice(&fault.kind).map(|advice| format!("; {advice}"));
+            say(format_args!("{fault}{}", advice.unwrap_or_default()));
+        }
         for violation in &outcome.violations {
             let mut files = files();
             files.violations += 1;
