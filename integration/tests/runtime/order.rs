@@ -192,3 +192,13 @@ fn a_fault_stops_its_device_until_a_reset() {
     rig.reset(0).unwrap();
     assert_eq!((rig.synchronize(rig.null), rig.allocations()), (Ok(()), vec![]));
 }
+
+#[test]
+fn a_time_needs_a_wait_only_for_its_stop_event() {
+    let rig = Rig::new();
+    let [start, stop] = [(); 2].map(|()| rig.create_event(0, true).unwrap());
+    rig.record_event(start, rig.null).unwrap();
+    rig.record_event(stop, rig.stream(false)).unwrap();
+    rig.synchronize_event(stop).unwrap();
+    assert_eq!(rig.elapsed(start, stop).map(drop), Ok(()));
+}

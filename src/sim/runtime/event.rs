@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use super::progress::POLLS;
 use super::stream::Point;
 use super::{Result, Runtime, State, Work};
 use crate::hip::{self, Event, GraphNode, Status, Stream};
@@ -114,7 +115,9 @@ impl Runtime {
             _ => Err(Status::INVALID_HANDLE),
         };
         let cells = [cell(start)?, cell(stop)?];
-        self.query_event(stop).and(self.query_event(start))?;
+        self.query_event(stop)?;
+        // Programs wait only for `stop`. On a GPU, a `start` in another stream has finished by then too.
+        (1..POLLS).fold(self.query_event(start), |answer, _| answer.or_else(|_| self.query_event(start)))?;
         let [start, stop] = cells.map(|time| time.get().copied().unwrap_or(0));
         Ok((stop.wrapping_sub(start) as i64 as f64 / 1e6) as f32)
     }

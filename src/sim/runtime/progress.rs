@@ -12,7 +12,7 @@ use super::{Counters, Result, Runtime, State, Work};
 use crate::hip::Status;
 
 /// This many queries in a row count as a wait.
-const POLLS: u32 = 8;
+pub(super) const POLLS: u32 = 8;
 /// How long that query stays. The work may be waiting for the polling thread, so it cannot stay for ever.
 const LONGEST_POLL: Duration = Duration::from_secs(2);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
