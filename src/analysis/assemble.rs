@@ -131,7 +131,6 @@ impl Draft<'_> {
     fn finish(mut self) -> Effects {
         let kernel = self.kernel;
         let holders = || kernel.args.iter().filter(|arg| may_hold_pointer(arg));
-        self.program.aggregates = holders().filter(|arg| arg.size > 8).map(bytes_of).collect();
         self.program
             .volatile
             .extend(holders().filter(|arg| arg.is_memory() && arg.is_volatile()).map(|arg| arg.offset));
@@ -241,6 +240,9 @@ impl Draft<'_> {
             mask.iter_mut().take(bytes.end as usize).skip(bytes.start as usize).for_each(|byte| *byte = 0xff)
         };
         dwords.into_iter().for_each(|offset| mark(offset..offset + 4));
+        if program.terms.iter().any(|term| matches!(term.expr, Expr::Picked(_))) {
+            program.aggregates.iter().cloned().for_each(&mut mark);
+        }
         program.volatile.iter().for_each(|&offset| mark(offset..offset + 8));
         program.escaping.iter().cloned().for_each(&mut mark);
         for group in &program.groups {

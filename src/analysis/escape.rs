@@ -14,7 +14,7 @@ use crate::code::{Arg, ArgKind, Kernel};
 pub struct Ingredients {
     /// Byte offsets of dwords in the argument segment, sorted.
     dwords: Vec<u32>,
-    /// Whether any word of a by-value argument may be among them.
+    /// Whether any word that an index can reach in the arguments may be among them.
     any_member: bool,
     pub image: Vec<u64>,
     /// Values on the way that are multiplied or shifted, and look like parts of pointers.
@@ -24,13 +24,13 @@ pub struct Ingredients {
 impl Ingredients {
     /// The bytes of the arguments that may hold a pointer among the ingredients. Half of a declared pointer counts, but
     /// a by-value word only as a whole.
-    pub fn pointer_bytes(&self, kernel: &Kernel) -> Vec<Range<u32>> {
+    pub fn pointer_bytes(&self, kernel: &Kernel, indexable: &[Range<u32>]) -> Vec<Range<u32>> {
         let mut ranges: Vec<Range<u32>> = Vec::new();
         for arg in kernel.args.iter().filter(|arg| may_hold_pointer(arg)) {
             let whole = arg.offset..arg.offset + arg.size;
             let [first, last] =
                 [whole.start & !3, whole.end].map(|end| self.dwords.partition_point(|&dword| dword < end));
-            if (arg.is_memory() && first < last) || (self.any_member && arg.size > 8) {
+            if (arg.is_memory() && first < last) || (self.any_member && indexable.contains(&whole)) {
                 ranges.push(whole);
                 continue;
             }
@@ -48,16 +48,22 @@ pub fn may_hold_pointer(arg: &Arg) -> bool {
     arg.size >= 8 && (arg.is_memory() || arg.kind == ArgKind::ByValue)
 }
 
+/// The arguments in which an index can reach a pointer: the by-value structs, or with `all`, every one.
+pub fn indexable(kernel: &Kernel, all: bool) -> Vec<Range<u32>> {
+    let args = kernel.args.iter().filter(|arg| may_hold_pointer(arg) && (all || arg.size > 8));
+    args.map(|arg| arg.offset..arg.offset + arg.size).collect()
+}
+
 /// What the kernel may store where it outlives the lane or reaches another.
 pub fn escaping(graph: &mut Graph, trace: &Trace, origins: &Origins<'_>) -> Ingredients {
     let stays_private = |sink| match sink {
         _ if trace.leaks.contains(Leaks::MEMORY) => false,
         Sink::Slot => true,
-        Sink::Site(site) => {
+        Sink::Site(site, _) => {
             let address = trace.sites[site].address;
             origins.usable(address, address).all(|sum| sum.is_within(Root::Private))
         }
-        Sink::Elsewhere => false,
+        Sink::Shared(_) | Sink::Elsewhere => false,
     };
     let stored = trace.stored.iter().filter(|&&(_, sink)| !stays_private(sink)).map(|&(value, _)| value);
     ingredients(graph, trace, origins, stored.collect())
@@ -87,9 +93,11 @@ pub fn ingredients(graph: &mut Graph, trace: &Trace, origins: &Origins<'_>, mut 
             | Node::Mix(a, b) => {
                 open.extend([a, b]);
             }
-            Node::Low(inner) | Node::High(inner) | Node::Elsewhere(inner) | Node::Reciprocal(_, inner) => {
-                open.push(inner)
-            }
+            Node::Low(inner)
+            | Node::High(inner)
+            | Node::Elsewhere(inner)
+            | Node::Shuffled(inner)
+            | Node::Reciprocal(_, inner) => open.push(inner),
             Node::Phi(phi) => open.extend(graph.phi_inputs(phi).into_iter().flatten()),
             Node::Clobbered(inner) => {
                 open.push(inner);

@@ -22,12 +22,13 @@
 //! # Assumptions
 //!
 //! 1. An access without a proved bound stays in its pointer's allocation, or in one within [`STRAY_DISTANCE`] of the
-//!    pointer, unless a known offset or a distance between two arguments leads to another. What is added to a pointer
-//!    that lands in an allocation is an offset.
+//!    pointer, unless a known offset, a stride or a distance between two arguments leads to another. What is added to
+//!    a pointer that lands in an allocation is an offset. The type of an index is no bound past a whole allocation.
 //! 2. Pointers travel as integers, and whole. None is rebuilt from the outcomes of comparisons or from float
 //!    arithmetic, and one that is scaled or hashed is not also mixed with other pointers in a private array.
 //! 3. A private array, in scratch or in registers, is not indexed past its end into the compiler's spilled scalars.
-//! 4. No address is taken from a register that was never written, or from a lane that holds no work-item.
+//!    Neither is an array in a by-value argument into a plain pointer, and no index into LDS overflows.
+//! 4. No address is taken from a register or from LDS that was never written, or from a lane that holds no work-item.
 //! 5. A compiler's estimate of a reciprocal serves only its own integer division.
 //! 6. Only the runtime's pointers lie in its host-call and synchronisation buffers, unless the kernel uses the heap.
 //! 7. Sure writes hold once the kernel has ended without a fault. No loop runs 2⁴⁸ times.

@@ -28,7 +28,7 @@ pub struct Program {
     pub escaping: Vec<Range<u32>>,
     /// The variables of the code object with their places in it, if an access leads there.
     pub variables: Vec<(Range<u64>, String)>,
-    /// The by-value arguments that can hold several pointers.
+    /// The arguments in which an index can reach a pointer. Usually they are the by-value structs.
     pub aggregates: Vec<Range<u32>>,
     /// The offsets of pointers to volatile memory.
     pub volatile: Vec<u32>,
@@ -46,6 +46,8 @@ pub enum Expr {
     Const(u64),
     /// The dword at this offset of the explicit arguments.
     Arg(u32),
+    /// The dword at the offset that a fixed term gives, if that lies in one of the aggregates.
+    Picked(TermId),
     /// A measure of the launch in one dimension.
     Shape(Measure, u8),
     Id(u8),
@@ -171,6 +173,8 @@ pub struct Group {
     pub rounded: bool,
     /// Whether it loads pointers that other groups go through.
     pub is_table: bool,
+    /// What the addresses of its uses count from.
+    pub from: Start,
     /// Whether no use describes it, so that it happens in every launch and has no bounds.
     pub unconditional: bool,
     /// Its first instruction. Unless the reason is `NoOrigin`, it is the one to give if the group cannot be placed.
@@ -181,6 +185,19 @@ pub struct Group {
     pub scaled: Vec<Range<u32>>,
 }
 
+/// What addresses count from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Start {
+    Zero,
+    /// The argument segment.
+    Arguments,
+    /// A word that is loaded from a table.
+    Entry(Table),
+}
+
+/// A group that loads a word, with the word's offset from the address that it loads from.
+pub type Table = (usize, i32);
+
 /// One way in which an address is made, as candidates for the pointer in it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Lead {
@@ -188,12 +205,14 @@ pub struct Lead {
     pub words: SmallVec<[u32; 2]>,
     /// Words that are subtracted. If one is a pointer, the address may belong to any other term.
     pub subtracted: SmallVec<[u32; 1]>,
-    /// Whether any word of a by-value argument is a candidate.
+    /// Whether any word of the aggregates is a candidate.
     pub members: bool,
+    /// What picks that word from the arguments, if only one load does.
+    pub picked: Option<Table>,
     /// The variable that is named, if the address is in the code object.
     pub image: Option<Named>,
-    /// Groups that load a candidate, with its offset from the address that they load from.
-    pub tables: SmallVec<[(usize, i32); 1]>,
+    /// The candidates that are loaded.
+    pub tables: SmallVec<[Table; 1]>,
     /// Whether there is a loaded candidate that `tables` does not account for.
     pub untraced: bool,
 }
@@ -216,6 +235,7 @@ impl Group {
             atomic: None,
             rounded: false,
             is_table: false,
+            from: Start::Zero,
             unconditional: true,
             cause,
             suspects: Vec::new(),
@@ -240,6 +260,12 @@ impl Lead {
         !self.has_loaded_term() && (!self.words.is_empty() || self.members || self.image.is_some())
     }
 
+    /// The table that its pointer comes from, unless that is one of its words.
+    pub fn only_table(&self) -> Option<Table> {
+        let &[table] = &*self.tables else { return None };
+        (!self.untraced && self.subtracted.is_empty() && !self.members && self.image.is_none()).then_some(table)
+    }
+
     pub fn has_loaded_term(&self) -> bool {
         self.untraced || !self.tables.is_empty()
     }
@@ -260,7 +286,7 @@ impl Expr {
             Self::Select(check, a, b) => ([a, b, check.a, check.b], 4),
             Self::Binary(_, a, b) | Self::Divide(a, b) | Self::Pair(a, b) | Self::Hull(a, b) => ([a, b, 0, 0], 2),
             Self::Trailing(a, b, c) => ([a, b, c, 0], 3),
-            Self::Extend(a, _) | Self::Low(a) => ([a; 4], 1),
+            Self::Extend(a, _) | Self::Low(a) | Self::Picked(a) => ([a; 4], 1),
             _ => ([0; 4], 0),
         };
         all.into_iter().take(count)

@@ -6,11 +6,11 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::atomics::{Coverage, Found};
-use super::escape::{escaping, ingredients};
-use super::graph::{Flags, Graph, Pred, Value};
+use super::escape::{escaping, indexable, ingredients};
+use super::graph::{Base, Flags, Graph, Op, Pred, Value};
 use super::lower::{Access, lower};
 use super::origin::{Origins, Root, Sum};
-use super::program::{Group, Lead, Named, Program};
+use super::program::{Group, Lead, Named, Program, Start, Table};
 use super::walk::{Site, Trace, walk};
 use super::{Cause, Reason, WORK_LIMIT};
 use crate::code::{self, Descriptor, Image, Kernel, Spaces};
@@ -66,7 +66,20 @@ pub fn survey(kernel: &Kernel, descriptor: &Descriptor, image: &Image) -> Result
                 Err(_) => sorter.group(site, leads),
             };
             let (base, offset) = graph.split_offset(address);
-            let stores = !site.reads && spaces == Spaces::GLOBAL;
+            let from = sorter.groups[group].from;
+            let base = match from {
+                Start::Zero => base,
+                Start::Arguments => {
+                    let arguments = graph.base(Base::Kernarg);
+                    graph.binary(Op::Sub, base, arguments)
+                }
+                Start::Entry((table, offset)) => {
+                    let low = trace.sites[tables[table] as usize].loaded.0 + offset as u32 / 4;
+                    let pointer = graph.pair(Value(low), Value(low + 1));
+                    graph.binary(Op::Sub, base, pointer)
+                }
+            };
+            let stores = !site.reads && spaces == Spaces::GLOBAL && from == Start::Zero;
             accesses.push(Access {
                 group,
                 within: site.within,
@@ -79,13 +92,14 @@ pub fn survey(kernel: &Kernel, descriptor: &Descriptor, image: &Image) -> Result
         }
     }
 
-    let mut program = Program { groups: sorter.groups, ..Program::default() };
+    let aggregates = indexable(kernel, origins.picks_any_argument(&mut graph));
+    let mut program = Program { groups: sorter.groups, aggregates, ..Program::default() };
     accesses.sort_unstable();
     for same in accesses.chunk_by(|a, b| a.group == b.group) {
         let addresses = same.iter().map(|access| access.base).collect();
         let (found, group) = (ingredients(&mut graph, &trace, &origins, addresses), &mut program.groups[same[0].group]);
-        group.suspects = found.pointer_bytes(kernel);
-        let scaled = ingredients(&mut graph, &trace, &origins, found.scaled).pointer_bytes(kernel);
+        group.suspects = found.pointer_bytes(kernel, &program.aggregates);
+        let scaled = ingredients(&mut graph, &trace, &origins, found.scaled).pointer_bytes(kernel, &program.aggregates);
         if scaled.iter().map(|bytes| bytes.len()).sum::<usize>() >= 16 {
             group.scaled = scaled;
         }
@@ -95,7 +109,7 @@ pub fn survey(kernel: &Kernel, descriptor: &Descriptor, image: &Image) -> Result
         program.groups.extend(cause.map(|cause| Group::always(Lead::default(), access, cause)));
     }
     let escapes = escaping(&mut graph, &trace, &origins);
-    program.escaping = escapes.pointer_bytes(kernel);
+    program.escaping = escapes.pointer_bytes(kernel, &program.aggregates);
     lower(&mut graph, &trace, kernel, accesses, &mut program);
     let coverage = Coverage::Complete {
         makes_private_address: !trace.leaks.is_empty() || trace.private_cast && uses_flat_scratch(&graph, &trace),
@@ -110,8 +124,9 @@ fn uses_flat_scratch(graph: &Graph, trace: &Trace) -> bool {
 /// The sites that load a pointer which an access goes through, sorted. Their groups come first, in this order.
 fn table_sites(trace: &Trace, origins: &Origins<'_>) -> Vec<u32> {
     let roots = trace.sites.iter().flat_map(|site| origins.of(site.address).iter()).flat_map(|sum| &sum.plus);
-    let mut sites: Vec<u32> =
-        roots.filter_map(|root| if let Root::Loaded(site, _) = *root { Some(site) } else { None }).collect();
+    let mut sites: Vec<u32> = roots
+        .filter_map(|root| if let Root::Loaded(site, _) | Root::Picked(site, _) = *root { Some(site) } else { None })
+        .collect();
     sites.sort_unstable();
     sites.dedup();
     sites
@@ -174,8 +189,14 @@ impl Sorter<'_> {
     fn add_group(&mut self, site: &Site, leads: Leads) {
         let Site { at, reads, writes, rounded, .. } = *site;
         let cause = Cause::at(at, &site.inst, Reason::NoOrigin);
+        let from = match &*leads {
+            [] if self.origins.of(site.address).iter().all(|sum| sum.is_within(Root::Kernarg)) => Start::Arguments,
+            [lead] => lead.only_table().filter(|&(_, offset)| offset >= 0).map_or(Start::Zero, Start::Entry),
+            _ => Start::Zero,
+        };
         self.groups.push(Group {
             leads,
+            from,
             reads,
             writes,
             atomic: (reads && writes).then_some(at),
@@ -214,6 +235,11 @@ impl Sorter<'_> {
         (leads, spaces & site.spaces)
     }
 
+    /// The word whose high dword a site loads as its dword with this number.
+    fn table(&self, site: u32, dword: u8) -> Option<Table> {
+        Some((self.tables.binary_search(&site).ok()?, 4 * i32::from(dword) - 4))
+    }
+
     fn lead(&self, sum: &Sum) -> Lead {
         let mut lead = Lead::default();
         let pointers = sum.plus.iter().filter(|root| matches!(root, Root::Pointer(_))).count();
@@ -231,9 +257,13 @@ impl Sorter<'_> {
                 Root::Image(address) => lead.image = Some(Named::Address(address)),
                 Root::Word(offset) if !certain || taken_away > 0 => lead.words.push(offset),
                 Root::Member if !certain => lead.members = true,
-                Root::Loaded(site, dword) => match self.tables.binary_search(&site) {
-                    Ok(group) => lead.tables.push((group, 4 * i32::from(dword) - 4)),
-                    Err(_) => lead.untraced = true,
+                Root::Picked(site, dword) if !certain => {
+                    lead.picked = self.table(site, dword).filter(|_| !lead.members);
+                    lead.members = true;
+                }
+                Root::Loaded(site, dword) => match self.table(site, dword) {
+                    Some(table) => lead.tables.push(table),
+                    None => lead.untraced = true,
                 },
                 Root::Data if !certain => lead.untraced = true,
                 _ => {}

@@ -48,3 +48,16 @@ KERNEL offset_beside_pointer(int* index, char* a, Slice out) {
     for (int at = 0; at < 2; at++) slices[at].start = a, slices[at].size = 8 * at;
     out.start[slices[index[X] & 1].size] = 1;
 }
+
+KERNEL shifted_narrow(int* index, int* a, int distance) { a[distance + index[X]] = 1; }
+
+KERNEL batches(int* index, int* a, long stride) { a[stride * (threadIdx.x / 32) + index[X]] = 1; }
+
+KERNEL short_index(unsigned short* index, int* out) { out[index[X]] = 1; }
+
+KERNEL signed_short_index(short* index, int* out) { out[index[X]] = 1; }
+
+KERNEL chosen_then_walked(int* a, int* b, int steps) {
+    int* at = (threadIdx.x & 1 ? a : b) + X;
+    for (int step = 0; step < steps; step++, at += 64) *at = 1;
+}

@@ -150,6 +150,24 @@ fn footprints_are_exact_without_optimisation() {
 }
 
 #[test]
+fn stores_are_proved_through_divisions() {
+    for build in committed(&["divisions", "divisions-19"]) {
+        let rig = Rig::new(&build, 0);
+        let [a, b, ..] = rig.addresses();
+        let cases: [(_, _, &[u64]); 4] = [
+            ("wide_rows", 8, &[a, b, 21, 23, 32]),
+            ("wide_rows_in_loop", 2, &[a, b, 21, 23, 32]),
+            ("wide_chunks", 3, &[a, b, 500, 170]),
+            ("many_remainders", 2, &[a, b, 100]),
+        ];
+        for (name, blocks, values) in cases {
+            let run = rig.run(name, [blocks, 1, 1], [64, 1, 1], values);
+            assert_eq!(bytes(&run.footprint.sure_writes), run.accesses.written, "{} {name}", build.name);
+        }
+    }
+}
+
+#[test]
 fn a_partial_last_workgroup_writes_only_what_its_work_items_do() {
     for build in committed(&["bytes"]) {
         let rig = Rig::new(&build, 0);

@@ -1,6 +1,7 @@
 //! Effects and footprints of real compiler output, checked against the simulator.
 
 mod bytes;
+mod indirect;
 mod origins;
 mod rig;
 #[path = "../support/mod.rs"]

@@ -6,7 +6,7 @@ use hipskip::code::{Access, CodeObject, Source, Usage};
 use crate::rig::{Build, Rig, Run, SIZE, bytes, committed, hull};
 
 const ALL: [&str; 4] = ["origins", "origins-19", "origins-O0", "origins-preload"];
-const WAVE: [u32; 3] = [64, 1, 1];
+pub const WAVE: [u32; 3] = [64, 1, 1];
 
 /// One letter for each argument's access, a star if it escapes, and then what is unknown.
 fn classes(effects: &Effects) -> String {
@@ -23,7 +23,7 @@ fn classes(effects: &Effects) -> String {
 }
 
 /// The same for each buffer in a launch.
-fn reached(rig: &Rig, footprint: &Footprint) -> String {
+pub fn reached(rig: &Rig, footprint: &Footprint) -> String {
     let mut text = String::new();
     for buffer in &rig.buffers {
         let has = |touches: &[Touch]| !hull(&bytes(touches), buffer).is_empty();
@@ -35,7 +35,7 @@ fn reached(rig: &Rig, footprint: &Footprint) -> String {
     text
 }
 
-fn put_words(rig: &Rig, address: u64, words: &[u64]) {
+pub fn put_words(rig: &Rig, address: u64, words: &[u64]) {
     rig.write(address, bytemuck::cast_slice(words));
 }
 
@@ -58,7 +58,7 @@ pub fn check(builds: &[Build]) {
             ("calling_either", &[a, b, 1], &[], "rw-", "rw--"),
             ("recursive", &[a, b, 3], &[], "b*b*- ?r ?w", "b*b*-- ?r ?w"),
             ("members", &[a, b, 5, c], &[], "rb", "rrw-"),
-            ("through_lds", &[a, b], &[], "rw* ?w", "rw*-- ?w"),
+            ("through_lds", &[a, b], &[], "rw*", "rw*--"),
             ("through_lanes", &[a, b], &[], "rw", "rw--"),
             ("publish", &[a, b], &[], "w-*", "w-*--"),
             ("through_table", &[d, a], &[b, c], "rr ?w", "rwwr"),
@@ -183,6 +183,13 @@ fn an_address_may_leave_its_first_term() {
             ("shifted", &[d, a, elements(a, c + 40)], &[], "w-wr"),
             ("shifted", &[d, c, elements(c, a)], &[], "w-wr"),
             ("shifted", &[d, c, elements(c, a + 40)], &[0x0000_8100_0000_8100; 32], "--wr"),
+            ("shifted_narrow", &[d, b - 1024, 256], &[], "ww-r"),
+            ("batches", &[d, a, elements(a, c)], &[], "w-wr"),
+            ("batches", &[d, c, elements(c, a)], &[], "w-wr"),
+            ("short_index", &[d, a], &[], "w--r"),
+            ("signed_short_index", &[d, b], &[], "-w-r"),
+            ("short_index", &[d, b - 1024], &[0x0100_0100_0100_0100; 16], "wwwb"),
+            ("chosen_then_walked", &[a, c, 5], &[], "w-w-"),
             ("products", &[c, elements(c, a + 40)], &[], "w---"),
             ("linked", &[d, a], &[a ^ b], "w*--r ?w"),
             ("halves", &[d, b >> 32, 0, b], &[0; 64], "-w-r"),

@@ -24,6 +24,9 @@ LITE_INLINE int neighbour(int value) { return __builtin_amdgcn_ds_bpermute(0, va
 LITE_INLINE int* first_lane(int* p) {
     return (int*)((uint64_t)first_lane((int)((uint64_t)p >> 32)) << 32 | (unsigned)first_lane((int)(uint64_t)p));
 }
+LITE_INLINE int* neighbour(int* p) {
+    return (int*)((uint64_t)neighbour((int)((uint64_t)p >> 32)) << 32 | (unsigned)neighbour((int)(uint64_t)p));
+}
 template <class T> LITE_INLINE T opaque(T value) {
     asm volatile("" : "+v"(value));
     return value;

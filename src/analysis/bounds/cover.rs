@@ -37,7 +37,7 @@ struct System {
 pub(super) fn cover(space: &Space, address: &Form, bytes: u64, fit: Fit, emit: &mut dyn FnMut(Region)) -> bool {
     let mut system = System { len: 0, low: [0; VARS], high: [0; VARS], lines: SmallVec::new() };
     let mut columns = [0 as Var; VARS];
-    let rows = space.rows.iter().map(|row| (&row.form, row.low, row.high, row.defines));
+    let rows = space.rows_for(address).into_iter().map(|row| (&row.form, row.low, row.high, row.defines));
     for (form, low, high, defines) in [(address, address.constant, 0, false)].into_iter().chain(rows) {
         let mut line = Line { factors: [0; VARS], low, high, defines };
         for (var, factor) in form.terms() {

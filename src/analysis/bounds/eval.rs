@@ -92,7 +92,11 @@ impl Evaluator<'_> {
         let (form, wide) = (self.reduced(id), self.term(id).wide);
         self.unwrapped(&form, wide, is_signed).or_else(|| {
             let quality = if self.room.space.quality(&form) == Quality::Firm { Quality::Firm } else { Quality::Loose };
-            let fresh = (is_signed || !wide).then(|| self.room.space.variable(window(wide, is_signed), quality))?;
+            let fresh = match (wide, is_signed) {
+                (false, _) => self.room.space.wrapped(&form, window(wide, is_signed), quality),
+                (true, true) => self.anything(wide, quality),
+                (true, false) => return None,
+            };
             self.remember(id, fresh);
             Some(fresh)
         })
@@ -122,6 +126,11 @@ impl Evaluator<'_> {
             Expr::Counter(index) => Some(self.counter(index)),
             Expr::AnyCounter(index) => Some(self.any_counter(index)),
             Expr::Unknown(most) => Some(self.room.space.variable(Span::new(0, most), Quality::Firm)),
+            Expr::Picked(offset) => {
+                let offset = u32::try_from(self.constant(offset)?).ok().filter(|offset| offset % 4 == 0)?;
+                let inside = self.program.aggregates.iter().any(|it| it.start <= offset && offset <= it.end - 4);
+                inside.then(|| Form::of(signed(self.launch.word(offset), false)))
+            }
             Expr::Image => Some(Form::var(super::IMAGE)),
             Expr::Binary(op, a, b) => self.binary(op, a, b, wide),
             Expr::Divide(a, b) => {
@@ -295,6 +304,9 @@ impl Evaluator<'_> {
                 {
                     let (span, of_arm) = self.estimate(arm);
                     let span = if wide { span } else { span.plus(-((span.low + (1 << 31)) >> 32 << 32)) };
+                    // Between two pointers lie other allocations, which neither leads to.
+                    let apart = hull.is_some_and(|hull| hull.meet(span).is_empty() && hull.hull(span).low >> 32 > 0);
+                    let of_arm = if apart { Quality::Loose } else { of_arm };
                     (hull, quality) = (Some(hull.map_or(span, |hull| hull.hull(span))), quality.max(of_arm));
                 }
                 self.undo(mark);

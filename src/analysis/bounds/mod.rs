@@ -12,7 +12,7 @@ use self::form::{Form, Var};
 use self::space::{Outcome, Quality, Space, Span};
 use super::Launch;
 use super::graph::{cut, signed};
-use super::program::{Expr, Gate, IDS, Measure, Program, Step, TermId, Use};
+use super::program::{Expr, Gate, IDS, Measure, Program, Start, Step, TermId, Use};
 use super::region::{Fit, Region};
 
 /// Terms and steps that one launch may evaluate. It also keeps the number of variables within a [`Var`].
@@ -21,6 +21,10 @@ const FUEL: i32 = 12_000;
 const IMAGE: Var = IDS as Var;
 /// The widest range of addresses that depend on data which still counts as a bound.
 pub const FIRM_WIDTH: i128 = 1 << 26;
+/// What is added to the range of addresses that count from a pointer, so that they may lie before it.
+const BIAS: u64 = 1 << 58;
+/// The range of addresses of which nothing is known.
+const ANYWHERE: Range<u64> = 0..u64::MAX;
 
 /// Bytes that some accesses of one group may reach.
 #[derive(Clone, Debug)]
@@ -29,10 +33,14 @@ pub struct Reach {
     pub range: Range<u64>,
     /// Whether the range is what the code sets, rather than an estimate.
     pub bounded: bool,
+    /// Whether that bound may be only what the type of a narrow loaded index allows.
+    pub by_type: bool,
     /// Whether addresses count from the start of the code object.
     pub in_image: bool,
     /// The address if each index is as near to zero as it can be.
     pub anchor: u64,
+    /// The longest step that an ID or a counter takes from there, modulo 2⁶⁴, and how often.
+    pub hops: (u64, u64),
     /// Each load from a table starts at this address plus a multiple of `stride`.
     pub phase: u64,
     pub stride: u64,
@@ -48,15 +56,28 @@ impl Reach {
     pub fn unbounded(group: usize) -> Self {
         Self {
             group,
-            range: 0..u64::MAX,
+            range: ANYWHERE,
             bounded: false,
+            by_type: false,
             in_image: false,
             anchor: 0,
+            hops: (0, 0),
             phase: 0,
             stride: 1,
             writes: 0..0,
             sure: 0..0,
             may: true,
+        }
+    }
+
+    /// The reach of a group whose addresses count from a pointer, for one value of that pointer.
+    pub fn counted_from(&self, pointer: u64) -> Self {
+        let moved = |biased: u64| (biased + pointer).saturating_sub(BIAS);
+        Self {
+            range: if self.range == ANYWHERE { ANYWHERE } else { moved(self.range.start)..moved(self.range.end) },
+            anchor: self.anchor.wrapping_add(pointer),
+            phase: self.phase.wrapping_add(pointer),
+            ..self.clone()
         }
     }
 }
@@ -79,6 +100,7 @@ pub struct Room {
 
 struct Evaluator<'a> {
     program: &'a Program,
+    launch: &'a Launch<'a>,
     room: &'a mut Room,
     /// How many values each ID takes.
     extents: [i64; IDS],
@@ -99,8 +121,8 @@ pub fn evaluate(program: &Program, launch: &Launch<'_>, room: &mut Room) {
     let mut complete = true;
     if let Some(root) = program.steps.first() {
         room.prepare(program, launch, extents);
-        let mut evaluator = Evaluator { program, room, extents, fuel: FUEL, after_loop: false };
-        let exact = evaluator.leave_out_missing_items(launch);
+        let mut evaluator = Evaluator { program, launch, room, extents, fuel: FUEL, after_loop: false };
+        let exact = evaluator.leave_out_missing_items();
         evaluator.run(root, exact);
         complete = evaluator.fuel >= 0;
     }
@@ -116,7 +138,7 @@ impl Room {
         self.forms.clear();
         self.counters.clear();
         self.space.clear();
-        let variable = |high, quality| space::Variable { low: 0, high, quality };
+        let variable = |high, quality| space::Variable { low: 0, high, origin: 0, quality };
         self.space.vars.extend(extents.map(|extent| variable(extent - 1, Quality::Exact)));
         self.space.vars.push(variable(1 << 56, Quality::Loose));
         for &id in &program.fixed {
@@ -171,8 +193,8 @@ impl Evaluator<'_> {
     }
 
     /// Rules out the work-items that a partial workgroup lacks, and says whether that was exact.
-    fn leave_out_missing_items(&mut self, launch: &Launch<'_>) -> bool {
-        let mut exact = true;
+    fn leave_out_missing_items(&mut self) -> bool {
+        let (launch, mut exact) = (self.launch, true);
         for dimension in (0..3).filter(|&dimension| launch.partial[usize::from(dimension)] != 0) {
             let items = launch.measure(Measure::WorkItems, dimension.into());
             let index = self.id(dimension).add(&self.id(dimension + 3), self.extents[usize::from(dimension)]);
@@ -265,7 +287,8 @@ impl Evaluator<'_> {
         self.fuel -= 1;
         let address = self.form(access.address).plus(access.offset);
         let Room { space, regions, reaches, .. } = &mut *self.room;
-        let in_image = address.factor(IMAGE) == 1;
+        let relative = self.program.groups[access.group].from != Start::Zero;
+        let in_image = address.factor(IMAGE) == 1 && !relative;
         let address = if in_image {
             address.map(address.constant, |var, factor| if var == IMAGE { 0 } else { factor })
         } else {
@@ -276,7 +299,7 @@ impl Evaluator<'_> {
             return;
         }
         let mut reach = Reach { may: access.may, in_image, ..Reach::unbounded(access.group) };
-        reach.anchor = space.nearest_origin(&address);
+        (reach.anchor, reach.hops) = (space.nearest_origin(&address), space.longest_step(&address));
         // Addresses wrap at 2⁶⁴, so the step between them is only good for the low bits unless the range is modest.
         if self.program.groups[access.group].is_table {
             let settled = space.settled(&address);
@@ -287,9 +310,17 @@ impl Evaluator<'_> {
             return reaches.push(reach);
         }
         let (group, bytes) = (&self.program.groups[access.group], u64::from(access.bytes));
+        let span = span.plus(if relative { BIAS.into() } else { 0 });
         let start = span.low.max(0) as u64;
-        reach.range = if group.rounded { start & !3 } else { start }..(span.high + i128::from(bytes)).max(0) as u64;
-        reach.bounded = quality == Quality::Exact || quality == Quality::Firm && span.width() < FIRM_WIDTH;
+        let start = match (group.rounded, relative) {
+            (false, _) => start,
+            (true, false) => start & !3,
+            (true, true) => start.saturating_sub(3),
+        };
+        reach.range = start..(span.high + i128::from(bytes)).max(0) as u64;
+        reach.bounded =
+            !relative && (quality == Quality::Exact || quality == Quality::Firm && span.width() < FIRM_WIDTH);
+        reach.by_type = quality == Quality::Firm && space.has_narrow_unknown(&address);
         if group.writes && reach.bounded && span.low >= 0 {
             let mut collect = |fit| {
                 let first = regions.len();

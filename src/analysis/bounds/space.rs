@@ -1,5 +1,7 @@
 //! The values that IDs, counters and unknowns can take together: a range for each, and linear constraints on several.
 
+use smallvec::SmallVec;
+
 use super::form::{Form, Var};
 
 /// Constraints are kept only on numbers below this, so that combining them cannot wrap.
@@ -79,6 +81,8 @@ pub enum Quality {
 pub struct Variable {
     pub low: i64,
     pub high: i64,
+    /// Its value if each index that it is made from is zero. That may lie outside its range.
+    pub origin: i64,
     pub quality: Quality,
 }
 
@@ -142,8 +146,39 @@ impl Space {
             (Ok(low), Ok(high)) => (low, high),
             _ => (i64::MIN, i64::MAX),
         };
-        self.vars.push(Variable { low, high, quality });
+        self.vars.push(Variable { low, high, origin: 0, quality });
         Form::var(self.vars.len() as Var - 1)
+    }
+
+    /// A new variable for what a dword is once it has wrapped into `window`.
+    pub fn wrapped(&mut self, dword: &Form, window: Span, quality: Quality) -> Form {
+        let (origin, fresh) = ((self.nearest_origin(dword) as i32).into(), self.variable(window, quality));
+        fresh.terms().for_each(|(var, _)| self.vars[usize::from(var)].origin = origin);
+        fresh
+    }
+
+    /// Whether a form depends on data that may be any number of 8, 16 or 24 bits, less a sentinel or the negative ones.
+    pub fn has_narrow_unknown(&self, form: &Form) -> bool {
+        let is_type = |width: u64| matches!(width | 1, 0xff | 0x7fff | 0xffff | 0xff_ffff);
+        let mut variables = form.terms().map(|(var, _)| self.vars[usize::from(var)]);
+        variables.any(|it| it.quality == Quality::Firm && is_type(it.high.abs_diff(it.low)))
+    }
+
+    /// The constraints that bear on `form`. A quotient that nothing else mentions rules out no value.
+    pub fn rows_for(&self, form: &Form) -> SmallVec<[&Row; 8]> {
+        let mut rows = SmallVec::<[&Row; 8]>::new();
+        for row in self.rows.iter().rev() {
+            let matters = |(var, _)| {
+                form.factor(var) != 0
+                    || rows.iter().any(|later| later.form.factor(var) != 0)
+                    || self.trail.iter().any(|narrowed| narrowed.0 == var)
+            };
+            if !row.defines || row.form.terms().next_back().is_none_or(matters) {
+                rows.push(row);
+            }
+        }
+        rows.reverse();
+        rows
     }
 
     #[inline]
@@ -165,13 +200,21 @@ impl Space {
         rest.plus(constant)
     }
 
-    /// The value of a form, modulo 2⁶⁴, where each variable is as near to zero as its range allows.
+    /// The value of a form, modulo 2⁶⁴, where each variable is as near to its origin as its range allows.
     #[inline]
     pub fn nearest_origin(&self, form: &Form) -> u64 {
         form.terms().fold(form.constant, |sum, (var, factor)| {
-            let Variable { low, high, .. } = self.vars[usize::from(var)];
-            sum.wrapping_add(low.max(high.min(0)).wrapping_mul(factor))
+            let Variable { low, high, origin, .. } = self.vars[usize::from(var)];
+            sum.wrapping_add(low.max(high.min(origin)).wrapping_mul(factor))
         }) as u64
+    }
+
+    /// The largest coefficient of an exact variable, and how many values that variable has above its origin.
+    pub fn longest_step(&self, form: &Form) -> (u64, u64) {
+        let terms = form.terms().map(|(var, factor)| (self.vars[usize::from(var)], factor));
+        let exact = terms.filter(|(variable, _)| variable.quality == Quality::Exact && variable.high > 0);
+        let longest = exact.max_by_key(|(_, factor)| factor.unsigned_abs());
+        longest.map_or((0, 0), |(variable, factor)| (factor as u64, variable.high.abs_diff(variable.low.max(0))))
     }
 
     /// The range of a form, going by the range of each variable alone.

@@ -76,16 +76,34 @@ impl Graph {
 
     /// A choice between two dwords by their own comparison, as their minimum or maximum.
     fn as_extreme(&mut self, cond: Pred, yes: Value, no: Value) -> Option<Value> {
-        let (ops, a, b) = match self.as_atom(cond).filter(|_| !self.is_wide(yes))? {
-            Atom::Compare(Test::LessSigned, a, b) => ([Op::MinSigned, Op::MaxSigned], a, b),
-            Atom::Compare(Test::LessUnsigned, a, b) => ([Op::MinUnsigned, Op::MaxUnsigned], a, b),
-            _ => return None,
-        };
+        let (ops, a, b) = self.as_order(cond).filter(|_| !self.is_wide(yes))?;
         let (op, ..) = [(ops[0], a, b), (ops[1], b, a)].into_iter().find(|&(op, if_less, if_not)| {
             let is_whole = |arm| [Node::Binary(op, a, b), Node::Binary(op, b, a)].contains(&self.node(arm));
             (yes == if_less || is_whole(yes)) && (no == if_not || is_whole(no))
         })?;
         Some(self.binary(op, a, b))
+    }
+
+    /// The operation that makes `value`, if a wide choice by its own comparison counts as a minimum or maximum.
+    pub fn as_operation(&self, value: Value) -> Option<(Op, Value, Value)> {
+        let (cond, yes, no) = match self.node(value) {
+            Node::Binary(op, a, b) => return Some((op, a, b)),
+            Node::Select(cond, yes, no) => (cond, yes, no),
+            _ => return None,
+        };
+        [(cond, yes, no), (!cond, no, yes)].into_iter().find_map(|(cond, yes, no)| {
+            let (ops, a, b) = self.as_order(cond)?;
+            [(ops[0], a, b), (ops[1], b, a)].into_iter().find(|&(_, if_less, if_not)| (yes, no) == (if_less, if_not))
+        })
+    }
+
+    /// The minimum and maximum that go with a test for less, and its sides.
+    fn as_order(&self, cond: Pred) -> Option<([Op; 2], Value, Value)> {
+        match self.as_atom(cond)? {
+            Atom::Compare(Test::LessSigned, a, b) => Some(([Op::MinSigned, Op::MaxSigned], a, b)),
+            Atom::Compare(Test::LessUnsigned, a, b) => Some(([Op::MinUnsigned, Op::MaxUnsigned], a, b)),
+            _ => None,
+        }
     }
 
     /// What a register holds after `new` is written to it where `cond` holds.

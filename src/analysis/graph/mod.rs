@@ -83,10 +83,12 @@ pub enum Node {
     Phi(u32),
     /// A dword that an access loaded: the index of its site, and of the dword.
     Loaded(u32, u8),
-    /// A dword from LDS.
-    Shared,
+    /// A dword from LDS, by its index in the walk's list of such loads.
+    Shared(u32),
     /// The value as another active lane has it.
     Elsewhere(Value),
+    /// The value as any lane has it, or zero.
+    Shuffled(Value),
     /// Either value, from any lane.
     Either(Value, Value),
     /// The value in a scratch slot, or anything that was stored in scratch at an unknown offset.
@@ -321,6 +323,13 @@ impl Graph {
         let mut flags = (self.flags(a) | self.flags(b)) & Flags::INHERITED | Flags::DATA;
         flags.set(Flags::VARYING, varying);
         self.fresh(Node::Either(a, b), flags, u32::MAX)
+    }
+
+    /// A dword as some lane has it.
+    pub fn shuffled(&mut self, value: Value, varying: bool) -> Value {
+        let mut flags = self.flags(value) & Flags::INHERITED | Flags::DATA;
+        flags.set(Flags::VARYING, varying);
+        self.fresh(Node::Shuffled(value), flags, u32::MAX)
     }
 
     /// A function of one value that has no arithmetic meaning here.

@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Access, Lowering, View};
-use crate::analysis::graph::{Atom, AtomId, Flags, Node, Op, Pace, Pred, Test, Value};
+use crate::analysis::graph::{Atom, AtomId, Flags, Op, Pace, Pred, Test, Value};
 use crate::analysis::program::{Check, Gate, Step, TermId};
 
 /// How many cases one guard is split into.
@@ -115,7 +115,7 @@ impl Lowering<'_> {
     fn take_apart(&mut self, test: Test, a: Value, b: Value, depth: u32) -> Option<Pred> {
         let depth = depth.checked_sub(1)?;
         for (side, first) in [(a, true), (b, false)] {
-            let Node::Binary(op, x, y) = self.graph.node(side) else { continue };
+            let Some((op, x, y)) = self.graph.as_operation(side) else { continue };
             let against_zero = self.graph.as_const(if first { b } else { a }) == Some(0);
             let both = match (test, op) {
                 (Test::LessSigned, Op::MinSigned) | (Test::LessUnsigned, Op::MinUnsigned) => !first,
@@ -149,8 +149,8 @@ impl Lowering<'_> {
         let (yes, no) = (self.project(yes, request, done), self.project(no, request, done));
         let keep = yes != no
             && self.check(atom).is_some_and(|check| {
-                let unknowns = self.facts[check.a as usize].unknowns | self.facts[check.b as usize].unknowns;
-                unknowns == 0 || unknowns & request.unknowns != 0
+                let [a, b] = [check.a, check.b].map(|side| self.facts[side as usize]);
+                !(a.vague || b.vague) || (a.unknowns | b.unknowns) & request.unknowns != 0
             });
         let logic = &mut self.graph.logic;
         let result = match (keep, request.sure) {

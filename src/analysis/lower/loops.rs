@@ -41,6 +41,16 @@ impl Lowering<'_> {
         Some(if start == first { steady } else { self.push(Expr::Trailing(start, first, steady), wide) })
     }
 
+    /// The wide value that advances steadily and has `high` for its high dword, which a 64-bit division tests alone.
+    pub(super) fn wide_induction(&mut self, high: Value) -> Option<Value> {
+        let Node::High(sum) = self.recurrence(high).map(|it| self.graph.node(it.next))? else { return None };
+        let Node::Binary(Op::Add | Op::Sub, a, b) = self.graph.node(sum) else { return None };
+        let whole =
+            [a, b].into_iter().find(|&term| matches!(self.graph.node(term), Node::Pair(_, it) if it == high))?;
+        let recurrence = self.recurrence(whole)?;
+        self.step(whole, recurrence).map(|_| whole)
+    }
+
     fn phi(&self, value: Value) -> Option<(u32, Phi)> {
         let Node::Phi(index) = self.graph.node(value) else { return None };
         Some((index, self.graph.phis[index as usize]))
@@ -68,12 +78,13 @@ impl Lowering<'_> {
     }
 
     /// `sum - term`, if `term` is one of the things that are added up.
-    fn without(&mut self, sum: Value, term: Value, depth: u32) -> Option<Value> {
+    pub(super) fn without(&mut self, sum: Value, term: Value, depth: u32) -> Option<Value> {
         if sum == term {
             return Some(self.graph.number(0, self.graph.is_wide(sum)));
         }
         let Node::Binary(op @ (Op::Add | Op::Sub), a, b) = self.graph.node(sum) else { return None };
         let (inner, other) = if op == Op::Add && self.graph.born(b) > self.graph.born(a) { (b, a) } else { (a, b) };
+        let (inner, other) = if op == Op::Add && other == term { (other, inner) } else { (inner, other) };
         let rest = self.without(inner, term, depth.checked_sub(1)?)?;
         Some(self.graph.binary(op, rest, other))
     }

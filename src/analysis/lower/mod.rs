@@ -37,6 +37,8 @@ enum View {
 struct Facts {
     /// One bit, not always its own, for each unknown that the term depends on.
     unknowns: u32,
+    /// Whether it depends on one in every launch, and not only in one arm of a choice.
+    vague: bool,
     height: u32,
 }
 
@@ -80,7 +82,7 @@ pub fn lower(graph: &mut Graph, trace: &Trace, kernel: &Kernel, accesses: Vec<Ac
     for access in accesses {
         let Access { group, offset, bytes, .. } = access;
         let address = lowering.term(access.base, View::Own);
-        let can_be_sure = access.stores && !trace.may_stop_early && lowering.facts[address as usize].unknowns == 0;
+        let can_be_sure = access.stores && !trace.may_stop_early && !lowering.facts[address as usize].vague;
         let may = lowering.route(&access, address, false);
         let sure = if can_be_sure { lowering.route(&access, address, true) } else { Vec::new() };
         for &step in may.iter().chain(sure.iter().filter(|step| !may.contains(step))) {

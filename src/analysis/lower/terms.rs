@@ -1,8 +1,9 @@
 //! Values as terms over the arguments, the shape, the IDs and the counters of loops.
 
 use super::{Facts, Lowering, View};
-use crate::analysis::graph::{Node, Op, Pred, Stage, Value};
+use crate::analysis::graph::{Base, Flags, Node, Op, Pred, Stage, Value};
 use crate::analysis::program::{Expr, Measure, Term, TermId};
+use crate::analysis::walk::Site;
 use crate::code::Hidden;
 
 /// How deeply terms may nest. It bounds recursion here and at launch.
@@ -41,6 +42,7 @@ impl Lowering<'_> {
                 | Expr::Counter(_)
                 | Expr::AnyCounter(_)
                 | Expr::Unknown(_)
+                | Expr::Picked(_)
                 | Expr::Image
                 | Expr::Hull(..)
         );
@@ -48,7 +50,13 @@ impl Lowering<'_> {
         for operand in expr.operands() {
             let theirs = self.facts[operand as usize];
             fixed &= self.is_fixed(operand);
-            facts = Facts { unknowns: facts.unknowns | theirs.unknowns, height: facts.height.max(theirs.height + 1) };
+            facts.unknowns |= theirs.unknowns;
+            facts.vague |= theirs.vague;
+            facts.height = facts.height.max(theirs.height + 1);
+        }
+        if let Expr::Select(check, yes, no) = expr {
+            let vague = |term: TermId| self.facts[term as usize].vague;
+            facts.vague = vague(check.a) || vague(check.b) || vague(yes) && vague(no);
         }
         if let Expr::Counter(trips) | Expr::AnyCounter(trips) = expr {
             let mut operands = Vec::new();
@@ -57,7 +65,7 @@ impl Lowering<'_> {
                 2 + operands.into_iter().map(|operand| self.facts[operand as usize].height).max().unwrap_or(0);
         }
         if matches!(expr, Expr::Unknown(_) | Expr::Hull(..)) {
-            facts.unknowns = 1 << (id % 32);
+            (facts.unknowns, facts.vague) = (1 << (id % 32), true);
         }
         if fixed {
             // Fixed terms are computed in order, without recursion.
@@ -124,7 +132,13 @@ impl Lowering<'_> {
                 let (yes, no) = (self.term(yes, view), self.term(no, view));
                 return Some(self.choice(cond, yes, no, view));
             }
-            Node::Phi(_) => return self.induction(value, view).or_else(|| self.range_of_phi(value)),
+            Node::Phi(_) => {
+                return match self.wide_induction(value) {
+                    Some(whole) => Some(self.shifted_down(Op::Sar, whole, 32, view)),
+                    None => self.induction(value, view).or_else(|| self.range_of_phi(value)),
+                };
+            }
+            Node::Loaded(site, dword) => Expr::Picked(self.picked_offset(site, dword)?),
             Node::Elsewhere(inner) => {
                 let any = self.term(inner, View::Any);
                 Expr::Hull(any, any)
@@ -132,6 +146,16 @@ impl Lowering<'_> {
             _ => return None,
         };
         Some(self.push(expr, wide))
+    }
+
+    /// The offset of a dword that a site loads from the arguments, if that is the same throughout a launch.
+    fn picked_offset(&mut self, site: u32, dword: u8) -> Option<TermId> {
+        let Site { address, bytes, writes, .. } = self.trace.sites[site as usize];
+        (!writes && bytes >= 4 && !self.graph.has(address, Flags::VARYING | Flags::DATA)).then_some(())?;
+        let arguments = self.graph.base(Base::Kernarg);
+        let offset = self.without(address, arguments, 4)?;
+        let offset = self.graph.with_const(Op::Add, offset, 4 * u64::from(dword));
+        Some(self.term(offset, View::Own)).filter(|&term| self.is_fixed(term))
     }
 
     /// The dword that a wide value extends, and whether it does so with its sign.

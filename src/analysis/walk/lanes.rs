@@ -31,13 +31,22 @@ impl Walker<'_> {
                     // The lane need not be active, but reading one that holds no work-item is undefined.
                     let live = self.graph.and(self.state.path, self.graph.live);
                     let value = self.source(source, live);
-                    self.graph.either(value, value, false)
+                    if held.is_some_and(|held| self.spills_in(held).is_some()) {
+                        self.graph.either(value, value, false)
+                    } else {
+                        self.graph.shuffled(value, false)
+                    }
                 })
             }
             _ => {
                 let value = self.source(source, known);
-                let other = if matches!(lanes, Lanes::Row(_)) { self.dword(alu.dst, 0, known) } else { value };
-                self.graph.either(value, other, true)
+                let moved = self.graph.shuffled(value, true);
+                if matches!(lanes, Lanes::Row(_)) {
+                    let kept = self.dword(alu.dst, 0, known);
+                    self.graph.either(moved, kept, true)
+                } else {
+                    moved
+                }
             }
         })
     }

@@ -3,7 +3,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Leaks, Sink, Site, Walker};
+use super::{Leaks, SharedAddress, Sink, Site, Walker};
 use crate::analysis::graph::{Base, Flags, Node, Op, Pred, Value};
 use crate::code::{RelocationKind, Spaces};
 use crate::isa::{Access, Inst, Memory, Opaque, Operand, Space};
@@ -23,9 +23,7 @@ impl Walker<'_> {
         }
         let is_atomic = matches!(memory.access, Access::Atomic(_));
         if memory.space == Space::Local && !is_atomic {
-            self.record_data(memory, Sink::Elsewhere, Leaks::MEMORY, known);
-            let flags = self.leaked(Leaks::MEMORY);
-            return self.load_each(memory, flags, |_| Node::Shared);
+            return self.access_shared(memory, known);
         }
         let (address, spaces) = self.address(memory, known);
         if !is_atomic && let Some(offset) = self.slot_offset(address, memory.bytes) {
@@ -45,6 +43,7 @@ impl Walker<'_> {
             inst: *inst,
             address,
             bytes,
+            loaded: Value::ZERO,
             guard: known,
             within,
             reads,
@@ -56,14 +55,35 @@ impl Walker<'_> {
         let private = spaces.contains(Spaces::PRIVATE) && self.graph.has(address, Flags::PRIVATE);
         let mut leaks = if private { Leaks::STACK | Leaks::INDEXED } else { Leaks::empty() };
         leaks.set(Leaks::MEMORY, !private || !self.is_only_private(address));
-        self.record_data(memory, Sink::Site(site), leaks, known);
+        self.record_data(memory, |dword| Sink::Site(site, dword), leaks, known);
         if private && writes {
             self.clobber_scratch();
         }
         if memory.dst.is_some() {
-            let flags = self.leaked(leaks) | Flags::TAINTED;
+            let mut flags = self.leaked(leaks) | Flags::TAINTED;
+            // Lanes that load from one address find one value, unless they are watching it change.
+            let alike = memory.space == Space::Global && !writes && !memory.coherent;
+            flags.set(Flags::VARYING, !memory.scalar && (!alike || self.graph.has(address, Flags::VARYING)));
+            self.trace.sites[site].loaded = Value(self.graph.len());
             self.load_each(memory, flags, |dword| Node::Loaded(site as u32, dword));
         }
+    }
+
+    /// Few addresses in LDS ever matter, so the register that holds one is not looked into here.
+    fn access_shared(&mut self, memory: &Memory, known: Pred) {
+        let cell = memory.lane_offset.regs().map(|regs| self.cell(regs.first));
+        let held = cell.map_or(Value::ZERO, |cell| self.vector_view(self.get(cell)));
+        let half = (memory.bytes / 4).max(1);
+        let place = |dword: u8| {
+            let start = memory.second_offset.filter(|_| dword >= half).unwrap_or(memory.offset);
+            SharedAddress { held, lanes: known, offset: start + 4 * i32::from(dword % half) }
+        };
+        let sink = |dword| if memory.bytes < 4 { Sink::Elsewhere } else { Sink::Shared(place(dword)) };
+        self.record_data(memory, sink, Leaks::MEMORY, known);
+        let flags = self.leaked(Leaks::MEMORY) | Flags::VARYING | Flags::TAINTED;
+        let first = self.trace.shared_loads.len() as u32;
+        self.trace.shared_loads.extend((0..memory.dst.dwords()).map(place));
+        self.load_each(memory, flags, |dword| Node::Shared(first + u32::from(dword)));
     }
 
     pub(super) fn unmodelled(&mut self, at: u64, inst: &Inst, opaque: &Opaque) {
@@ -266,7 +286,7 @@ impl Walker<'_> {
 
     /// Gives each dword of the destination a new value.
     fn load_each(&mut self, memory: &Memory, flags: Flags, node: impl Fn(u8) -> Node) {
-        let flags = flags | Flags::DATA | if memory.scalar { Flags::empty() } else { Flags::VARYING };
+        let flags = flags | Flags::DATA;
         let dwords: Dwords =
             (0..memory.dst.dwords()).map(|dword| self.graph.fresh(node(dword), flags, u32::MAX)).collect();
         self.deliver(memory, &dwords);
@@ -285,16 +305,17 @@ impl Walker<'_> {
         }
     }
 
-    fn record_data(&mut self, memory: &Memory, sink: Sink, leaks: Leaks, known: Pred) {
+    fn record_data(&mut self, memory: &Memory, sink: impl Fn(u8) -> Sink, leaks: Leaks, known: Pred) {
         if memory.access == Access::Store && memory.bytes < 4 {
             // The rest of the register may be what a pointer left there.
             let data = self.source(memory.data, known);
             let value = self.graph.extract(data, 0, 8 * u32::from(memory.bytes), false);
-            return self.record(value, sink, leaks);
+            return self.record(value, sink(0), leaks);
         }
-        for reg in [memory.data, memory.data2].into_iter().filter_map(Operand::regs).flat_map(|regs| regs.iter()) {
+        let regs = [memory.data, memory.data2].into_iter().filter_map(Operand::regs).flat_map(|regs| regs.iter());
+        for (dword, reg) in (0..).zip(regs) {
             let value = self.read(reg, known);
-            self.record(value, sink, leaks);
+            self.record(value, sink(dword), leaks);
         }
     }
 

@@ -37,6 +37,8 @@ pub struct Trace {
     pub sites: Vec<Site>,
     /// Dwords that are stored and may be part of an address.
     pub stored: Vec<(Value, Sink)>,
+    /// Where each dword that is loaded from LDS lies.
+    pub shared_loads: Vec<SharedAddress>,
     /// The first instructions that read and write global memory at addresses that are not modelled.
     pub unmodelled: [Option<(u64, Inst)>; 2],
     pub loops: Vec<Loop>,
@@ -58,6 +60,8 @@ pub struct Site {
     /// A flat address.
     pub address: Value,
     pub bytes: u32,
+    /// The first dword that it loads. The others follow in order.
+    pub loaded: Value,
     /// When the lane makes it.
     pub guard: Pred,
     /// The innermost loop around it.
@@ -75,12 +79,22 @@ pub struct Site {
 /// Where a dword is stored.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Sink {
-    /// Where the site with this index leads.
-    Site(usize),
+    /// Where the site with this index leads, in the dword with this number.
+    Site(usize, u8),
     /// In scratch, at a known offset.
     Slot,
-    /// In LDS, or at an address that is not modelled.
+    /// In LDS.
+    Shared(SharedAddress),
+    /// At an address that is not modelled, or in part of a dword of LDS.
     Elsewhere,
+}
+
+/// An offset from what a register holds in some lanes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct SharedAddress {
+    pub held: Value,
+    pub lanes: Pred,
+    pub offset: i32,
 }
 
 /// A loop, in one chain of calls.

@@ -85,7 +85,7 @@ impl Walker<'_> {
                 if operand.abs() || operand.neg() {
                     self.graph.mix(&[dword], true, u32::MAX)
                 } else {
-                    self.graph.either(dword, dword, true)
+                    self.graph.shuffled(dword, true)
                 }
             });
             return if ty.bits() == 64 {

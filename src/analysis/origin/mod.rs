@@ -3,13 +3,17 @@
 //! An index reaches the high dword only scaled, extended or as a carry, while a pointer's own high dword is added in
 //! as it is. So the terms of that sum name the candidates, whatever is done to the low dword.
 
+mod picks;
+mod shared;
+
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
+use self::shared::{Places, Store};
 use super::graph::{Base, Flags, Graph, Node, Op, Pred, Value};
-use super::walk::{Sink, Trace};
+use super::walk::{Sink, Site, Trace};
 use crate::code::{ArgKind, Hidden, Kernel, Spaces};
 
 /// Alternatives that one value may have before it counts as having no origin.
@@ -29,8 +33,10 @@ pub enum Root {
     Shared,
     /// The eight bytes at this offset of a by-value argument.
     Word(u32),
-    /// Some word of a by-value argument, chosen by an index.
+    /// Any word of the arguments that an index can reach.
     Member,
+    /// Such a word that a site picked by an index, with the number of the high dword.
+    Picked(u32, u8),
     /// What a site loaded from global memory, with the number of the high dword.
     Loaded(u32, u8),
     /// Something else that was loaded.
@@ -49,6 +55,15 @@ impl Root {
 
     pub fn is_loaded(self) -> bool {
         matches!(self, Self::Loaded(..) | Self::Data)
+    }
+
+    /// The same, without the site that loaded it.
+    fn vague(self) -> Self {
+        match self {
+            Self::Picked(..) => Self::Member,
+            Self::Loaded(..) => Self::Data,
+            _ => self,
+        }
     }
 }
 
@@ -82,12 +97,7 @@ impl Sum {
         if self.plus.is_empty() || other.plus.is_empty() {
             sum.plus.retain(|root| *root < Root::Null);
         }
-        sum.minus.extend(
-            minus
-                .iter()
-                .filter(|&&root| root < Root::Null)
-                .map(|&root| if root.is_loaded() { Root::Data } else { root }),
-        );
+        sum.minus.extend(minus.iter().filter(|&&root| root < Root::Null).map(|&root| root.vague()));
         sum.minus.retain(|root| {
             let same =
                 sum.plus.iter().position(|other| other == root && matches!(root, Root::Pointer(_) | Root::Word(_)));
@@ -123,6 +133,8 @@ pub struct Origins<'a> {
     found: FxHashMap<Value, Sums>,
     /// What is stored in scratch: all of it, and what is stored at unknown offsets.
     stack: [Vec<Value>; 2],
+    /// What may be stored in LDS, once something that is loaded from there matters.
+    shared: Option<Vec<Store>>,
     /// Whether the runtime's memory holds only its own pointers, as it does unless the kernel uses the heap.
     runtime_is_closed: bool,
     nothing: Sums,
@@ -132,7 +144,7 @@ impl<'a> Origins<'a> {
     pub fn new(kernel: &'a Kernel, graph: &Graph, trace: &'a Trace) -> Self {
         let mut stack = [Vec::new(), Vec::new()];
         for &(value, sink) in &trace.stored {
-            let indexed = matches!(sink, Sink::Site(site) if graph.has(trace.sites[site].address, Flags::PRIVATE));
+            let indexed = matches!(sink, Sink::Site(site, _) if graph.has(trace.sites[site].address, Flags::PRIVATE));
             stack[0].extend((indexed || sink == Sink::Slot).then_some(value));
             stack[1].extend(indexed.then_some(value));
         }
@@ -146,6 +158,7 @@ impl<'a> Origins<'a> {
             trace,
             found: FxHashMap::default(),
             stack,
+            shared: None,
             runtime_is_closed: !heap,
             nothing: Rc::new([Sum::default()]),
         }
@@ -177,27 +190,36 @@ impl<'a> Origins<'a> {
             }
             self.found.insert(value, Rc::clone(&undefined));
             order.push(value);
-            let mut stack = None;
+            let (mut stack, mut shared) = (None, false);
             match graph.node(value) {
                 Node::Binary(Op::Mul | Op::Shl | Op::Shr | Op::Sar, ..) => {}
                 Node::Binary(_, a, b) | Node::Select(_, a, b) | Node::Merge(_, a, b) | Node::Either(a, b) => {
                     open.extend([a, b])
                 }
-                Node::Pair(_, inner) | Node::High(inner) | Node::Elsewhere(inner) => open.push(inner),
+                Node::Pair(_, inner) | Node::High(inner) | Node::Elsewhere(inner) | Node::Shuffled(inner) => {
+                    open.push(inner)
+                }
                 Node::Clobbered(inner) => {
                     open.push(inner);
                     stack = Some(1);
                 }
                 Node::Loaded(site, _) => {
-                    let address = self.trace.sites[site as usize].address;
+                    let Site { address, spaces, .. } = self.trace.sites[site as usize];
                     open.push(address);
+                    shared = spaces.contains(Spaces::LOCAL);
                     stack = graph.has(address, Flags::PRIVATE).then_some(0);
                 }
+                Node::Shared(_) => shared = true,
                 Node::Phi(phi) => {
                     open.extend(graph.phi_inputs(phi).into_iter().flatten());
                     cyclic = true;
                 }
                 _ => {}
+            }
+            if shared && self.shared.is_none() {
+                let stores = self.shared.insert(shared::stores(graph, self.trace));
+                open.extend(stores.iter().flat_map(|store| [store.value].into_iter().chain(store.flat)));
+                cyclic |= !stores.is_empty();
             }
             if let Some(which) = stack.filter(|&which| !std::mem::replace(&mut stack_seen[which], true)) {
                 open.extend(&self.stack[which]);
@@ -233,7 +255,8 @@ impl<'a> Origins<'a> {
         let mut sums = self.candidates(values);
         // Any dword of a struct could be taken for the end of a word, and most are not.
         for root in sums.iter_mut().flat_map(|sum| &mut sum.plus) {
-            if matches!(*root, Root::Word(offset) if self.kernel.arg_at(offset).is_some_and(|arg| self.kernel.args[arg].size > 8))
+            if matches!(*root, Root::Picked(..))
+                || matches!(*root, Root::Word(offset) if self.kernel.arg_at(offset).is_some_and(|arg| self.kernel.args[arg].size > 8))
             {
                 *root = Root::Member;
             }
@@ -267,10 +290,14 @@ impl<'a> Origins<'a> {
             Node::Image(address) => Some(Root::Image(address)),
             Node::PrivateAperture => Some(Root::Private),
             Node::SharedAperture => Some(Root::Shared),
-            Node::Shared => Some(Root::Data),
+            Node::Shared(load) => {
+                let places = Places::at(graph, self.trace.shared_loads[load as usize]);
+                return self.union(&self.found[&value], &self.found_in_shared(places));
+            }
             Node::Undefined => return Rc::clone(&self.found[&value]),
             Node::Binary(Op::Shr, ..) => None,
             Node::Binary(Op::Xor, a, Value::ONES) => return self.sum(&self.nothing, self.of(a), true),
+            Node::Binary(Op::Or, a, b) if self.packed_word(graph, [a, b]).is_some() => self.packed_word(graph, [a, b]),
             Node::Binary(Op::Or | Op::Xor, a, b) => return self.blend(self.of(a), self.of(b)),
             Node::Binary(op @ (Op::Add | Op::Sub | Op::And), a, b) => {
                 return self.sum(self.of(a), self.of(b), op == Op::Sub);
@@ -279,6 +306,13 @@ impl<'a> Origins<'a> {
                 return self.union(&self.found[&a], &self.found[&b]);
             }
             Node::Pair(_, inner) | Node::High(inner) | Node::Elsewhere(inner) => return Rc::clone(&self.found[&inner]),
+            Node::Shuffled(inner) => {
+                // What has lost its origin may still be a pointer, and must not pass for a number among others.
+                let lost = Sum::of(if graph.has(inner, Flags::TAINTED) { Root::Data } else { Root::Null });
+                let kept = |sum: &Sum| sum.has_candidate() || sum.is_within(Root::Null);
+                let sums = self.found[&inner].iter().map(|sum| if kept(sum) { sum } else { &lost });
+                return self.settle(sums.cloned().collect());
+            }
             Node::Either(a, b) => {
                 let mixed = [a, b].iter().any(|either| !self.found[either].iter().all(Sum::has_candidate));
                 let sums = self.candidates(&[a, b]);
@@ -291,7 +325,7 @@ impl<'a> Origins<'a> {
                 return inputs
                     .fold(Rc::clone(&self.found[&value]), |sums, input| self.union(&sums, &self.found[&input]));
             }
-            Node::Loaded(site, dword) => return self.loaded(site, dword, &stack[0]),
+            Node::Loaded(site, dword) => return self.loaded(graph, site, dword, &stack[0]),
             _ => None,
         };
         match root {
@@ -326,7 +360,7 @@ impl<'a> Origins<'a> {
         if trades { self.union(&sums, &[Sum::of(Root::Data)]) } else { sums }
     }
 
-    fn loaded(&self, index: u32, dword: u8, stack: &[Sum]) -> Sums {
+    fn loaded(&self, graph: &mut Graph, index: u32, dword: u8, stack: &[Sum]) -> Sums {
         let site = &self.trace.sites[index as usize];
         let mut sums = Vec::new();
         for from in self.usable(site.address, site.address) {
@@ -334,14 +368,33 @@ impl<'a> Origins<'a> {
                 sums.extend(or_offset(stack.to_vec()));
                 continue;
             }
+            if from.is_within(Root::Shared) && !site.writes {
+                sums.extend(self.found_in_shared(Places::in_site(graph, site, dword)));
+                continue;
+            }
             sums.push(Sum::of(match () {
-                () if from.is_within(Root::Kernarg) => Root::Member,
+                () if from.is_within(Root::Kernarg) => Root::Picked(index, dword),
                 () if from.is_within(Root::Runtime) && self.runtime_is_closed => Root::Runtime,
+                () if from.is_within(Root::Runtime) => Root::Data,
                 () if site.writes || site.spaces == Spaces::LOCAL || from.is_within(Root::Shared) => Root::Data,
                 () => Root::Loaded(index, dword),
             }));
         }
         self.settle(sums)
+    }
+
+    /// The word of a packed struct whose high dword is put together from these parts of two aligned ones.
+    fn packed_word(&self, graph: &Graph, parts: [Value; 2]) -> Option<Root> {
+        let part = |wanted| {
+            parts.into_iter().find_map(|part| {
+                let Node::Binary(op, dword, by) = graph.node(part) else { return None };
+                let Node::Arg(offset) = graph.node(dword) else { return None };
+                Some((offset, graph.as_const(by).filter(|_| op == wanted)?))
+            })
+        };
+        let (offset, shift) = part(Op::Shr).filter(|(_, shift)| matches!(shift, 8 | 16 | 24))?;
+        (part(Op::Mul)? == (offset + 4, 1 << (32 - shift))).then_some(())?;
+        self.word((offset + shift as u32 / 8).checked_sub(4)?)
     }
 
     /// What the eight bytes at `offset` of the argument segment may be.

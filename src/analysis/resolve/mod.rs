@@ -1,23 +1,24 @@
 //! Places what a launch reaches among the allocations, and decides what stays unknown.
 
+mod tables;
+
 use std::cell::Cell;
 use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use self::tables::{Entry, TABLE_BYTES, TABLE_DEPTH};
 use super::bounds::{FIRM_WIDTH, Reach, Room, evaluate};
-use super::program::{Group, Lead, Named, Program};
+use super::program::{Group, Lead, Named, Program, Start, Table};
 use super::region::combine;
 use super::{AtomicTarget, DeviceMemory, Effects, Footprint, Launch, Region, STRAY_DISTANCE, Touch, Via};
 
-/// The most bytes of pointer tables that one launch reads.
-const TABLE_BYTES: u64 = 1 << 20;
-/// What each attempt at a table counts for in that total, so that tables which lead to each other cannot take long.
-const TABLE_TOLL: u64 = 256;
-/// How many tables may lie between an argument and an access.
-const TABLE_DEPTH: u32 = 4;
 /// How far a 32-bit index reaches from a null pointer. Nothing is allocated that close to it.
 const NULL_REACH: u64 = 1 << 40;
+/// How many evenly spaced allocations one stride is followed to.
+const HOPS: u64 = 1 << 16;
+/// With more pointers in a table than this, each stands for its whole allocation.
+const SLICES: usize = 256;
 /// No address in user space is this high.
 const ADDRESS_LIMIT: u64 = 1 << 57;
 
@@ -118,9 +119,17 @@ impl<'a> Resolver<'a> {
     }
 
     fn place_group(&mut self, group: &'a Group, reaches: &[Reach]) {
+        match group.from {
+            Start::Zero => self.place_reaches(group, reaches),
+            Start::Arguments => {}
+            Start::Entry(table) => self.place_through(group, table, reaches),
+        }
+    }
+
+    fn place_reaches(&mut self, group: &'a Group, reaches: &[Reach]) {
         let mut homes = None;
         for reach in reaches {
-            if reach.bounded {
+            if reach.bounded && !self.is_bound_too_wide(group, reach) {
                 self.place_bounded(group, reach);
             } else if reach.may {
                 let (homes, failed) = homes.get_or_insert_with(|| self.homes(group, TABLE_DEPTH));
@@ -132,6 +141,51 @@ impl<'a> Resolver<'a> {
                 }
             }
         }
+    }
+
+    /// Places accesses whose addresses count from any pointer in a table.
+    fn place_through(&mut self, group: &'a Group, table: Table, reaches: &[Reach]) {
+        let lead = &group.leads[0];
+        if self.has_pointer_word(lead) {
+            // The table holds offsets.
+            let anywhere = |reach: &Reach| Reach { anchor: reach.anchor, ..Reach::unbounded(reach.group) };
+            return self.place_reaches(group, &reaches.iter().map(anywhere).collect::<SmallVec<[_; 2]>>());
+        }
+        let Some(entries) = self.entries(table, lead.words.is_empty(), TABLE_DEPTH) else {
+            return self.give_up(group, lead);
+        };
+        let (too_many, mut parts) = (entries.len() > SLICES, Vec::new());
+        for Entry { pointer, mut homes } in entries {
+            self.add_far_ends(group, &mut homes);
+            for (part, via) in reaches.iter().flat_map(|reach| self.parts(&reach.counted_from(pointer), &homes)) {
+                let home = homes.iter().find(|(home, _)| too_many && home.contains(&part.start));
+                parts.push((home.map_or(part, |(home, _)| home.clone()), via));
+            }
+        }
+        parts.sort_unstable_by_key(|(part, via)| (part.start, part.end, *via));
+        parts.dedup();
+        parts.into_iter().for_each(|part| self.touch(group, unbounded(part)));
+    }
+
+    fn has_pointer_word(&self, lead: &Lead) -> bool {
+        lead.words.iter().any(|&offset| self.find_homes(self.launch.word(offset), Via::Address, &mut Homes::new()))
+    }
+
+    /// Whether a narrow index into a whole allocation could count past it. Its type then says no more than `int` would.
+    fn is_bound_too_wide(&self, group: &Group, reach: &Reach) -> bool {
+        let mut too_wide = false;
+        if reach.by_type
+            && let [lead] = &*group.leads
+            && let [offset] = *lead.words
+            && *lead == Lead::word(offset)
+            && let pointer @ ..ADDRESS_LIMIT = self.launch.word(offset)
+        {
+            self.memory.allocations(pointer..pointer + 1, &mut |home| {
+                let inside = home.start <= reach.range.start && reach.range.end <= home.end;
+                too_wide |= home.start == pointer && home.contains(&reach.anchor) && !inside;
+            });
+        }
+        too_wide
     }
 
     /// Whether an access could only fault, because it is to a null pointer plus an index.
@@ -266,6 +320,22 @@ impl<'a> Resolver<'a> {
                 }
             });
         }
+        // A batch's stride may be the distance from one allocation to the next.
+        let (step, count) = reach.hops;
+        for at in (1..=count.min(HOPS)).map(|hop| reach.anchor.wrapping_add(step.wrapping_mul(hop))) {
+            let mut landed = false;
+            if (1..ADDRESS_LIMIT).contains(&at) && !homes.iter().any(|(home, _)| home.contains(&at)) {
+                self.memory.allocations(at..at + 1, &mut |home| {
+                    if home.start == at {
+                        landed = true;
+                        add(home);
+                    }
+                });
+            }
+            if !landed {
+                break;
+            }
+        }
         parts
     }
 
@@ -276,15 +346,19 @@ impl<'a> Resolver<'a> {
             let placed = self.follow(lead, depth, &mut homes);
             failed.or((!placed).then_some(lead))
         });
-        // A multiple of the distance from this pointer to another may lead to the other.
+        self.add_far_ends(group, &mut homes);
+        homes.sort_unstable_by_key(|(home, via)| (home.start, *via));
+        homes.dedup();
+        (homes, failed)
+    }
+
+    /// A multiple of the distance from a group's pointer to another may lead to the other.
+    fn add_far_ends(&self, group: &Group, homes: &mut Homes) {
         let mut ends = Homes::new();
         self.find_members(&group.scaled, &mut ends);
         if ends.iter().any(|(end, _)| homes.iter().any(|(home, _)| home == end)) {
             homes.extend(ends);
         }
-        homes.sort_unstable_by_key(|(home, via)| (home.start, *via));
-        homes.dedup();
-        (homes, failed)
     }
 
     /// Adds the homes of a lead, and says whether its pointer was found.
@@ -307,77 +381,16 @@ impl<'a> Resolver<'a> {
         }
         found |= lead.image.is_some();
         if lead.members {
-            found |= self.find_members(&self.program.aggregates, homes) && !lead.has_loaded_term();
+            let any = lead.picked.is_some_and(|table| self.find_picked(table, homes))
+                || self.find_members(&self.program.aggregates, homes);
+            found |= any && !lead.has_loaded_term();
         }
         // Of several loaded terms, one that is always a pointer is the pointer. Null plus another term may be one too.
-        let alone = lead.tables.len() == 1 && !lead.untraced && lead.words.is_empty() && !lead.members;
-        found
-            || (depth > 0
-                && lead.tables.iter().any(|&table| self.read_pointers(table, alone, depth - 1, homes).is_some()))
-    }
-
-    /// Adds the homes of all pointers that a group may load, if each has one and the table is known.
-    fn read_pointers(
-        &mut self,
-        (index, offset): (usize, i32),
-        allow_null: bool,
-        depth: u32,
-        homes: &mut Homes,
-    ) -> Option<()> {
-        let (group, room, mut targets) = (&self.program.groups[index], self.room, Homes::new());
-        (offset >= 0).then_some(())?;
-        for reach in room.reaches.iter().filter(|reach| reach.group == index) {
-            self.table_bytes = self.table_bytes.checked_sub(TABLE_TOLL)?;
-            let parts: SmallVec<[_; 4]> = if reach.in_image {
-                let variables = self.variables_in(&reach.range);
-                let known: u64 = variables.iter().map(|(part, _)| part.end - part.start).sum();
-                (reach.bounded && known == reach.range.end - reach.range.start).then_some(())?;
-                variables
-                    .into_iter()
-                    .map(|(part, distance)| (Region::contiguous(part).moved(distance).hull(), Via::Variable, distance))
-                    .collect()
-            } else if reach.bounded {
-                let mut inside = false;
-                self.memory.allocations(reach.range.clone(), &mut |home| {
-                    inside |= overlap(&home, &reach.range) == Some(reach.range.clone())
-                });
-                inside.then(|| {
-                    SmallVec::from_elem((reach.range.clone(), self.nearest_word(group, reach.range.start), 0), 1)
-                })?
-            } else {
-                let (homes, failed) = self.homes(group, depth);
-                (failed.is_none() && group.leads.iter().all(|lead| lead.image.is_none())).then_some(())?;
-                self.parts(reach, &homes).into_iter().map(|(part, via)| (part, via, 0)).collect()
-            };
-            for (part, via, distance) in parts {
-                let via = if let Via::Argument(offset) = via { Via::Table(offset) } else { via };
-                let bytes = self.read_table(part.clone())?;
-                let (phase, stride) = (
-                    reach.phase.wrapping_add(distance).wrapping_add(offset as u64),
-                    if reach.stride == 0 { 1 << 32 } else { reach.stride },
-                );
-                let first = (phase.wrapping_sub(part.start) as i64).rem_euclid(i64::try_from(stride).ok()?) as usize;
-                let words = bytes.array_windows().skip(first).step_by(stride as usize);
-                let mut pointers: Vec<u64> = words.map(|word| u64::from_le_bytes(*word)).collect();
-                pointers.sort_unstable();
-                pointers.dedup();
-                for pointer in pointers {
-                    (self.find_homes(pointer, via, &mut targets) || (pointer == 0 && allow_null)).then_some(())?;
-                }
-            }
+        let alone = lead.only_table().is_some() && lead.words.is_empty();
+        found || {
+            let entries = lead.tables.iter().find_map(|&table| self.entries(table, alone, depth));
+            entries.map(|entries| homes.extend(entries.into_iter().flat_map(|entry| entry.homes))).is_some()
         }
-        homes.extend(targets);
-        Some(())
-    }
-
-    fn read_table(&mut self, range: Range<u64>) -> Option<Vec<u8>> {
-        self.table_bytes = self.table_bytes.checked_sub(range.end - range.start)?;
-        self.footprint.depends_on_tables = true;
-        let mut bytes = vec![0; (range.end - range.start) as usize];
-        self.memory.read_table(range.start, &mut bytes).then(|| {
-            self.tables.push(range);
-            bytes
-        })
     }
 }
 

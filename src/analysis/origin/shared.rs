@@ -1,0 +1,138 @@
+//! What a load from LDS may find: whatever any lane stores, at any time, where the two addresses can meet.
+//!
+//! Compilers keep structs there whose address a function is given, so this is not only for `__shared__` pointers.
+
+use super::{Origins, Root, Sum};
+use crate::analysis::graph::{Flags, Graph, Node, Op, Value};
+use crate::analysis::walk::{SharedAddress, Sink, Site, Trace};
+use crate::code::Spaces;
+
+/// How deeply an address is taken apart.
+const DEPTH: u32 = 6;
+/// The most dwords that a kernel may store for its loads from LDS to be followed.
+const STORES: usize = 256;
+
+/// The addresses `phase + k * stride`, for any integer `k`.
+#[derive(Clone, Copy)]
+pub struct Places {
+    stride: u32,
+    phase: i32,
+}
+
+impl Places {
+    const ANY: Self = Self { stride: 1, phase: 0 };
+
+    pub fn at(graph: &mut Graph, address: SharedAddress) -> Self {
+        let base = graph.under(address.held, address.lanes);
+        Self::of(graph, base, DEPTH).plus(address.offset)
+    }
+
+    /// Where a dword of a site lies, if its address leads to LDS.
+    pub fn in_site(graph: &mut Graph, site: &Site, dword: u8) -> Self {
+        let low = graph.low(site.address);
+        Self::of(graph, low, DEPTH).plus(4 * i32::from(dword))
+    }
+
+    fn of(graph: &Graph, value: Value, depth: u32) -> Self {
+        let part = |value| Self::of(graph, value, depth - 1);
+        match graph.node(value) {
+            Node::Const(bits) => Self { stride: 0, phase: bits as i32 },
+            Node::Binary(Op::Add, a, b) if depth > 0 => {
+                let (a, b) = (part(a), part(b));
+                Self { stride: gcd(a.stride, b.stride), ..a }.plus(b.phase)
+            }
+            Node::Binary(Op::Mul, a, b) if depth > 0 => match (part(a), part(b)) {
+                (a, Self { stride: 0, phase: factor }) => match a.stride.checked_mul(factor.unsigned_abs()) {
+                    Some(stride) => Self { stride, phase: a.phase.wrapping_mul(factor) },
+                    None => Self::ANY,
+                },
+                _ => Self::ANY,
+            },
+            Node::Select(_, a, b) if depth > 0 => {
+                let (a, b) = (part(a), part(b));
+                Self { stride: gcd(gcd(a.stride, b.stride), a.phase.abs_diff(b.phase)), ..a }
+            }
+            _ => Self { stride: 1 << graph.bits(value).trailing_zeros().min(16), phase: 0 },
+        }
+    }
+
+    fn plus(self, offset: i32) -> Self {
+        Self { phase: self.phase.wrapping_add(offset), ..self }
+    }
+
+    /// Whether a dword at one of these may overlap a dword at one of those, and whether it then is the same dword.
+    fn meets(self, other: Self) -> Option<bool> {
+        let (stride, distance) = (gcd(self.stride, other.stride), self.phase.abs_diff(other.phase));
+        let ahead = distance.checked_rem(stride).unwrap_or(distance);
+        let nearest = if stride == 0 { ahead } else { ahead.min(stride - ahead) };
+        (nearest < 4).then_some(ahead == 0 && !matches!(stride, 1..4))
+    }
+}
+
+fn gcd(a: u32, b: u32) -> u32 {
+    if b == 0 { a } else { gcd(b, a % b) }
+}
+
+/// A dword that may be stored in LDS.
+pub struct Store {
+    pub value: Value,
+    /// Its flat address, if only the origins of that tell whether it leads there.
+    pub flat: Option<Value>,
+    places: Places,
+    /// Whether the memory then holds just this value.
+    whole: bool,
+}
+
+/// All such dwords. There are none if following them is not worth the effort, or not possible.
+pub fn stores(graph: &mut Graph, trace: &Trace) -> Vec<Store> {
+    let may_be_shared = |sink| match sink {
+        Sink::Site(site, _) => trace.sites[site].spaces.contains(Spaces::LOCAL),
+        Sink::Slot => false,
+        Sink::Shared(_) | Sink::Elsewhere => true,
+    };
+    let stored = || trace.stored.iter().copied().filter(|&(_, sink)| may_be_shared(sink));
+    let has_pointer = stored().any(|(value, _)| graph.has(value, Flags::POINTER));
+    if !has_pointer || trace.unmodelled[0].is_some() || stored().count() > STORES {
+        return Vec::new();
+    }
+    let store = |(value, sink)| match sink {
+        Sink::Shared(address) => Store { value, flat: None, places: Places::at(graph, address), whole: true },
+        Sink::Site(site, dword) => {
+            let site = &trace.sites[site];
+            let whole = !site.reads && site.bytes >= 4;
+            // An atomic's second operand goes to the same place as its first.
+            let places = Places::in_site(graph, site, dword % site.bytes.div_ceil(4) as u8);
+            Store { value, flat: Some(site.address), places, whole }
+        }
+        Sink::Slot | Sink::Elsewhere => Store { value, flat: None, places: Places::ANY, whole: false },
+    };
+    stored().map(store).collect()
+}
+
+impl Origins<'_> {
+    /// The origins of a dword that is loaded from one of `places`.
+    pub(super) fn found_in_shared(&self, places: Places) -> Vec<Sum> {
+        let stores = self.shared.as_deref().unwrap_or_default();
+        if stores.is_empty() {
+            return vec![Sum::of(Root::Data)];
+        }
+        // Constants are not among the stores.
+        let mut sums = vec![Sum::of(Root::Null)];
+        for store in stores {
+            let Some(same) = store.places.meets(places) else { continue };
+            if store.flat.is_some_and(|address| self.found[&address].iter().all(is_not_shared)) {
+                continue;
+            }
+            let kept = |sum: &Sum| same && store.whole && (sum.has_candidate() || sum.is_within(Root::Null));
+            let stored = self.found[&store.value].iter();
+            sums.extend(stored.map(|sum| if kept(sum) { sum.clone() } else { Sum::of(Root::Data) }));
+        }
+        sums
+    }
+}
+
+/// Whether an address is in memory that the host knows, or in scratch.
+fn is_not_shared(sum: &Sum) -> bool {
+    let elsewhere = |root: &Root| !root.is_loaded() && *root != Root::Shared;
+    (sum.has_candidate() || sum.is_within(Root::Null)) && sum.plus.iter().all(elsewhere)
+}
