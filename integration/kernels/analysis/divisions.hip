@@ -1,4 +1,4 @@
-// Kernels whose stores are proved only with optimisation, because their indexes have 64 bits or follow many divisions.
+// Kernels whose indexes have 64 bits or go through several divisions. Their stores are proved only with optimisation.
 // build: divisions.hipfb
 // build: divisions-19.hipfb clang=19 targets=gfx90a,gfx1100 -O2
 #include "lite.h"
@@ -25,4 +25,18 @@ KERNEL many_remainders(unsigned* in, unsigned* out, unsigned n) {
 #pragma unroll
     for (unsigned k = 0; k < 14; k++) sum += in[(i + k) % n];
     out[i] = sum;
+}
+
+KERNEL wide_transpose(int* in, int* out, long n, long width) {
+    for (long i = int(X); i < n; i += gridDim.x * blockDim.x) out[i % width * (n / width) + i / width] = in[i];
+}
+
+KERNEL inner_volume(int* in, int* out, int nx, int ny, int nz) {
+    int i = X, wx = nx - 2, wy = ny - 2;
+    if (i < wx * wy * (nz - 2)) out[((i / (wx * wy) + 1) * ny + i / wx % wy + 1) * nx + i % wx + 1] = in[i];
+}
+
+KERNEL sevenths(int* in, int* out, unsigned n) {
+    unsigned i = X;
+    if (i < n) out[i % 7 * 100 + i / 7] = in[i];
 }

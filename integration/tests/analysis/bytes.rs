@@ -154,10 +154,13 @@ fn stores_are_proved_through_divisions() {
     for build in committed(&["divisions", "divisions-19"]) {
         let rig = Rig::new(&build, 0);
         let [a, b, ..] = rig.addresses();
-        let cases: [(_, _, &[u64]); 4] = [
+        let cases: [(_, _, &[u64]); 7] = [
             ("wide_rows", 8, &[a, b, 21, 23, 32]),
             ("wide_rows_in_loop", 2, &[a, b, 21, 23, 32]),
             ("wide_chunks", 3, &[a, b, 500, 170]),
+            ("wide_transpose", 2, &[a, b, 480, 20]),
+            ("inner_volume", 9, &[a, b, 12, 9, 10]),
+            ("sevenths", 7, &[a, b, 420]),
             ("many_remainders", 2, &[a, b, 100]),
         ];
         for (name, blocks, values) in cases {

@@ -3,6 +3,7 @@
 mod cover;
 mod eval;
 mod form;
+mod quotient;
 mod space;
 mod trips;
 

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::form::{Form, Var};
 
 /// Constraints are kept only on numbers below this, so that combining them cannot wrap.
-const MODEST: i128 = 1 << 60;
+pub const MODEST: i128 = 1 << 60;
 /// Stands in for any bound that is further from zero.
 const HUGE: i128 = 1 << 100;
 
@@ -56,7 +56,7 @@ impl Span {
 
     /// Whether neither end has been cut short.
     #[inline]
-    fn is_finite(self) -> bool {
+    pub fn is_finite(self) -> bool {
         self.low > -HUGE >> 9 && self.high < HUGE >> 9
     }
 
@@ -239,8 +239,30 @@ impl Space {
         }
         match self.span_by_rows(form) {
             Some(span) if rough.is_modest() => span.meet(rough),
-            _ => Span::new(-self.greatest(form, -1, -rough.low), self.greatest(form, 1, rough.high)),
+            _ => {
+                let span = Span::new(-self.greatest(form, -1, -rough.low), self.greatest(form, 1, rough.high));
+                if rough.is_modest() { span.meet(self.span_by_digits(form)) } else { span }
+            }
         }
+    }
+
+    /// The range of a form once each dividend in it is written as its quotient and remainder. A step may not help
+    /// until the next has been taken.
+    fn span_by_digits(&self, form: &Form) -> Span {
+        let (mut rest, mut taken, mut best) = (*form, Span::new(0, 0), Span::ALL);
+        for row in self.rows.iter().filter(|row| row.defines) {
+            let Some((var, factor)) = row.form.terms().next() else { continue };
+            let times = rest.factor(var).wrapping_div(factor);
+            let Some(left) = (times != 0).then(|| rest.exactly_less(&row.form, times)).flatten() else { continue };
+            let [a, b] = [row.low, row.high].map(|end| i128::from(times) * i128::from(end));
+            (rest, taken) = (left, Span::new(taken.low + a.min(b), taken.high + a.max(b)));
+            let span = self.rough_span(&rest);
+            if !span.is_finite() || !taken.is_finite() {
+                break;
+            }
+            best = best.meet(Span::new(taken.low + span.low, taken.high + span.high));
+        }
+        best
     }
 
     /// The range of a form in the usual case: each constraint that bears on it is, times a number, a part of it.
@@ -328,54 +350,5 @@ impl Space {
             None => self.rows.push(row),
         }
         if self.quality(&form) == Quality::Exact { Outcome::Exact } else { Outcome::Wider }
-    }
-
-    /// `floor(form / divisor)`, for a positive divisor.
-    pub fn quotient(&mut self, form: &Form, divisor: i64) -> Form {
-        let form = self.settled(form);
-        let (span, wide_divisor) = (self.span(&form), i128::from(divisor));
-        let result = Span::new(span.low.div_euclid(wide_divisor), span.high.div_euclid(wide_divisor));
-        let quality = self.quality(&form);
-        let estimate =
-            if quality < Quality::Loose && result.width() < 1 << 16 { Quality::Firm } else { Quality::Loose };
-        if result.width() <= 0 || !Span::new(i64::MIN, i64::MAX).contains(span) {
-            return self.variable(if span.is_finite() { result } else { Span::ALL }, estimate);
-        }
-        // Terms that the divisor divides may leave a rest that never carries.
-        let rest = form.map(form.constant, |_, factor| if factor % divisor == 0 { 0 } else { factor });
-        if rest.terms().len() < form.terms().len() {
-            let Span { low, high } = self.span(&rest);
-            if low.div_euclid(wide_divisor) == high.div_euclid(wide_divisor) {
-                let carried = low.div_euclid(wide_divisor) as i64;
-                return form.map(carried, |_, factor| if factor % divisor == 0 { factor / divisor } else { 0 });
-            }
-        }
-        // A division by a constant is compiled to a multiplication and a shift.
-        let multiplier = super::form::gcd(form.stride(), form.constant.unsigned_abs()) as i64;
-        if multiplier > 1 && span.low >= 0 {
-            let meant = (wide_divisor + i128::from(multiplier) - 1) / i128::from(multiplier);
-            if (meant * i128::from(multiplier) - wide_divisor) * (span.high / i128::from(multiplier)) < wide_divisor {
-                return self.quotient(&form.over(multiplier), meant as i64);
-            }
-        }
-        if !self.rough_span(&form).is_modest()
-            || wide_divisor > MODEST >> 4
-            || (quality != Quality::Exact && divisor.count_ones() == 1)
-        {
-            return self.variable(result, estimate);
-        }
-        let (low, high) = (-form.constant, divisor - 1 - form.constant);
-        let known = self.rows.iter().filter(|row| row.defines && (row.low, row.high) == (low, high)).find_map(|row| {
-            let var = Form::var(row.form.terms().next_back()?.0);
-            row.form.add(&var, divisor)?.plus(form.constant).same(&form).then_some(var)
-        });
-        known.unwrap_or_else(|| {
-            let var = self.variable(result, if quality == Quality::Exact { quality } else { Quality::Loose });
-            match form.plus(-form.constant).add(&var, -divisor) {
-                Some(form) => self.rows.push(Row { form, low, high, defines: true }),
-                None => self.vars.iter_mut().rev().take(1).for_each(|var| var.quality = Quality::Loose),
-            }
-            var
-        })
     }
 }

@@ -1,0 +1,109 @@
+//! Quotients of linear forms. Each is a variable with a constraint that defines it, and those of one dividend are
+//! defined by each other, so that the digits of an index stay digits.
+
+use super::form::{Form, Var, gcd};
+use super::space::{MODEST, Quality, Row, Space, Span};
+
+/// `var = floor(dividend / divisor)`.
+struct Definition {
+    var: Var,
+    dividend: Form,
+    divisor: i64,
+}
+
+impl Space {
+    /// `floor(form / divisor)`, for a positive divisor.
+    pub fn quotient(&mut self, form: &Form, divisor: i64) -> Form {
+        let form = self.settled(form);
+        let (span, wide_divisor) = (self.span(&form), i128::from(divisor));
+        let result = Span::new(span.low.div_euclid(wide_divisor), span.high.div_euclid(wide_divisor));
+        let quality = self.quality(&form);
+        let estimate =
+            if quality < Quality::Loose && result.width() < 1 << 16 { Quality::Firm } else { Quality::Loose };
+        if result.width() <= 0 || !Span::new(i64::MIN, i64::MAX).contains(span) {
+            return self.variable(if span.is_finite() { result } else { Span::ALL }, estimate);
+        }
+        let divided = |factor: i64| if factor % divisor == 0 { factor / divisor } else { 0 };
+        // A negative dword in a wide product leaves a factor just short of a multiple.
+        let nearest = |factor: i64| (i128::from(factor) + wide_divisor / 2).div_euclid(wide_divisor) as i64;
+        if let Some(known) = self.without_carry(&form, divisor, divided) {
+            return known;
+        }
+        if divisor == 1 << 32
+            && let Some(known) = self.without_carry(&form, divisor, nearest)
+        {
+            return known;
+        }
+        // A division by a constant is compiled to a multiplication and a shift.
+        let multiplier = gcd(form.stride(), form.constant.unsigned_abs()) as i64;
+        if multiplier > 1 && span.low >= 0 {
+            let meant = (wide_divisor + i128::from(multiplier) - 1) / i128::from(multiplier);
+            if (meant * i128::from(multiplier) - wide_divisor) * (span.high / i128::from(multiplier)) < wide_divisor {
+                return self.quotient(&form.over(multiplier), meant as i64);
+            }
+        }
+        if !self.rough_span(&form).is_modest()
+            || wide_divisor > MODEST >> 4
+            || (quality != Quality::Exact && divisor.count_ones() == 1)
+        {
+            return self.variable(result, estimate);
+        }
+        if let Some(same) = self.definitions().find(|it| it.divisor == divisor && it.dividend.same(&form)) {
+            return Form::var(same.var);
+        }
+        if quality == Quality::Exact
+            && let Some(known) = self.by_other_quotient(&form, divisor).or_else(|| self.flattened(&form, divisor))
+        {
+            return known;
+        }
+        let var = self.variable(result, if quality == Quality::Exact { quality } else { Quality::Loose });
+        let (low, high) = (-form.constant, divisor - 1 - form.constant);
+        match form.plus(-form.constant).add(&var, -divisor) {
+            Some(form) => self.rows.push(Row { form, low, high, defines: true }),
+            None => self.vars.iter_mut().rev().take(1).for_each(|var| var.quality = Quality::Loose),
+        }
+        var
+    }
+
+    fn definitions(&self) -> impl Iterator<Item = Definition> {
+        self.rows.iter().filter(|row| row.defines).filter_map(|row| {
+            let (var, factor) = row.form.terms().next_back()?;
+            let dividend = row.form.map(-row.low, |other, factor| if other == var { 0 } else { factor });
+            Some(Definition { var, dividend, divisor: -factor })
+        })
+    }
+
+    /// The quotient, if taking `whole(factor)` divisors out of each coefficient leaves a rest that never carries.
+    fn without_carry(&self, form: &Form, divisor: i64, whole: impl Fn(i64) -> i64) -> Option<Form> {
+        let taken = Some(form.map(0, |_, factor| whole(factor))).filter(|taken| taken.terms().len() > 0)?;
+        let rest = form.map(form.constant, |_, factor| factor.wrapping_sub(whole(factor).wrapping_mul(divisor)));
+        let rest = self.span(&rest);
+        let [low, high] = [rest.low, rest.high].map(|end| end.div_euclid(divisor.into()));
+        (low == high).then(|| taken.plus(low as i64))
+    }
+
+    /// The quotient, from one of the same dividend by a factor or a multiple of the divisor.
+    fn by_other_quotient(&mut self, form: &Form, divisor: i64) -> Option<Form> {
+        let related = |other: i64| divisor % other == 0 || other % divisor == 0;
+        let other = self.definitions().find(|it| it.dividend.same(form) && related(it.divisor))?;
+        let known = Form::var(other.var);
+        if other.divisor < divisor {
+            return Some(self.quotient(&known, divisor / other.divisor));
+        }
+        let remainder = form.add(&known, -other.divisor)?;
+        self.quotient(&remainder, divisor).add(&known, other.divisor / divisor)
+    }
+
+    /// The shift of a sum that holds a quotient, as one division. Compilers divide by 7 in such steps.
+    fn flattened(&mut self, form: &Form, divisor: i64) -> Option<Form> {
+        let (var, 1) = form.terms().next_back().filter(|_| form.terms().len() > 1 && divisor.count_ones() == 1)? else {
+            return None;
+        };
+        let inner = self.definitions().find(|it| it.var == var)?;
+        let others = form.map(0, |other, factor| if other == var { 0 } else { factor });
+        let constant = form.constant.checked_mul(inner.divisor)?.checked_add(inner.dividend.constant)?;
+        let whole = inner.dividend.exactly_less(&others, -inner.divisor)?.map(constant, |_, factor| factor);
+        let divisor = divisor.checked_mul(inner.divisor).filter(|&it| i128::from(it) <= MODEST >> 4)?;
+        self.rough_span(&whole).is_modest().then(|| self.quotient(&whole, divisor))
+    }
+}
