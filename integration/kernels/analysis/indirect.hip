@@ -61,6 +61,16 @@ KERNEL shared_redirected(int* first, int* second, int** elsewhere, int own) {
     shared[1][X] = 1;
 }
 
+// The difference of the two pointers is divided by a multiplication that overflows.
+KERNEL shared_at_distance(int* first, int* second, Job* begin, Job* end) {
+    __shared__ int* shared[4];
+    shared[1] = first;
+    __syncthreads();
+    shared[end - begin] = second;
+    __syncthreads();
+    shared[1][X] = 1;
+}
+
 KERNEL shared_exchanged(int* first, int* second) {
     __shared__ uintptr_t shared;
     shared = uintptr_t(first);

@@ -39,6 +39,9 @@ fn fetched_pointers_are_told_apart() {
             let found = reached(&rig, &rig.run(name, [1; 3], WAVE, values).footprint);
             misses.extend((found != expected).then(|| format!("{} {name}: {found}, not {expected}", build.name)));
         }
+        // Only clang 19 leaves enough of the index to show that it is aligned.
+        let found = reached(&rig, &rig.run("shared_at_distance", [1; 3], WAVE, &[a, b, d, d + 24]).footprint);
+        assert_eq!(found, if build.name.contains("-19") { "w*w*--" } else { "w*w*-- ?w" }, "{}", build.name);
         // The pointers escape where the compiler keeps the struct in LDS.
         let found = reached(&rig, &rig.run("by_reference", [1; 3], WAVE, &[a, 5, b]).footprint);
         assert_eq!(found.replace('*', ""), "rw--", "{}", build.name);

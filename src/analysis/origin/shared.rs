@@ -42,10 +42,12 @@ impl Places {
                 Self { stride: gcd(a.stride, b.stride), ..a }.plus(b.phase)
             }
             Node::Binary(Op::Mul, a, b) if depth > 0 => match (part(a), part(b)) {
-                (a, Self { stride: 0, phase: factor }) => match a.stride.checked_mul(factor.unsigned_abs()) {
-                    Some(stride) => Self { stride, phase: a.phase.wrapping_mul(factor) },
-                    None => Self::ANY,
-                },
+                (a, Self { stride: 0, phase: factor }) => {
+                    // A huge factor divides by overflowing, and then only its low bits tell.
+                    let stride = u64::from(a.stride) * u64::from(factor.unsigned_abs());
+                    let stride = if stride >> 16 == 0 { stride as u32 } else { 1 << stride.trailing_zeros().min(16) };
+                    Self { stride, phase: a.phase.wrapping_mul(factor) }
+                }
                 _ => Self::ANY,
             },
             Node::Select(_, a, b) if depth > 0 => {
