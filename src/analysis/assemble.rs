@@ -28,7 +28,7 @@ impl Effects {
             (Body::Machine(descriptor), Some(image)) => {
                 let (found, coverage) = match survey(kernel, descriptor, image) {
                     Ok(Survey { program, escaping_image, atomics, coverage }) => {
-                        draft.program = program;
+                        draft.program = Program { narrow_ids: descriptor.sgprs.workgroup_ids_in_ttmp, ..program };
                         draft.name_variables(image, &escaping_image);
                         (atomics, coverage)
                     }

@@ -32,6 +32,8 @@ pub struct Program {
     pub aggregates: Vec<Range<u32>>,
     /// The offsets of pointers to volatile memory.
     pub volatile: Vec<u32>,
+    /// Whether the workgroup's y and z have only 16 bits, so that a larger grid does not get the IDs that it counts.
+    pub narrow_ids: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -62,6 +62,8 @@ pub struct Sgprs {
     pub workgroup_id: [Option<u8>; 3],
     /// Whether the workgroup's x is in `ttmp9`, and y and z in the low and high half of `ttmp7`, as on gfx12.
     pub workgroup_ids_in_ttmp: bool,
+    /// Whether the kernel asks for z. If not, its half of `ttmp7` is zero.
+    pub has_workgroup_z: bool,
     /// The workgroup information word.
     pub workgroup_info: Option<u8>,
     /// The wave's byte offset in scratch, on processors without architected scratch.
@@ -166,6 +168,7 @@ impl Sgprs {
             user_count,
             workgroup_id: [7, 8, 9].map(|index| take(system, bit(rsrc2, index) && !in_ttmp, 1)),
             workgroup_ids_in_ttmp: in_ttmp,
+            has_workgroup_z: bit(rsrc2, 9),
             workgroup_info: take(system, bit(rsrc2, 10), 1),
             private_wave_offset: take(system, bit(rsrc2, 0) && !processor.has_architected_scratch(), 1),
         }

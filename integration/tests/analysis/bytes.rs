@@ -219,3 +219,16 @@ fn the_cache_ignores_values_that_do_not_matter() {
     assert_ne!(find(100, 1, 1).0, first.0);
     assert_eq!(find(100, 2, 0), first);
 }
+
+#[test]
+fn a_row_number_holds_no_z_and_may_be_cut_short() {
+    for build in committed(&["grids"]) {
+        let rig = Rig::new(&build, 0);
+        let [a, ..] = rig.addresses();
+        let sure =
+            |grid| hull(&bytes(&rig.run("by_row", grid, [1; 3], &[a]).footprint.sure_writes), &(a..a + 2 * SIZE));
+        assert_eq!(sure([1, 3, 2]), 0..3, "{}", build.name);
+        assert_eq!(sure([1, 1 << 16, 1]), 0..1 << 16, "{}", build.name);
+        assert_eq!(sure([1, 70_000, 1]).is_empty(), build.name.contains("gfx12"), "{}", build.name);
+    }
+}

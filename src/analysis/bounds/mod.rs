@@ -119,8 +119,8 @@ pub fn evaluate(program: &Program, launch: &Launch<'_>, room: &mut Room) {
     if extents.contains(&0) {
         return;
     }
-    let mut complete = true;
-    if let Some(root) = program.steps.first() {
+    let mut complete = !program.narrow_ids || launch.grid[1].max(launch.grid[2]) <= 1 << 16;
+    if let Some(root) = program.steps.first().filter(|_| complete) {
         room.prepare(program, launch, extents);
         let mut evaluator = Evaluator { program, launch, room, extents, fuel: FUEL, after_loop: false };
         let exact = evaluator.leave_out_missing_items();

@@ -6,9 +6,6 @@ use crate::analysis::graph::{Base, Flags, Node, Op, Pred, Value};
 use crate::code::Hidden;
 use crate::isa::Reg;
 
-/// The bit of `COMPUTE_PGM_RSRC2` that asks for the workgroup's z.
-const WORKGROUP_Z: u32 = 1 << 9;
-
 impl Walker<'_> {
     pub(super) fn entry_state(&mut self) -> State {
         self.resume(State { path: Pred::TRUE, cells: self.cells.initial.clone() });
@@ -75,7 +72,7 @@ impl Walker<'_> {
             index.into_iter().for_each(|index| self.set(index.into(), id));
         }
         if sgprs.workgroup_ids_in_ttmp {
-            let z = if self.descriptor.rsrc2 & WORKGROUP_Z == 0 { Value::ZERO } else { ids[2] };
+            let z = if sgprs.has_workgroup_z { ids[2] } else { Value::ZERO };
             let packed = self.graph.insert(ids[1], z, 16, 16);
             self.set(Reg::TTMP.index() + 9, ids[0]);
             self.set(Reg::TTMP.index() + 7, packed);

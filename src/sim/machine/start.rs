@@ -11,6 +11,7 @@ pub(super) struct Start {
     workgroup_id: [u8; 3],
     workgroup_info: Option<u8>,
     ids_in_ttmp: bool,
+    has_z: bool,
     lanes: u32,
     halves: u8,
     /// How many of the work-item's coordinates the kernel asks for, and how many registers hold them.
@@ -31,6 +32,7 @@ impl Start {
             workgroup_id: sgprs.workgroup_id.map(|slot| slot.unwrap_or(slot::SINK)),
             workgroup_info: sgprs.workgroup_info,
             ids_in_ttmp: sgprs.workgroup_ids_in_ttmp,
+            has_z: sgprs.has_workgroup_z,
             lanes: wave_size.into(),
             halves: variant.halves(),
             coordinates: workitem_ids.into(),
@@ -64,7 +66,7 @@ impl Start {
         registers.set_pair([slot::EXEC, slot::EXEC + 1], u64::MAX >> (64 - self.lanes.min(items - wave * self.lanes)));
         if self.ids_in_ttmp {
             let ttmp = &mut registers.scalars[Reg::TTMP.index()..];
-            (ttmp[7], ttmp[8], ttmp[9]) = (y & 0xffff | z << 16, wave << 25, x);
+            (ttmp[7], ttmp[8], ttmp[9]) = (y & 0xffff | if self.has_z { z << 16 } else { 0 }, wave << 25, x);
         } else {
             self.workgroup_id.into_iter().zip([x, y, z]).for_each(|(slot, id)| registers.set_scalar(slot, id));
         }
