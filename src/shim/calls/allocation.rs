@@ -50,7 +50,9 @@ fn allocate(invocation: &Invocation) -> Status {
         // What a capture allocates belongs to its graph, which may give the address to others.
         let in_graph = invocation.has_stream() && state.timeline.has_captures();
         let memory = if in_graph { Memory::Special } else { memory };
-        state.allocate(Allocation::new(start..start.saturating_add(size), memory, device, backing));
+        let mut allocation = Allocation::new(start..start.saturating_add(size), memory, device, backing);
+        allocation.registered = invocation.call() == Call::hipHostRegister;
+        state.allocate(allocation);
     }
     status
 }

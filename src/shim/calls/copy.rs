@@ -13,7 +13,7 @@ use crate::report::{Direction, Reason};
 use crate::shim::model::allocations::Memory;
 use crate::shim::model::cost::Route;
 use crate::shim::model::ledger::Reasons;
-use crate::shim::model::timeline::{Kind, Nature};
+use crate::shim::model::timeline::Kind;
 use crate::shim::model::transfer::{MOST_ROWS, Transfer};
 use crate::shim::model::why::Why;
 use crate::shim::observer::{self, Does};
@@ -87,6 +87,15 @@ impl Request {
         let [device_pitch, host_pitch] = if direction == Direction::Upload { [to, from] } else { [from, to] };
         let usual = count <= MOST_ROWS && [to, from].iter().all(|pitch| (width..LARGEST_PITCH).contains(pitch));
         usual.then_some(Rows { width, count, host_pitch, device_pitch })
+    }
+
+    /// Whether `kind` agrees with the pointers. A 2D copy that is said to stay on the device does not wait.
+    fn is_declared(&self, direction: Direction) -> bool {
+        let named = match direction {
+            Direction::Upload => MemcpyKind::HOST_TO_DEVICE,
+            Direction::Download => MemcpyKind::DEVICE_TO_HOST,
+        };
+        self.kind == named || self.kind == MemcpyKind::DEFAULT
     }
 
     /// Which way it crosses the link, if it does. The runtime goes by the pointers, so `kind` only fills in for those
@@ -246,11 +255,8 @@ impl Context<'_> {
         if state.timeline.has_captures() {
             return Err(Reason::Capture.into());
         }
-        let (Request { to, from, kind, .. }, direction) = (self.request, self.direction.ok_or(Reason::NotTracked)?);
-        let (device, host, named) = match direction {
-            Direction::Upload => (to, from, MemcpyKind::HOST_TO_DEVICE),
-            Direction::Download => (from, to, MemcpyKind::DEVICE_TO_HOST),
-        };
+        let (Request { to, from, .. }, direction) = (self.request, self.direction.ok_or(Reason::NotTracked)?);
+        let (device, host) = if direction == Direction::Upload { (to, from) } else { (from, to) };
         let pinned = match self.near {
             None if host.start >= 4096 => false,
             Some(Side { memory: Memory::Pinned, fits: true, .. }) => true,
@@ -263,7 +269,7 @@ impl Context<'_> {
         }
         let inside =
             matches!(self.far, Some(Side { memory: Memory::Device, device, fits: true }) if device == self.device);
-        if !(here && inside && (*kind == named || *kind == MemcpyKind::DEFAULT)) {
+        if !(here && inside && self.request.is_declared(direction)) {
             return Err(Reason::NotTracked.into());
         }
         let rows = self.request.rows(direction).ok_or(Reason::NotTracked)?;
@@ -315,7 +321,8 @@ impl Context<'_> {
         let pageable = || transfer.is_some() || slot.load(Ordering::Relaxed) == page;
         let plain_host = self.near.map_or_else(pageable, |side| side.memory == Memory::Pinned);
         let own = self.far.is_some_and(|side| side.memory.is_on_device() && side.device == self.device);
-        let waits = request.blocking && self.direction.is_some() && own && plain_host;
+        let declared = self.direction.is_some_and(|direction| request.is_declared(direction));
+        let waits = request.blocking && declared && own && plain_host;
         let to_host = self.direction == Some(Direction::Download) && plain_host;
 
         let before = state.timeline.before(self.lane);
@@ -328,7 +335,7 @@ impl Context<'_> {
         } else if !to_host {
             work = queue_write(invocation, &mut state, &request.to);
         } else if !waits {
-            work.push(state.timeline.enter(self.lane, Nature::Open));
+            work.push(state.queue_download(self.lane, request.to.clone()));
         }
         let timed = transfer.filter(|_| waits && idle && request.linear && state.costs.wants_timing(request.bytes));
         drop(state);

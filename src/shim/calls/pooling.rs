@@ -12,6 +12,7 @@ use crate::shim::model::pool::{Block, Wanted};
 use crate::shim::model::spacers;
 use crate::shim::process;
 use crate::shim::system::runtime::{self, real};
+use crate::shim::system::thread;
 
 /// `hipMalloc` and `hipMallocPitch`.
 pub fn allocate(invocation: &Invocation) -> Status {
@@ -23,7 +24,7 @@ pub fn allocate(invocation: &Invocation) -> Status {
     }
     let (device, least) = (runtime::current_device(), width.saturating_mul(rows.map_or(1, u64::from)));
     let mut state = process::lock();
-    let life = state.pool.begin(invocation.return_address, Wanted { device, width, rows });
+    let life = state.pool.begin(invocation.return_address, Wanted { device, width, rows }, thread::seat());
     let usable = state.off.is_none() && !state.timeline.has_captures();
     let block = if usable { state.pool.take_for(&life) } else { None };
     let spaced = usable && block.is_none() && state.spacers.is_wanted(least, device);

@@ -8,6 +8,8 @@
 //! | Blocking, or with pageable memory | wait as the copy would; compare; move what differs |
 //! | Queued upload | only if nothing before it can change or hold it up: compare now; queue what differs |
 //! | Queued download | queue what is stale into the shadow; a stream callback hands the bytes over |
+//!
+//! While queued work has yet to read a shadow, only a copy that leaves it unchanged can go through it.
 
 use std::ffi::c_void;
 use std::ops::Range;
@@ -79,6 +81,10 @@ struct Plan {
     equal: Pieces,
     gap: u64,
     kept: Reasons,
+    /// Queued work reads the shadow, which must stay as it is.
+    lent: bool,
+    /// Blocking would keep the host waiting for kernels or downloads.
+    behind_work: bool,
     work: Option<Entered>,
 }
 
@@ -137,6 +143,8 @@ impl Routed {
             }
             if self.transfer.route.direction == Direction::Upload {
                 progress.moved.iter().for_each(|piece| state.facts.writers.add(self.transfer.hull(piece), work.stamp));
+            } else if !progress.moved.is_empty() || CONFIG.mode == Mode::Observe {
+                state.facts.shadow_fillers.add(range.clone(), work.stamp);
             }
         }
         let equal = 0..if result.is_ok() { self.transfer.length() } else { 0 };
@@ -173,7 +181,8 @@ impl Routed {
             runtime::wait_as_copy(event, stream)?;
         }
         process::check_routes();
-        let mut state = process::lock();
+        let (mut state, queued_upload) = (process::lock(), queued && !route.deferred);
+        state.guards_sources |= queued_upload;
         if queued {
             self.before = state.timeline.before(lane);
         } else {
@@ -197,8 +206,8 @@ impl Routed {
         let shadow_free_after = if route.deferred { &self.before } else { &Horizon::default() };
         if state.facts.is_claimed(&range, Some(self.claim))
             || state.facts.may_change(&range, &self.before, &state.timeline)
-            || state.facts.is_shadow_busy(&range, shadow_free_after, &state.timeline)
-            || (queued && !route.deferred && !state.timeline.is_settled(lane))
+            || state.facts.is_shadow_filling(&range, shadow_free_after, &state.timeline)
+            || (queued_upload && !state.is_source_final(&self.transfer))
         {
             return Err(Reason::UnfinishedWork.into());
         }
@@ -215,13 +224,20 @@ impl Routed {
                 push_joined(&mut stale, piece.start - row.device..piece.end - row.device, 0);
             }
         }
+        let lent = state.facts.is_shadow_busy(&range, shadow_free_after, &state.timeline);
+        if lent && !stale.is_empty() {
+            return Err(Reason::UnfinishedWork.into());
+        }
         state.facts.renew(self.claim);
         let starts = std::iter::once(0).chain(stale.iter().map(|piece| piece.end));
         let ends = stale.iter().map(|piece| piece.start).chain([length]);
         let equal = starts.zip(ends).map(|(start, end)| start..end).filter(|piece| !piece.is_empty()).collect();
-        let work =
-            queued.then(|| state.timeline.enter(lane, if route.deferred { Nature::Open } else { Nature::Plain }));
-        Ok(Plan { stale, equal, gap: state.costs.gap(route, length), kept, work })
+        let behind_work = queued_upload && !state.timeline.is_settled(lane);
+        let work = queued.then(|| match route.direction {
+            Direction::Upload => state.timeline.enter(lane, Nature::Plain),
+            Direction::Download => state.queue_download(lane, self.transfer.on_host()),
+        });
+        Ok(Plan { stale, equal, gap: state.costs.gap(route, length), kept, lent, behind_work, work })
     }
 
     fn execute(&mut self, plan: &mut Plan, progress: &mut Progress) -> Result<(), Stop> {
@@ -243,16 +259,23 @@ impl Routed {
             progress.compared = began.filter(|_| changed.is_empty()).map(|began| began.elapsed());
             return Ok(());
         }
-        // SAFETY: as above.
-        let changed = unsafe { equalise(&self.transfer, &self.shadow, plan) };
+        // SAFETY: as above, and queued work at most reads a shadow that is lent.
+        let changed = unsafe {
+            match plan.lent {
+                false => equalise(&self.transfer, &self.shadow, plan),
+                true if is_equal(&self.transfer, &self.shadow) => Pieces::new(),
+                true => return Err(Reason::HostChanged.into()),
+            }
+        };
         progress.compared = began.filter(|_| changed.is_empty()).map(|began| began.elapsed());
         add_reason(&mut plan.kept, &Reason::HostChanged.into(), total(&changed));
         progress.moved = joined([changed, plan.stale.clone()].concat(), plan.gap);
         match event {
             Some(event) if progress.moved.is_empty() && CONFIG.mode != Mode::Observe => runtime::link(event, stream)?,
             _ => {
-                // Nothing before it can hold it up, so it may block.
-                progress.queued = queued && (self.pinned || (self.transfer.length() >= SMALLEST_PINNED && self.pin()));
+                // Nothing before it can hold it up for good, so it may block.
+                let worth_pinning = plan.behind_work || self.transfer.length() >= SMALLEST_PINNED;
+                progress.queued = queued && (self.pinned || (worth_pinning && self.pin()));
                 self.send(&progress.moved, !progress.queued)?;
             }
         }
@@ -299,13 +322,8 @@ impl Routed {
             unsafe { runtime::copy(Direction::Download, [self.transfer.device.start, host], rows, stream, false) }?;
         }
         let (shadow, transfer) = (self.shadow.clone(), self.transfer.clone());
-        let plan = Plan {
-            stale: plan.stale.clone(),
-            equal: plan.equal.clone(),
-            gap: plan.gap,
-            kept: Reasons::new(),
-            work: None,
-        };
+        let plan =
+            Plan { stale: plan.stale.clone(), equal: plan.equal.clone(), kept: Reasons::new(), work: None, ..*plan };
         let deliver = move || {
             // SAFETY: the program lends its buffer until the stream has got here, and until then the shadow's range is
             // used by nothing that is not ordered with this.
@@ -409,6 +427,15 @@ unsafe fn equalise(transfer: &Transfer, shadow: &Shadow, plan: &Plan) -> Pieces 
         unsafe { compare::copy(pair(&run), run.offsets) };
     }
     changed
+}
+
+/// # Safety
+/// Both are valid for the whole copy, and nothing writes them meanwhile.
+unsafe fn is_equal(transfer: &Transfer, shadow: &Shadow) -> bool {
+    transfer.runs(&(0..transfer.length())).all(|run| {
+        // SAFETY: the caller's promise.
+        unsafe { compare::equal(Pair { to: shadow.host(run.device), from: run.host }, run.offsets) }
+    })
 }
 
 /// # Safety

@@ -40,13 +40,15 @@ pub struct Allocation {
     pub barred: Option<Box<Why>>,
     /// The address at which devices see registered memory, if that is another.
     pub alias: Option<u64>,
+    /// It is host memory that the program mapped itself.
+    pub registered: bool,
     /// The epoch that began with it.
     born: u64,
 }
 
 impl Allocation {
     pub fn new(range: Range<u64>, memory: Memory, device: u32, backing: Backing) -> Self {
-        Self { range, memory, device, backing, life: None, barred: None, alias: None, born: 0 }
+        Self { range, memory, device, backing, life: None, barred: None, alias: None, registered: false, born: 0 }
     }
 
     pub fn place(&self, address: u64) -> Place {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::ptr;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use crate::shim::system::helpers;
@@ -86,6 +86,21 @@ pub fn cut(range: Range<u64>, size: u64) -> impl Iterator<Item = Range<u64>> {
 pub unsafe fn copy(pair: Pair, range: Range<u64>) {
     // SAFETY: the caller's promise.
     share(range, &|part| unsafe { pair.copy(part) });
+}
+
+/// Whether the two sides are equal at `range`.
+///
+/// # Safety
+/// Both sides are readable at `range`, and nothing writes it meanwhile.
+pub unsafe fn equal(pair: Pair, range: Range<u64>) -> bool {
+    let equal = AtomicBool::new(true);
+    share(range, &|part| {
+        // SAFETY: the caller's promise.
+        if equal.load(Ordering::Relaxed) && unsafe { pair.differs(part) } {
+            equal.store(false, Ordering::Relaxed);
+        }
+    });
+    equal.into_inner()
 }
 
 /// Copies what differs within `range`, and adds sorted pieces that hold all of that to `changed`.

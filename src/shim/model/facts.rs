@@ -32,10 +32,12 @@ pub struct Facts {
     any_equal: bool,
     /// What last wrote a range, since it was last copied.
     causes: Spans<Why>,
-    /// Queued work that may write device memory.
+    /// Queued work that may write memory.
     pub writers: Unfinished,
     /// Queued work that reads or fills a shadow.
     pub shadow_users: Unfinished,
+    /// The part of that which fills one.
+    pub shadow_fillers: Unfinished,
     claims: SmallVec<[Claim; 2]>,
     last_claim: u64,
 }
@@ -48,6 +50,7 @@ impl Default for Facts {
             causes: Spans::new(),
             writers: Unfinished::default(),
             shadow_users: Unfinished::default(),
+            shadow_fillers: Unfinished::default(),
             claims: SmallVec::new(),
             last_claim: 0,
         }
@@ -138,6 +141,11 @@ impl Facts {
     /// Whether unfinished work that is not within `horizon` uses the shadow of `range`.
     pub fn is_shadow_busy(&self, range: &Range<u64>, horizon: &Horizon, timeline: &Timeline) -> bool {
         any_beyond(&self.shadow_users, range, horizon, timeline)
+    }
+
+    /// Whether any of that work changes it.
+    pub fn is_shadow_filling(&self, range: &Range<u64>, horizon: &Horizon, timeline: &Timeline) -> bool {
+        any_beyond(&self.shadow_fillers, range, horizon, timeline)
     }
 }
 

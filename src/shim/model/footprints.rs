@@ -8,6 +8,7 @@ use std::sync::{Arc, PoisonError};
 use super::Model;
 use super::kernels::{Kernel, Variant, target_of};
 use super::timeline::Horizon;
+use super::waiting::Waiting;
 use super::why::{Culprit, Why};
 use crate::analysis::{self, AtomicSite, DeviceMemory, Footprint, Launch, Region, Touch, Via};
 use crate::code::Usage;
@@ -59,7 +60,7 @@ impl DeviceMemory for View<'_> {
         let known = facts.stale(range.clone()).is_empty()
             && facts.writers.last(range.clone(), |writer| writer.stream == work.stream).next().is_none()
             && !facts.is_claimed(&range, None)
-            && !facts.is_shadow_busy(&range, &Horizon::default(), timeline);
+            && !facts.is_shadow_filling(&range, &Horizon::default(), timeline);
         if known {
             // SAFETY: the range lies in the shadow, which holds its bytes, and no call or queued work is using it.
             unsafe { bytes.as_mut_ptr().copy_from_nonoverlapping(shadow.host(address) as *const u8, bytes.len()) };
@@ -116,8 +117,12 @@ impl Model {
     ) {
         let blame =
             |reason, touch| Why { reason, culprit: Culprit::Kernel(kernel.name.clone(), argument(variant, touch)) };
-        if !self.timeline.clocks().is_finished(work) && variant.may_wait() {
-            self.timeline.mark_gate(work);
+        if !self.timeline.clocks().is_finished(work) {
+            match variant.waiting() {
+                Waiting::Polls => self.timeline.mark_gate(work),
+                Waiting::Never if self.keeps_to_device(footprint) => {}
+                _ => self.timeline.mark_loose(work),
+            }
         }
         for touch in &footprint.volatile {
             self.bar(touch.region.hull().start, blame(Reason::Volatile, touch));

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use super::waiting;
+use super::waiting::{Waiting, waiting};
 use crate::analysis::{Effects, FootprintCache, Metadata};
 use crate::code::{self, Bundle, CodeObject, Container, Format, Target};
 use crate::launch::ForeignKernel;
@@ -136,7 +136,7 @@ pub struct Variant {
     pub object: CodeObject,
     pub index: usize,
     effects: OnceLock<Effects>,
-    waits: OnceLock<bool>,
+    waits: OnceLock<Waiting>,
     pub footprints: Mutex<FootprintCache>,
 }
 
@@ -159,8 +159,8 @@ impl Variant {
     }
 
     /// Whether it may run until something else writes to memory.
-    pub fn may_wait(&self) -> bool {
-        *self.waits.get_or_init(|| waiting::may_wait(&self.object, self.kernel()))
+    pub fn waiting(&self) -> Waiting {
+        *self.waits.get_or_init(|| waiting(&self.object, self.kernel()))
     }
 
     fn arguments(&self) -> Vec<Range<usize>> {

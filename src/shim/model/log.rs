@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::Model;
+use super::allocations::Memory;
 use super::kernels::{Code, Kernel};
 use super::timeline::{Entered, Kind, Nature, Timeline};
 use super::why::{Culprit, Why};
@@ -153,8 +154,14 @@ impl Model {
 
     /// Begins a call that queues a write to `range`.
     pub fn queue_write(&mut self, stream: StreamId, range: Range<u64>, name: &'static str) -> Entered {
-        let on_device = self.allocations.at(range.start).is_some_and(|found| found.memory.is_on_device());
+        let on_device = self
+            .allocations
+            .at(range.start)
+            .is_some_and(|found| matches!(found.memory, Memory::Device | Memory::Special));
         let work = self.timeline.enter(stream, if on_device { Nature::Plain } else { Nature::Open });
+        if !on_device {
+            self.timeline.mark_loose(work.stamp);
+        }
         if self.logs(stream) {
             let what = What::Write(range, Why::call(Reason::CallWrote, name));
             self.log.entries.push(Entry { work: work.stamp, what });
@@ -244,5 +251,6 @@ impl Model {
         self.tables.retain(|(_, work)| !clocks.is_finished(*work));
         self.facts.writers.prune(clocks);
         self.facts.shadow_users.prune(clocks);
+        self.facts.shadow_fillers.prune(clocks);
     }
 }

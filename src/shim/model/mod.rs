@@ -7,6 +7,7 @@
 //! | [`kernels`] | the code behind each handle |
 //! | [`log`] | the launches and writes that have not been looked at yet |
 //! | [`facts`] | where a shadow equals the device |
+//! | [`sources`] | when a queued upload can be compared before its turn |
 //! | [`repeats`], [`noticing`], [`shadows`], [`cost`] | which ranges are worth a shadow |
 //! | [`pool`], [`spacers`] | the device memory that the shim holds itself |
 //! | [`ledger`] | what to report |
@@ -26,6 +27,7 @@ pub mod noticing;
 pub mod pool;
 pub mod repeats;
 pub mod shadows;
+mod sources;
 pub mod spacers;
 pub mod timeline;
 pub mod transfer;
@@ -81,6 +83,8 @@ pub struct Model {
     arrivals: Vec<(Transfer, Stamp)>,
     /// Follow every launch, for the report.
     pub explains: bool,
+    /// A watched range has had a queued upload, so it pays to know what work does to host memory.
+    pub guards_sources: bool,
     /// Why nothing is skipped any more.
     pub off: Option<String>,
     /// How many threads are in the middle of a copy through its shadow.

@@ -87,7 +87,7 @@ impl Model {
     /// The call has returned, so its target may have been freed.
     fn notice_download(&mut self, transfer: &Transfer) {
         let target = self.allocations.at(transfer.host).filter(|found| found.memory == Memory::Pinned);
-        if self.off.is_none() && target.is_some_and(|found| transfer.host_end() <= found.range.end) {
+        if self.off.is_none() && target.is_some_and(|found| transfer.on_host().end <= found.range.end) {
             // Why it is not watched, if it is not, comes too late for the report.
             let _ = self.notice(transfer);
         }

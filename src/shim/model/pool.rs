@@ -1,14 +1,15 @@
 //! Freed blocks that are kept for the wrapper that allocates, uploads, launches and frees on every call.
 //!
 //! An allocation is known again by its call site, size and device, and by how many of its kind were live before it.
-//! That is its *lineage*. Where one lineage serves several host arrays in turn, the turn tells them apart.
+//! That is its *lineage*. Where one lineage serves several host arrays in turn, the turn tells them apart. Where
+//! threads call one wrapper at the same time, each has lineages of its own.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 use std::num::NonZeroU64;
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::repeats::identity;
 
@@ -25,6 +26,8 @@ const MOST_LINEAGES: usize = 1 << 14;
 /// The live allocations of one call site, size and device.
 #[derive(Debug, Default)]
 struct Family {
+    /// Who made the last of them.
+    thread: u64,
     numbered: u32,
     vacant: BinaryHeap<Reverse<u32>>,
 }
@@ -63,6 +66,8 @@ pub struct Block {
 #[derive(Debug, Default)]
 pub struct Pool {
     families: FxHashMap<u64, Family>,
+    /// The families that two threads have had members of at once.
+    contended: FxHashSet<u64>,
     /// For each lineage, where the first copies of its last lives came from, newest first.
     turns: FxHashMap<(u64, u32), [u32; TURNS]>,
     /// Oldest first.
@@ -83,9 +88,17 @@ fn next_turn(turns: &[u32; TURNS]) -> u32 {
 
 impl Pool {
     /// Begins the life of an allocation that is about to be made.
-    pub fn begin(&mut self, site: u64, wanted: Wanted) -> Life {
-        let family = identity((site, wanted));
+    pub fn begin(&mut self, site: u64, wanted: Wanted, thread: u64) -> Life {
+        let mut family = identity((site, wanted));
+        if self.contended.len() < MOST_LINEAGES && self.families.get(&family).is_some_and(|live| live.thread != thread)
+        {
+            self.contended.insert(family);
+        }
+        if self.contended.contains(&family) {
+            family = identity((family, thread));
+        }
         let members = self.families.entry(family).or_default();
+        members.thread = thread;
         let number = members.vacant.pop().map_or(members.numbered, |Reverse(number)| number);
         members.numbered = members.numbered.max(number + 1);
         let turns = self.turns.get(&(family, number));

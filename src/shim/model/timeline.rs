@@ -93,6 +93,8 @@ struct Lane {
     gate: u64,
     /// The last position that holds work that may write anything.
     opaque: u64,
+    /// The last position that holds work that may use host memory, or wait, in a way that is not on record.
+    loose: u64,
     /// Work of other streams that this one's queued work follows.
     follows: Horizon,
     active: bool,
@@ -220,6 +222,7 @@ impl Timeline {
             join: 0,
             gate: 0,
             opaque: 0,
+            loose: 0,
             follows: Horizon::default(),
             active: false,
             retired: false,
@@ -277,6 +280,12 @@ impl Timeline {
     pub fn mark_gate(&mut self, work: Stamp) {
         let lane = &mut self.lanes[work.stream as usize];
         lane.gate = lane.gate.max(work.position);
+    }
+
+    /// Records that an upload behind the work cannot tell what its source will hold by then.
+    pub fn mark_loose(&mut self, work: Stamp) {
+        let lane = &mut self.lanes[work.stream as usize];
+        lane.loose = lane.loose.max(work.position);
     }
 
     /// Ends a call that failed. If its handle was no stream, nothing will ever wait for it.
@@ -372,9 +381,19 @@ impl Timeline {
 
     /// Whether new work on the stream may be held up until work that is submitted after it has run.
     pub fn may_be_overtaken(&self, id: StreamId) -> bool {
+        self.may_follow(id, |lane| lane.gate)
+    }
+
+    /// Whether all that can lie before new work on the stream finishes without help, and has its writes on record.
+    pub fn is_foreseeable(&self, id: StreamId) -> bool {
+        !self.may_follow(id, |lane| lane.gate.max(lane.opaque).max(lane.loose))
+    }
+
+    /// Whether new work on the stream may run after unfinished work of the kind whose `last` position a lane gives.
+    fn may_follow(&self, id: StreamId, last: impl Fn(&Lane) -> u64) -> bool {
         let unfinished = |stream, position| !self.clocks.is_finished(Stamp { stream, position });
-        let any_gate = || self.active_lanes().any(|(id, lane)| unfinished(id, lane.gate));
-        self.followed(id).any(|(id, lane)| unfinished(id, lane.gate) || (unfinished(id, lane.join) && any_gate()))
+        let anywhere = || self.active_lanes().any(|(id, lane)| unfinished(id, last(lane)));
+        self.followed(id).any(|(id, lane)| unfinished(id, last(lane)) || (unfinished(id, lane.join) && anywhere()))
     }
 
     /// The streams whose unfinished work may lie before new work on this one, events aside.

@@ -48,8 +48,9 @@ impl Transfer {
         self.rows.width * self.rows.count
     }
 
-    pub fn host_end(&self) -> u64 {
-        self.row(self.rows.count - 1).host + self.length()
+    /// The host's bytes, with any gaps.
+    pub fn on_host(&self) -> Range<u64> {
+        self.host..self.row(self.rows.count - 1).host + self.length()
     }
 
     pub fn row(&self, index: u64) -> Run {

@@ -4,22 +4,31 @@ use std::ops::Range;
 
 use crate::analysis::code_pieces;
 use crate::code::{CodeObject, Kernel};
-use crate::isa::{Access, Decoder, Kind, Space};
+use crate::isa::{Access, Decoder, Kind, Op, Space};
 
-/// Whether the kernel has both a loop and a way to see what others write while it runs: a volatile or atomic load, or
-/// an atomic that returns a value. Code that cannot be read may have both.
-pub fn may_wait(object: &CodeObject, kernel: &Kernel) -> bool {
-    look(object, kernel).unwrap_or(true)
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Waiting {
+    Never,
+    /// It loops, and has a fence, a sleep or a clock, with which a program can build a wait of its own.
+    Improvised,
+    /// It loops, and can see what others write while it runs: by a volatile or atomic load, or an atomic that returns a
+    /// value. So can code that cannot be read.
+    Polls,
+}
+
+pub fn waiting(object: &CodeObject, kernel: &Kernel) -> Waiting {
+    look(object, kernel).unwrap_or(Waiting::Polls)
 }
 
 #[derive(Default)]
 struct Seen {
     loops: bool,
     polls: bool,
+    lingers: bool,
     calls: bool,
 }
 
-fn look(object: &CodeObject, kernel: &Kernel) -> Option<bool> {
+fn look(object: &CodeObject, kernel: &Kernel) -> Option<Waiting> {
     let image = object.image()?;
     let decoder = Decoder::new(image.target().processor, kernel.descriptor()?.wave_size)?;
     let sweep = |range: Range<u64>, seen: &mut Seen| {
@@ -34,6 +43,8 @@ fn look(object: &CodeObject, kernel: &Kernel) -> Option<bool> {
                     Access::Store => false,
                 }
             }
+            Kind::Fence | Kind::Sleep => seen.lingers = true,
+            Kind::Alu(alu) => seen.lingers |= alu.op == Op::Clock,
             _ => {}
         });
         Some(())
@@ -44,5 +55,9 @@ fn look(object: &CodeObject, kernel: &Kernel) -> Option<bool> {
         let mut functions = code_pieces(image).into_iter().filter(|(_, is_kernel)| !is_kernel);
         functions.try_for_each(|(range, _)| sweep(range, &mut seen))?;
     }
-    Some(seen.loops && seen.polls)
+    Some(match seen {
+        Seen { loops: true, polls: true, .. } => Waiting::Polls,
+        Seen { loops: true, lingers: true, .. } => Waiting::Improvised,
+        _ => Waiting::Never,
+    })
 }

@@ -37,6 +37,12 @@ pub fn number() -> u32 {
     })
 }
 
+/// A number that no other live thread has, and that a thread which takes over from a finished one tends to inherit.
+pub fn seat() -> u64 {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::pthread_self() }
+}
+
 /// While it lives, this thread's HIP calls go straight to the runtime.
 pub struct Inside {
     pub was_inside: bool,

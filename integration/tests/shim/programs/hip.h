@@ -21,6 +21,7 @@ int hipGetLastError(void), hipPeekAtLastError(void), hipSetDevice(int), hipRunti
 int hipDeviceSynchronize(void), hipDeviceReset(void), hipDeviceEnablePeerAccess(int, unsigned);
 int hipMalloc(void*, size_t), hipFree(void*), hipMallocAsync(void*, size_t, Stream), hipFreeAsync(void*, Stream);
 int hipHostMalloc(void*, size_t, unsigned), hipHostFree(void*), hipHostRegister(void*, size_t, unsigned);
+int hipHostGetDevicePointer(void*, void*, unsigned);
 int hipMallocManaged(void*, size_t, unsigned), hipMemGetInfo(size_t*, size_t*);
 int hipMemGetAddressRange(void*, size_t*, void*), hipIpcGetMemHandle(void*, void*);
 int hipMemcpy(void*, const void*, size_t, int), hipMemcpy_spt(void*, const void*, size_t, int);

@@ -104,6 +104,40 @@ static void two_streams_in_flight(void) {
   }
 }
 
+// Each stream gets several chunks, so most uploads are queued behind the kernel and the downloads of an earlier one.
+static void more_chunks_than_streams(void) {
+  Stream streams[2] = {new_stream(0), new_stream(1)};
+  Job whole = new_job(N, 1, 1);
+  allocate(&whole);
+  for (int i = 0; i < STEPS; i++) {
+    for (int j = 0; j < 8; j++) {
+      Job chunk = {.n = N / 8, .seed = 8 * i + j, .kernel = blend};
+      for (int k = 0; k < 3; k++) chunk.host[k] = whole.host[k] + j * chunk.n, chunk.device[k] = whole.device[k] + j * chunk.n;
+      upload(&chunk, hipMemcpyAsync, streams[j % 2]), launch(&chunk, streams[j % 2]), download(&chunk, hipMemcpyAsync, streams[j % 2]);
+    }
+    HIP(hipDeviceSynchronize());
+    check(&whole);
+  }
+}
+
+// The weights go up again while the upload that filled their shadow is still queued.
+static void weights_with_every_batch(void) {
+  Stream stream = new_stream(0);
+  Job job = new_job(N, 1, 1);
+  allocate(&job);
+  for (int i = 0; i < STEPS; i++) {
+    noise(job.host[1], N, i + 2);
+    HIP(hipMemcpyAsync(job.device[1], job.host[1], SIZE, UP, stream) || LAUNCH(fill, N, stream, &job.device[2], INT(N), &i));
+    for (int j = 0; j < 3; j++) {
+      HIP(hipMemcpyAsync(job.device[0], job.host[0], SIZE, UP, stream));
+      launch(&job, stream);
+    }
+    HIP(hipMemcpy(job.host[2], job.device[2], SIZE, DOWN));
+    check(&job);
+  }
+  redundant = (3 * STEPS - 1) * SIZE;
+}
+
 // Another stream is never waited for, but works on other memory.
 static void busy_background(void) {
   Stream background = new_stream(1);
@@ -134,6 +168,28 @@ static void wrapper_that_asks_for_room(void) {
 static void wrapper_of_two_layers(void) {
   Job jobs[2] = {new_job(N, 0, 1), new_job(N, 0, 1000)};
   for (int i = 0; i < 2 * STEPS; i++) wrapped(&jobs[i % 2]);
+}
+
+// Two threads are inside the wrapper at once, and which came first follows no pattern.
+static pthread_barrier_t both;
+static void* wrap_in_step(void* second) {
+  Job job = new_job(N, 0, second ? 1000 : 1);
+  int first[STEPS];
+  noise(first, STEPS, 5);
+  for (int i = 0; i < STEPS; i++) {
+    for (int turn = 0; turn < 2; turn++) {
+      if ((first[i] + turn) % 2 == !!second) allocate(&job);
+      pthread_barrier_wait(&both);
+    }
+    step(&job, blocking, 0), release(&job);
+    pthread_barrier_wait(&both);
+  }
+  return NULL;
+}
+static void wrapper_on_two_threads(void) {
+  pthread_t other;
+  pthread_barrier_init(&both, 0, 2), pthread_create(&other, 0, wrap_in_step, &both);
+  wrap_in_step(0), pthread_join(other, 0);
 }
 
 // The host's arrays lie wherever the allocator has room, in no order.
@@ -292,6 +348,7 @@ int main(int argc, char** argv) {
       SCENARIO(few_elements_change), SCENARIO(kernel_writes_one_slice), SCENARIO(constants), SCENARIO(pointer_table),
       SCENARIO(first_column_changes), SCENARIO(most_of_it_changes), SCENARIO(download_into_scratch),
       SCENARIO(wrapper_that_asks_for_room), SCENARIO(wrapper_with_new_host_arrays),
+      SCENARIO(more_chunks_than_streams), SCENARIO(weights_with_every_batch), SCENARIO(wrapper_on_two_threads),
       SCENARIO(pitched), SCENARIO(pitched_queued), SCENARIO(pitched_wrapper),
       SCENARIO(unbounded_store), SCENARIO(many_launches_between), SCENARIO(module_launches), SCENARIO(volatile_weights),
   };

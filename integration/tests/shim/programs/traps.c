@@ -3,6 +3,8 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 DEVICE_TRAP(strided_copy) { HIP(hipMemcpy2D(b->device + SPOT - 64, 256, (int[]){1, MARK}, 4, 4, 2, UP)); }
 DEVICE_TRAP(stream_write) { HIP(hipStreamWriteValue32(new_stream(1), b->device + SPOT, MARK, 0)); }
@@ -160,6 +162,50 @@ static void kernel_changes_the_source(void) {
   HIP(hipEventRecord(event, first) || hipStreamWaitEvent(second, event, 0));
   HIP(hipMemcpyAsync(b.device, b.host, SIZE, UP, second) || hipStreamSynchronize(second));
   expect_on_device(&b, SPOT, MARK);
+}
+
+// Uploads are being skipped behind a kernel when other work before them writes the source, by any of its addresses.
+static void earlier_work_changes_the_source(void) {
+  int file = memfd_create("pages", 0), *views[2], *mapped;
+  EXPECT(ftruncate(file, SIZE) == 0);
+  for (int i = 0; i < 2; i++) HIP(hipHostRegister(views[i] = mmap(0, SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0), SIZE, 0));
+  HIP(hipHostGetDevicePointer(&mapped, views[1], 0));
+  Bench b = new_bench(1);
+  int* pinned = b.host;
+  Stream own = new_stream(1), other = new_stream(1);
+  Event event;
+  HIP(hipEventCreate(&event));
+  for (int way = 0; way < 24; way++) {
+    int how = way % 4, address = way / 4 % 3, *target = (int*[]){pinned, views[1], mapped}[address];
+    Stream writer = way < 12 ? own : other;
+    b.host = noise(address ? views[0] : pinned, N, 1);
+    HIP(hipMemsetD32(b.before, MARK, N) || hipDeviceSynchronize());
+    for (int i = 0; i < 6; i++) {
+      if (i == 5) HIP(how == 0 ? LAUNCH(fill, 1, writer, POINTER(target + SPOT), INT(1), INT(MARK))
+                      : how == 1 ? hipMemcpyAsync(target + SPOT, b.before, sizeof(int), ANY_KIND, writer)
+                      : how == 2 ? hipMemcpyAsync(target, b.before, SIZE, ANY_KIND, writer)
+                                 : hipStreamWriteValue32(writer, target + SPOT, MARK, 0));
+      HIP(hipEventRecord(event, writer) || hipStreamWaitEvent(own, event, 0) || LAUNCH(fill, 1, own, &b.after, INT(1), &i));
+      HIP(hipMemcpyAsync(b.device, b.host, SIZE, UP, own) || hipMemcpyAsync(b.back, b.before, SIZE, DOWN, own));
+      HIP(hipDeviceSynchronize());
+    }
+    expect_on_device(&b, SPOT, MARK);
+  }
+}
+
+// A queued download has yet to take its bytes from the shadow when an upload brings others.
+static void shadow_is_still_being_read(void) {
+  Bench b = new_bench(1);
+  Stream stream = new_stream(1);
+  for (int i = 0; i < 3; i++) {
+    int old = b.host[SPOT];
+    b.host[SPOT] = b.back[SPOT] = MARK - i;
+    HIP(hipMemcpyAsync(b.back, b.device, SIZE, DOWN, stream) || hipMemcpyAsync(b.device, b.host, SIZE, UP, stream));
+    HIP(hipStreamSynchronize(stream));
+    EXPECT(b.back[SPOT] == old);
+    expect_on_device(&b, SPOT, MARK - i);
+    settle(&b);
+  }
 }
 
 // The stream is held up until the host has changed its buffers, so the calls must neither block nor look too early.
@@ -373,7 +419,7 @@ int main(int argc, char** argv) {
       SCENARIO(host_holds_the_stream_up), SCENARIO(source_changed_too_early), SCENARIO(capture),
       SCENARIO(kernel_writes_a_variable), SCENARIO(address_is_reused), SCENARIO(reset), SCENARIO(errors), SCENARIO(fault),
       SCENARIO(checked_atomic), SCENARIO(pooled_blocks_look_freed), SCENARIO(pooled_free_waits), SCENARIO(pool_gives_way),
-      SCENARIO(download_is_overtaken),
+      SCENARIO(download_is_overtaken), SCENARIO(earlier_work_changes_the_source), SCENARIO(shadow_is_still_being_read),
   };
   return run_scenario(scenarios, COUNT(scenarios), argc, argv);
 }
