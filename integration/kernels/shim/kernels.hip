@@ -35,6 +35,11 @@ KERNEL wait_for(int* flag) {
     while (!__hip_atomic_load(flag, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_SYSTEM)) {}
 }
 
+// Only the fence makes the plain load see the flag change.
+KERNEL wait_by_fence(int* flag) {
+    while (!*flag) __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "");
+}
+
 // gfx90a drops this on fine-grained memory.
 KERNEL add_float(float* sum) { atomicAdd(sum, 1.0f); }
 

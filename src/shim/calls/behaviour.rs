@@ -187,6 +187,8 @@ fn behaviour(call: Call) -> Behaviour {
         | hipMemsetD32Async
         | hipMemset2D
         | hipMemset2DAsync
+        | hipMemset3D
+        | hipMemset3DAsync
         | hipMemcpyPeer
         | hipMemcpyPeerAsync
         | hipStreamWriteValue32

@@ -299,7 +299,11 @@ impl Context<'_> {
                 Status::SUCCESS
             }
             Err(Stop::Failed(status)) => status,
-            Err(Stop::Forward(why)) => self.forward(process::lock(), &why, None),
+            Err(Stop::Forward(why)) => {
+                let mut state = process::lock();
+                let lane = state.stream(self.invocation.stream(), self.device);
+                Self { lane, ..*self }.forward(state, &why, None)
+            }
         }
     }
 

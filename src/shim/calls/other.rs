@@ -42,6 +42,15 @@ pub fn write(invocation: &Invocation) -> Status {
             usage = if word(1) == word(3) { Use::OVERWRITE } else { Use::WRITE };
             span(word(0), word(1), word(3), word(4))
         }
+        Call::hipMemset3D | Call::hipMemset3DAsync => {
+            let ([start, pitch, _, slice], [width, height, depth]) =
+                (invocation.args.words(0), invocation.args.words(2));
+            // Where rows have no gaps, some runtimes leave none between slices either.
+            let rows =
+                depth.checked_sub(1).map_or(0, |more| more.saturating_mul(slice.max(height)).saturating_add(height));
+            usage = Use::WRITE;
+            span(start, pitch.max(width), width, rows)
+        }
         Call::hipMemcpyPeer | Call::hipMemcpyPeerAsync => {
             read = linear(word(2), word(4));
             linear(word(0), word(4))

@@ -175,13 +175,17 @@ impl Routed {
 
     /// Waits, unless the copy is queued, and then finds out which bytes the shadow can be trusted for.
     fn prepare(&mut self) -> Result<Plan, Stop> {
-        let Transfer { stream, lane, queued, route, .. } = self.transfer;
+        let Transfer { stream, queued, route, .. } = self.transfer;
         if !queued {
             let event = if stream == crate::hip::Stream::NULL { Event::NULL } else { self.event()? };
             runtime::wait_as_copy(event, stream)?;
         }
         process::check_routes();
-        let (mut state, queued_upload) = (process::lock(), queued && !route.deferred);
+        let (device, queued_upload) = (runtime::current_device(), queued && !route.deferred);
+        let mut state = process::lock();
+        // An idle per-thread stream may have lost its lane to another thread's while the lock was free.
+        let lane = state.stream(stream, device);
+        self.transfer.lane = lane;
         state.guards_sources |= queued_upload;
         if queued {
             self.before = state.timeline.before(lane);

@@ -120,6 +120,7 @@ impl Model {
         if !self.timeline.clocks().is_finished(work) {
             match variant.waiting() {
                 Waiting::Polls => self.timeline.mark_gate(work),
+                Waiting::Unlikely if self.reaches_host(&footprint.reads) => self.timeline.mark_gate(work),
                 Waiting::Never if self.keeps_to_device(footprint) => {}
                 _ => self.timeline.mark_loose(work),
             }
@@ -172,7 +173,9 @@ impl Model {
         let mut prediction = Prediction::default();
         let alone = kernel.code().is_some_and(|code| code.variants.len() == 1);
         let located = self.registry.bases.contains_key(&(kernel.binary.id, kernel.device));
-        self.footprints(kernel, launch, (Some(work), self.allocations.epoch()), &mut |_, variant, footprint, _| {
+        // A later call may yet change its tables, and a prediction cannot be taken back.
+        let tables = Some(work).filter(|_| !self.timeline.may_be_overtaken(work.stream));
+        self.footprints(kernel, launch, (tables, self.allocations.epoch()), &mut |_, variant, footprint, _| {
             let regions = |touches: &[Touch]| touches.iter().map(|touch| touch.region).collect::<Vec<_>>();
             let all_runs = |region| runs(region, MOST_PREDICTED_RUNS);
             prediction.may_read.extend(footprint.reads.iter().map(|touch| touch.region.hull()));

@@ -10,7 +10,7 @@ use super::Model;
 use super::allocations::{Allocation, Memory};
 use super::timeline::{Entered, Horizon, Nature};
 use super::transfer::Transfer;
-use crate::analysis::Footprint;
+use crate::analysis::{Footprint, Touch};
 use crate::plan::StreamId;
 
 impl Model {
@@ -23,13 +23,17 @@ impl Model {
 
     /// Whether the launch is known to use nothing that the host can reach, by which it could also be told to wait.
     pub(super) fn keeps_to_device(&self, footprint: &Footprint) -> bool {
-        // Work on a mirrored buffer is made to wait for other streams, unseen.
-        let private = |found: &Allocation| found.memory == Memory::Device;
-        let mut touches = footprint.reads.iter().chain(&footprint.writes);
         self.guards_sources
             && footprint.unknown_reads.is_none()
             && !footprint.depends_on_tables
-            && touches.all(|touch| self.allocations.overlapping(touch.region.hull(), u64::MAX).all(private))
+            && !self.reaches_host(&footprint.reads)
+            && !self.reaches_host(&footprint.writes)
+    }
+
+    /// A mirrored buffer counts, since work on one is made to wait for other streams unseen.
+    pub(super) fn reaches_host(&self, touches: &[Touch]) -> bool {
+        let mut reached = touches.iter().flat_map(|touch| self.allocations.overlapping(touch.region.hull(), u64::MAX));
+        reached.any(|found| found.memory != Memory::Device)
     }
 
     /// Begins a call that queues a copy to host memory.

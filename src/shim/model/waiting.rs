@@ -6,13 +6,13 @@ use crate::analysis::code_pieces;
 use crate::code::{CodeObject, Kernel};
 use crate::isa::{Access, Decoder, Kind, Op, Space};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Waiting {
     Never,
-    /// It loops, and has a fence, a sleep or a clock, with which a program can build a wait of its own.
-    Improvised,
-    /// It loops, and can see what others write while it runs: by a volatile or atomic load, or an atomic that returns a
-    /// value. So can code that cannot be read.
+    /// It loops, and reads a clock or has fences that may be no more than part of its barriers.
+    Unlikely,
+    /// It loops, and sleeps or can see what others write while it runs: by a volatile or atomic load, an atomic that
+    /// returns a value, or a fence. So can code that cannot be read.
     Polls,
 }
 
@@ -24,7 +24,9 @@ pub fn waiting(object: &CodeObject, kernel: &Kernel) -> Waiting {
 struct Seen {
     loops: bool,
     polls: bool,
-    lingers: bool,
+    fences: bool,
+    barriers: bool,
+    clocks: bool,
     calls: bool,
 }
 
@@ -43,8 +45,10 @@ fn look(object: &CodeObject, kernel: &Kernel) -> Option<Waiting> {
                     Access::Store => false,
                 }
             }
-            Kind::Fence | Kind::Sleep => seen.lingers = true,
-            Kind::Alu(alu) => seen.lingers |= alu.op == Op::Clock,
+            Kind::Sleep => seen.polls = true,
+            Kind::Fence => seen.fences = true,
+            Kind::Barrier { .. } => seen.barriers = true,
+            Kind::Alu(alu) => seen.clocks |= alu.op == Op::Clock,
             _ => {}
         });
         Some(())
@@ -56,8 +60,9 @@ fn look(object: &CodeObject, kernel: &Kernel) -> Option<Waiting> {
         functions.try_for_each(|(range, _)| sweep(range, &mut seen))?;
     }
     Some(match seen {
-        Seen { loops: true, polls: true, .. } => Waiting::Polls,
-        Seen { loops: true, lingers: true, .. } => Waiting::Improvised,
+        Seen { loops: false, .. } => Waiting::Never,
+        Seen { polls: true, .. } | Seen { fences: true, barriers: false, .. } => Waiting::Polls,
+        Seen { fences: true, .. } | Seen { clocks: true, .. } => Waiting::Unlikely,
         _ => Waiting::Never,
     })
 }

@@ -34,6 +34,9 @@ int hipMemcpyPeer(void*, int, const void*, int, size_t);
 int hipMemcpyToSymbol(void*, const void*, size_t, size_t, int), hipMemcpyFromSymbol(void*, void*, size_t, size_t, int);
 int hipGetSymbolAddress(void*, void*);
 int hipMemset(void*, int, size_t), hipMemsetAsync(void*, int, size_t, Stream), hipMemsetD32(void*, int, size_t);
+typedef struct { void* start; size_t pitch, width, height; } Pitched;
+typedef struct { size_t width, height, depth; } Extent;
+int hipMemset3D(Pitched, int, Extent);
 int hipStreamCreateWithFlags(Stream*, unsigned), hipStreamDestroy(Stream), hipStreamSynchronize(Stream);
 int hipStreamQuery(Stream), hipStreamWaitEvent(Stream, Event, unsigned);
 int hipStreamWriteValue32(Stream, void*, uint32_t, unsigned), hipLaunchHostFunc(Stream, void (*)(void*), void*);
@@ -62,7 +65,8 @@ int hipGetProcAddress(const char*, void*, int, uint64_t, int*);
 // The address of each name stands for its kernel, as a compiler's stub would.
 static const char blend[] = "blend", add[] = "add", fill[] = "fill", fill_through_table[] = "fill_through_table",
                   scatter[] = "scatter", set_coefficient[] = "set_coefficient", scale[] = "scale", wait_for[] = "wait_for",
-                  add_float[] = "add_float", add_anywhere[] = "add_anywhere", blend_volatile[] = "blend_volatile";
+                  add_float[] = "add_float", add_anywhere[] = "add_anywhere", blend_volatile[] = "blend_volatile",
+                  wait_by_fence[] = "wait_by_fence";
 static int coefficients[1024];
 
 static inline void* read_kernels(void) {
@@ -76,7 +80,7 @@ static inline void* read_kernels(void) {
 // What a compiler's constructor does, for the bundle that KERNELS names.
 static inline void** register_kernels(void) {
   const char* kernels[] = {blend, add, fill, fill_through_table, scatter, set_coefficient, scale, wait_for, add_float,
-                           add_anywhere, blend_volatile};
+                           add_anywhere, blend_volatile, wait_by_fence};
   static struct { uint32_t magic, version; void *image, *unused; } wrapper = {0x48495046, 1};
   wrapper.image = read_kernels();
   void** binary = __hipRegisterFatBinary(&wrapper);

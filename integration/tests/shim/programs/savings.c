@@ -305,6 +305,14 @@ static void unbounded_store(void) {
   redundant = (STEPS - 1) * SIZE;
 }
 
+static void fill_3d_between(void) {
+  int *host = noise(host_array(N, 0), N, 1), *kept = device_array(N), *volume = device_array(N);
+  for (int i = 0; i < STEPS; i++) {
+    HIP(hipMemcpy(kept, host, SIZE, UP) || hipMemset3D((Pitched){volume, 256, 200, 8}, i, (Extent){200, 8, 8}));
+  }
+  redundant = (STEPS - 1) * SIZE;
+}
+
 static void many_launches_between(void) {
   int *host = noise(host_array(N, 0), N, 1), *kept = device_array(N), *counter = device_array(N);
   for (int i = 0; i < STEPS; i++) {
@@ -348,7 +356,7 @@ int main(int argc, char** argv) {
       SCENARIO(few_elements_change), SCENARIO(kernel_writes_one_slice), SCENARIO(constants), SCENARIO(pointer_table),
       SCENARIO(first_column_changes), SCENARIO(most_of_it_changes), SCENARIO(download_into_scratch),
       SCENARIO(wrapper_that_asks_for_room), SCENARIO(wrapper_with_new_host_arrays),
-      SCENARIO(more_chunks_than_streams), SCENARIO(weights_with_every_batch), SCENARIO(wrapper_on_two_threads),
+      SCENARIO(more_chunks_than_streams), SCENARIO(weights_with_every_batch), SCENARIO(wrapper_on_two_threads), SCENARIO(fill_3d_between),
       SCENARIO(pitched), SCENARIO(pitched_queued), SCENARIO(pitched_wrapper),
       SCENARIO(unbounded_store), SCENARIO(many_launches_between), SCENARIO(module_launches), SCENARIO(volatile_weights),
   };

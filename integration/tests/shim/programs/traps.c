@@ -21,6 +21,12 @@ DEVICE_TRAP(copy_3d) {
   size_t side[] = {0, 0, 0, 0, (size_t)INT(MARK), 4, 4, 1, 0, 0, 0, 0, (size_t)(b->device + SPOT), 4, 4, 1, 4, 1, 1, UP};
   HIP(hipMemcpy3D(side));
 }
+DEVICE_TRAP(fill_3d) {
+  // Only the lowest byte of MARK is missing, and it is the last that the fill reaches.
+  HIP(hipMemsetD32(b->device + SPOT, -1, 1));
+  for (int i = 0; i < 2; i++) HIP(hipMemcpy(b->back, b->device, SIZE, DOWN));
+  HIP(hipMemset3D((Pitched){b->device + SPOT - 4 * 64, 256, 1, 3}, MARK, (Extent){1, 2, 2}));
+}
 DEVICE_TRAP(unbounded_from_the_neighbour) {
   HIP(hipMemsetD32(b->before, SPOT - N, 1) || LAUNCH(scatter, 1, 0, POINTER(b->device + N), &b->before, INT(MARK)));
 }
@@ -67,6 +73,17 @@ DEVICE_TRAP(table_changed_on_the_device) {
   HIP(LAUNCH(fill_through_table, 1, 0, &table, INT(1), INT(MARK)));
   HIP(hipMemcpy(table + 2, table + 4, sizeof table, ACROSS));
   HIP(LAUNCH(fill_through_table, 1, 0, &table, INT(1), INT(MARK)));
+}
+// The kernel is held up until its table has changed.
+DEVICE_TRAP(table_changes_after_the_launch) {
+  int *table = device_array(N), *flag = host_array(1, 1);
+  Stream held = new_stream(1);
+  HIP(hipMemcpy(table, (int*[]){b->before, b->before}, 2 * sizeof table, UP));
+  HIP(LAUNCH(wait_for, 1, held, &flag) || LAUNCH(fill_through_table, 1, held, &table, INT(1), INT(MARK)));
+  round_trip(b);
+  HIP(hipMemcpy(table, (int*[]){b->before, b->device + SPOT}, 2 * sizeof table, UP));
+  round_trip(b);
+  __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
 }
 
 static void fill_by(Bench* b, void* function) {
@@ -234,12 +251,12 @@ static void download_is_overtaken(void) {
   Stream held = new_stream(1), joined = new_stream(1), other = new_stream(1);
   Event event;
   HIP(hipEventCreate(&event));
-  for (int way = 0; way < 4; way++) {
+  for (int way = 0; way < 6; way++) {
     settle(&b);
     *flag = 0;
-    HIP(way & 1 ? hipLaunchHostFunc(held, wait_on_the_host, flag) : LAUNCH(wait_for, 1, held, &flag));
+    HIP(way % 3 == 0 ? hipLaunchHostFunc(held, wait_on_the_host, flag) : LAUNCH(way % 3 == 1 ? wait_for : wait_by_fence, 1, held, &flag));
     HIP(hipEventRecord(event, held) || hipStreamWaitEvent(joined, event, 0));
-    HIP(hipMemcpyAsync(b.back, b.device, SIZE, DOWN, way & 2 ? joined : held));
+    HIP(hipMemcpyAsync(b.back, b.device, SIZE, DOWN, way < 3 ? held : joined));
     poke(&b, other);
     HIP(hipStreamSynchronize(other));
     __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
@@ -420,6 +437,7 @@ int main(int argc, char** argv) {
       SCENARIO(kernel_writes_a_variable), SCENARIO(address_is_reused), SCENARIO(reset), SCENARIO(errors), SCENARIO(fault),
       SCENARIO(checked_atomic), SCENARIO(pooled_blocks_look_freed), SCENARIO(pooled_free_waits), SCENARIO(pool_gives_way),
       SCENARIO(download_is_overtaken), SCENARIO(earlier_work_changes_the_source), SCENARIO(shadow_is_still_being_read),
+      SCENARIO(fill_3d), SCENARIO(table_changes_after_the_launch),
   };
   return run_scenario(scenarios, COUNT(scenarios), argc, argv);
 }
