@@ -70,6 +70,7 @@ pub fn standing() -> Standing {
 pub fn observe(observer: &'static dyn Observer) -> Result<(), String> {
     standing();
     routes::misordered().map_or(Ok(()), Err)?;
+    process::lock().timeline.null_stream_unseen = true;
     observer::install(observer);
     Ok(())
 }

@@ -186,6 +186,24 @@ static const std::map<std::string, void (*)()> cases = {
         EXPECT(throws(HIPSKIP_STATUS_INVALID_ARGUMENT, "argument 1", with_a_double));
         EXPECT(throws(HIPSKIP_STATUS_BAD_MODULE, "absent.hsaco", [] { hipskip::Module("absent.hsaco"); }));
     }},
+    {"a_module_launch_is_all_that_orders_two_streams", [] {
+        hipskip::Kernel kernel = hipskip::Module(KERNELS).kernel("assign");
+        Buffer<int> x = counting(), y(N);
+        int *pinned, *plain, seen;
+        hipStream_t first, second;
+        HIP(hipHostMalloc(&pinned, BYTES));
+        HIP(hipMalloc(&plain, BYTES));
+        for (hipStream_t* stream : {&first, &second}) HIP(hipStreamCreate(stream));
+        std::iota(pinned, pinned + N, 0);
+        for (int round = 1; round <= 8; round++) {
+            if (round > 5) HIP(hipLaunchHostFunc(first, [](void* value) { ++*static_cast<int*>(value); }, pinned));
+            kernel.launch({dim3(4), 256}, x.device(), y.device(), 2, N);
+            HIP(hipMemcpyAsync(plain, pinned, BYTES, hipMemcpyHostToDevice, second));
+            HIP(hipStreamSynchronize(second));
+            HIP(hipMemcpy(&seen, plain, sizeof seen, hipMemcpyDeviceToHost));
+            EXPECT(seen == std::max(round - 5, 0));
+        }
+    }},
     {"work_left_on_a_global_buffer", [] {
         assign<<<OVER(N)>>>(global.device(), global.device(), 1, N);
         EXPECT(global.read()[5] == 1);

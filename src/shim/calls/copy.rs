@@ -337,7 +337,7 @@ impl Context<'_> {
             state.invalidate(request.to.clone(), Some(&cause), &|work| before.covers(work));
             claim = Some(state.facts.claim(request.to.clone()));
         } else if !to_host {
-            work = queue_write(invocation, &mut state, &request.to);
+            work = queue_write(invocation, &mut state, &request.to, request.from.start);
         } else if !waits {
             work.push(state.queue_download(self.lane, request.to.clone()));
         }

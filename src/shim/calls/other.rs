@@ -9,7 +9,7 @@ use super::{Invocation, binaries, copy, pooling};
 use crate::hip::{Call, FunctionLaunchParams, GraphNodeParams, KernelNodeParams, LaunchParams, Status, Stream};
 use crate::plan::Use;
 use crate::report::Reason;
-use crate::shim::model::timeline::{ANY_STREAM, Entered};
+use crate::shim::model::timeline::{ANY_STREAM, Entered, Nature};
 use crate::shim::model::why::Why;
 use crate::shim::observer::{self, Does};
 use crate::shim::process::{self, Locked};
@@ -68,7 +68,7 @@ pub fn write(invocation: &Invocation) -> Status {
     invocation.observed(Some(invocation.stream()), Does::Ranges(ranges), &mut || {
         let (mut state, _) = lock_stream(invocation);
         state.read(read.clone());
-        let work = queue_write(invocation, &mut state, &written);
+        let work = queue_write(invocation, &mut state, &written, read.start);
         drop(state);
         finish(invocation.forward(), work)
     })
@@ -76,18 +76,29 @@ pub fn write(invocation: &Invocation) -> Status {
 
 pub type Queued = SmallVec<[Entered; 2]>;
 
-/// Begins a call that writes `range` and may return before it has. One that names no stream may run on the null stream
-/// of the memory's device, instead of the current one's.
-pub fn queue_write(invocation: &Invocation, state: &mut Locked, range: &Range<u64>) -> Queued {
-    let current = thread::with(|thread| thread.device.get()).unwrap_or(0);
-    let owner = state.allocations.at(range.start).filter(|found| found.memory.is_on_device()).map(|found| found.device);
-    let elsewhere = owner.filter(|&owner| owner != current && !invocation.has_stream());
-    let streams = [Some((invocation.stream(), current)), elsewhere.map(|owner| (Stream::NULL, owner))];
-    let queue = |(stream, device)| {
-        let stream = state.stream(stream, device);
-        state.queue_write(stream, range.clone(), invocation.function.name)
-    };
-    streams.into_iter().flatten().map(queue).collect()
+/// Begins a call that writes `range`, from `source` if it is a copy, and may return before it has. One that names no
+/// stream may run on the null streams of the memory's devices too, and so orders them with the current one's.
+pub fn queue_write(invocation: &Invocation, state: &mut Locked, range: &Range<u64>, source: u64) -> Queued {
+    let (current, name) = (thread::with(|thread| thread.device.get()).unwrap_or(0), invocation.function.name);
+    let own = state.stream(invocation.stream(), current);
+    let [written, read] = [range.start, source].map(|address| {
+        let found = state.allocations.at(address).filter(|found| found.memory.is_on_device());
+        found.map(|found| found.device).filter(|&owner| owner != state.timeline.device(own))
+    });
+    let mut work = Queued::new();
+    work.push(state.queue_write(own, range.clone(), name));
+    if !invocation.has_stream() {
+        if let Some(stream) = written.map(|owner| state.stream(Stream::NULL, owner)) {
+            work.push(state.queue_write(stream, range.clone(), name));
+        }
+        if let Some(stream) = read.map(|owner| state.stream(Stream::NULL, owner)) {
+            work.push(state.timeline.enter(stream, Nature::Plain));
+        }
+    }
+    if written.or(read).is_some() {
+        work.iter().for_each(|work| state.timeline.mark_join(work.stamp));
+    }
+    work
 }
 
 fn finish(status: Status, work: Queued) -> Status {

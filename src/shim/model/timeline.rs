@@ -88,7 +88,7 @@ struct Lane {
     queued: u64,
     /// The last position that holds anything but [`Nature::Plain`] work.
     open: u64,
-    /// The last positions that hold a [`Nature::Join`], and a [`Nature::Gate`] or a kernel that may wait.
+    /// The last positions that hold a [`Nature::Join`] or a peer copy, and a [`Nature::Gate`] or a kernel that may wait.
     join: u64,
     gate: u64,
     /// The last position that holds work that may write anything.
@@ -134,6 +134,8 @@ pub struct Timeline {
     events: FxHashMap<Event, Record>,
     /// The streams on which a capture has begun.
     captures: Vec<StreamId>,
+    /// The C API may queue work there without a word, through which blocking streams follow each other.
+    pub null_stream_unseen: bool,
 }
 
 /// Stands for work that some call queued on an unknown stream of a device. Only waiting for the device covers it.
@@ -282,6 +284,12 @@ impl Timeline {
         lane.gate = lane.gate.max(work.position);
     }
 
+    /// Records that the work may wait for any other stream's.
+    pub fn mark_join(&mut self, work: Stamp) {
+        let lane = &mut self.lanes[work.stream as usize];
+        lane.join = lane.join.max(work.position);
+    }
+
     /// Records that an upload behind the work cannot tell what its source will hold by then.
     pub fn mark_loose(&mut self, work: Stamp) {
         let lane = &mut self.lanes[work.stream as usize];
@@ -376,7 +384,7 @@ impl Timeline {
     /// Whether only [`Nature::Plain`] work can lie before new work on the stream. A copy queued there might then run
     /// at once, so the host's bytes must already be the ones that the program means it to take.
     pub fn is_settled(&self, id: StreamId) -> bool {
-        !self.followed(id).any(|(id, lane)| self.has_open(id, lane))
+        !self.may_follow(id, |lane| lane.open)
     }
 
     /// Whether new work on the stream may be held up until work that is submitted after it has run.
@@ -405,8 +413,8 @@ impl Timeline {
             Kind::Unknown => true,
         };
         // A blocking stream follows the others only by way of work on the null stream.
-        let through_null = own.kind == Kind::Null
-            || (shares_null(own) && self.active_lanes().any(|(_, lane)| lane.kind == Kind::Null && shares_null(lane)));
+        let null_in_use = || self.active_lanes().any(|(_, lane)| lane.kind == Kind::Null && shares_null(lane));
+        let through_null = own.kind == Kind::Null || (shares_null(own) && (self.null_stream_unseen || null_in_use()));
         self.active_lanes().filter(move |(other, lane)| *other == id || (through_null && shares_null(lane)))
     }
 

@@ -210,6 +210,23 @@ static void earlier_work_changes_the_source(void) {
   }
 }
 
+// A copy between devices is all that orders their null streams, whichever way it goes.
+static void peer_copy_orders_two_devices(void) {
+  Bench b = new_bench(1);
+  HIP(hipSetDevice(1));
+  int* far = device_array(1);
+  for (int way = 0; way < 4; way++) {
+    HIP(hipSetDevice(0));
+    b.host[SPOT] = way;
+    settle(&b);
+    HIP(hipSetDevice(1) || hipLaunchHostFunc(0, mark, b.host) || hipSetDevice(way / 2));
+    HIP(way % 2 ? hipMemcpyPeer(far, 1, b.before, 0, sizeof(int)) : hipMemcpyPeer(b.before, 0, far, 1, sizeof(int)));
+    HIP(hipSetDevice(0) || hipMemcpyAsync(b.device, b.host, SIZE, UP, 0));
+    expect_on_device(&b, SPOT, MARK);
+    HIP(hipSetDevice(1) || hipDeviceSynchronize());
+  }
+}
+
 // A queued download has yet to take its bytes from the shadow when an upload brings others.
 static void shadow_is_still_being_read(void) {
   Bench b = new_bench(1);
@@ -437,7 +454,7 @@ int main(int argc, char** argv) {
       SCENARIO(kernel_writes_a_variable), SCENARIO(address_is_reused), SCENARIO(reset), SCENARIO(errors), SCENARIO(fault),
       SCENARIO(checked_atomic), SCENARIO(pooled_blocks_look_freed), SCENARIO(pooled_free_waits), SCENARIO(pool_gives_way),
       SCENARIO(download_is_overtaken), SCENARIO(earlier_work_changes_the_source), SCENARIO(shadow_is_still_being_read),
-      SCENARIO(fill_3d), SCENARIO(table_changes_after_the_launch),
+      SCENARIO(peer_copy_orders_two_devices), SCENARIO(fill_3d), SCENARIO(table_changes_after_the_launch),
   };
   return run_scenario(scenarios, COUNT(scenarios), argc, argv);
 }
