@@ -67,6 +67,14 @@ static const std::map<std::string, void (*)()> cases = {
         EXPECT(y.read(10, 2)[1] == 13 && x.read()[10] == 10 && has_moved(BYTES, 8));
         EXPECT(hipskip::decisions().find("assign") != std::string::npos);
     }},
+    {"launch_in_any_order", [] {
+        Buffer<int> x = counting(), y = counting(5);
+        uint64_t waits = hipskip::statistics().waits;
+        hipExtLaunchKernelGGL(assign, dim3(4), dim3(256), 0, nullptr, nullptr, nullptr, hipExtAnyOrderLaunch,
+                              static_cast<const int*>(x.device()), y.device(), 1, N);
+        EXPECT(hipskip::statistics().waits > waits);
+        EXPECT(y.read(10, 1)[0] == 11 && has_moved(BYTES, 4));
+    }},
     {"struct_and_lambda", [] {
         Buffer<int> x = counting(), y = counting(5), z = counting(9);
         negate<<<OVER(N)>>>(Pair{N, x.device(), y.device()});

@@ -31,7 +31,7 @@ struct Launch {
     params: *const *const u8,
     /// Or else, the arguments packed into one buffer.
     extra: *const usize,
-    /// It may start before earlier work of its stream, record events, or have attributes that are not modelled.
+    /// It has attributes, or a shape, that are not modelled.
     unusual: bool,
     events: [Event; 2],
 }
@@ -166,7 +166,19 @@ fn observed(invocation: &Invocation, launch: &Launch) -> Status {
         },
         _ => Does::Unknown,
     };
-    invocation.observed(Some(launch.stream), does, &mut || submit(invocation, launch))
+    // Copies that are queued for it could be overtaken, whereas work on an unknown stream gets them finished.
+    let stream = Some(launch.stream).filter(|_| keeps_order(invocation) || observer::is_recording());
+    invocation.observed(stream, does, &mut || submit(invocation, launch))
+}
+
+/// Whether the kernel starts only after the earlier work of its stream.
+fn keeps_order(invocation: &Invocation) -> bool {
+    let flags = match invocation.call() {
+        Call::hipExtLaunchKernel => invocation.args.int(8),
+        Call::hipExtModuleLaunchKernel => invocation.args.int(13),
+        _ => 0,
+    };
+    flags & flags::EXT_ANY_ORDER_LAUNCH == 0
 }
 
 /// The kernel, with its binary registered, if it is one that the shim has seen.
