@@ -40,3 +40,6 @@ KERNEL sevenths(int* in, int* out, unsigned n) {
     unsigned i = X;
     if (i < n) out[i % 7 * 100 + i / 7] = in[i];
 }
+
+// The division tests the dividend's high dword, which leaves that quotient only one value.
+KERNEL shifted_rows(int* out, long shift, long width) { out[(long(X) + shift) / width] = 1; }

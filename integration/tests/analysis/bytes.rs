@@ -171,6 +171,17 @@ fn stores_are_proved_through_divisions() {
 }
 
 #[test]
+fn a_dividend_may_have_either_sign() {
+    for build in committed(&["divisions", "divisions-19"]) {
+        let rig = Rig::new(&build, 0);
+        let [a, ..] = rig.addresses();
+        for (shift, width) in [(-3i64, 21), (-20, 16), (-20, 2), (5, 8)] {
+            rig.run("shifted_rows", [3, 1, 1], [48, 1, 1], &[a + 1024, shift as u64, width]);
+        }
+    }
+}
+
+#[test]
 fn a_partial_last_workgroup_writes_only_what_its_work_items_do() {
     for build in committed(&["bytes"]) {
         let rig = Rig::new(&build, 0);

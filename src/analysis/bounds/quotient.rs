@@ -4,6 +4,9 @@
 use super::form::{Form, Var, gcd};
 use super::space::{MODEST, Quality, Row, Space, Span};
 
+/// How often a quotient is rewritten in terms of another. The steps can lead back to where they began.
+const REWRITES: u32 = 6;
+
 /// `var = floor(dividend / divisor)`.
 struct Definition {
     var: Var,
@@ -14,6 +17,10 @@ struct Definition {
 impl Space {
     /// `floor(form / divisor)`, for a positive divisor.
     pub fn quotient(&mut self, form: &Form, divisor: i64) -> Form {
+        self.divide(form, divisor, REWRITES)
+    }
+
+    fn divide(&mut self, form: &Form, divisor: i64, rewrites: u32) -> Form {
         let form = self.settled(form);
         let (span, wide_divisor) = (self.span(&form), i128::from(divisor));
         let result = Span::new(span.low.div_euclid(wide_divisor), span.high.div_euclid(wide_divisor));
@@ -39,7 +46,7 @@ impl Space {
         if multiplier > 1 && span.low >= 0 {
             let meant = (wide_divisor + i128::from(multiplier) - 1) / i128::from(multiplier);
             if (meant * i128::from(multiplier) - wide_divisor) * (span.high / i128::from(multiplier)) < wide_divisor {
-                return self.quotient(&form.over(multiplier), meant as i64);
+                return self.divide(&form.over(multiplier), meant as i64, rewrites);
             }
         }
         if !self.rough_span(&form).is_modest()
@@ -52,7 +59,9 @@ impl Space {
             return Form::var(same.var);
         }
         if quality == Quality::Exact
-            && let Some(known) = self.by_other_quotient(&form, divisor).or_else(|| self.flattened(&form, divisor))
+            && let Some(left) = rewrites.checked_sub(1)
+            && let Some(known) =
+                self.by_other_quotient(&form, divisor, left).or_else(|| self.flattened(&form, divisor, left))
         {
             return known;
         }
@@ -83,19 +92,19 @@ impl Space {
     }
 
     /// The quotient, from one of the same dividend by a factor or a multiple of the divisor.
-    fn by_other_quotient(&mut self, form: &Form, divisor: i64) -> Option<Form> {
+    fn by_other_quotient(&mut self, form: &Form, divisor: i64, rewrites: u32) -> Option<Form> {
         let related = |other: i64| divisor % other == 0 || other % divisor == 0;
         let other = self.definitions().find(|it| it.dividend.same(form) && related(it.divisor))?;
         let known = Form::var(other.var);
         if other.divisor < divisor {
-            return Some(self.quotient(&known, divisor / other.divisor));
+            return Some(self.divide(&known, divisor / other.divisor, rewrites));
         }
         let remainder = form.add(&known, -other.divisor)?;
-        self.quotient(&remainder, divisor).add(&known, other.divisor / divisor)
+        self.divide(&remainder, divisor, rewrites).add(&known, other.divisor / divisor)
     }
 
     /// The shift of a sum that holds a quotient, as one division. Compilers divide by 7 in such steps.
-    fn flattened(&mut self, form: &Form, divisor: i64) -> Option<Form> {
+    fn flattened(&mut self, form: &Form, divisor: i64, rewrites: u32) -> Option<Form> {
         let (var, 1) = form.terms().next_back().filter(|_| form.terms().len() > 1 && divisor.count_ones() == 1)? else {
             return None;
         };
@@ -104,6 +113,6 @@ impl Space {
         let constant = form.constant.checked_mul(inner.divisor)?.checked_add(inner.dividend.constant)?;
         let whole = inner.dividend.exactly_less(&others, -inner.divisor)?.map(constant, |_, factor| factor);
         let divisor = divisor.checked_mul(inner.divisor).filter(|&it| i128::from(it) <= MODEST >> 4)?;
-        self.rough_span(&whole).is_modest().then(|| self.quotient(&whole, divisor))
+        self.rough_span(&whole).is_modest().then(|| self.divide(&whole, divisor, rewrites))
     }
 }
