@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::graph::{Base, Flags, Graph, Node, Op, Value};
 use super::origin::{Origins, Root};
+use super::program::Lead;
 use super::walk::{Leaks, Sink, Trace};
 use crate::code::{Arg, ArgKind, Kernel};
 
@@ -19,9 +20,19 @@ pub struct Ingredients {
     pub image: Vec<u64>,
     /// Values on the way that are multiplied or shifted, and look like parts of pointers.
     pub scaled: Vec<Value>,
+    /// Whether a pointer on the way is followed through LDS.
+    through_shared: bool,
 }
 
 impl Ingredients {
+    /// Whether a pointer from LDS meets an argument other than those that `leads` consist of. Its value is not known at
+    /// launch, so nothing shows whether that argument leads it to another allocation.
+    pub fn moves_shared_pointer(&self, leads: &[Lead]) -> bool {
+        let plain = |lead: &Lead| lead.words.first().copied().filter(|&word| *lead == Lead::word(word));
+        let is_other = |dword: &u32| !leads.iter().filter_map(plain).any(|word| (word & !3..word + 8).contains(dword));
+        self.through_shared && (self.any_member || self.dwords.iter().any(is_other))
+    }
+
     /// The bytes of the arguments that may hold a pointer among the ingredients. Half of a declared pointer counts, but
     /// a by-value word only as a whole.
     pub fn pointer_bytes(&self, kernel: &Kernel, indexable: &[Range<u32>]) -> Vec<Range<u32>> {
@@ -75,6 +86,10 @@ pub fn ingredients(graph: &mut Graph, trace: &Trace, origins: &Origins<'_>, mut 
     while let Some(value) = open.pop() {
         if !graph.has(value, Flags::TAINTED) || !seen.insert(value) {
             continue;
+        }
+        if let Some((stored, is_pointer)) = origins.stored_in_shared(graph, value) {
+            open.extend(stored);
+            found.through_shared |= is_pointer;
         }
         let mut indexed = None;
         match graph.node(value) {

@@ -98,12 +98,17 @@ pub fn survey(kernel: &Kernel, descriptor: &Descriptor, image: &Image) -> Result
     for same in accesses.chunk_by(|a, b| a.group == b.group) {
         let addresses = same.iter().map(|access| access.base).collect();
         let (found, group) = (ingredients(&mut graph, &trace, &origins, addresses), &mut program.groups[same[0].group]);
+        if !group.leads.is_empty() && found.moves_shared_pointer(&group.leads) {
+            group.leads.push(Lead { untraced: true, ..Lead::default() });
+            (group.from, group.unconditional) = (Start::Zero, true);
+        }
         group.suspects = found.pointer_bytes(kernel, &program.aggregates);
         let scaled = ingredients(&mut graph, &trace, &origins, found.scaled).pointer_bytes(kernel, &program.aggregates);
         if scaled.iter().map(|bytes| bytes.len()).sum::<usize>() >= 16 {
             group.scaled = scaled;
         }
     }
+    accesses.retain(|access| !program.groups[access.group].unconditional);
     for (first, access) in trace.unmodelled.iter().zip([code::Access::ReadOnly, code::Access::WriteOnly]) {
         let cause = first.map(|(at, inst)| Cause::at(at, &inst, Reason::UnmodelledAccess));
         program.groups.extend(cause.map(|cause| Group::always(Lead::default(), access, cause)));

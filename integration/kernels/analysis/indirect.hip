@@ -31,6 +31,12 @@ KERNEL picked_by_block(Lists lists) { lists.out[blockIdx.x][threadIdx.x] = lists
 
 KERNEL picked_by_argument(Lists lists, int which) { lists.out[which][X] = lists.in[which ^ 1][X]; }
 
+struct Tables {
+    int** of[2];
+};
+
+KERNEL picked_table(Tables tables) { tables.of[blockIdx.x][0][threadIdx.x] = 1; }
+
 struct Jobs {
     Job job[2];
 };
@@ -49,6 +55,34 @@ KERNEL shared_struct(Job job) {
     if (threadIdx.x == 0) shared = job;
     __syncthreads();
     shared.out[X] = shared.in[X];
+}
+
+KERNEL shared_moved(char* first, long distance) {
+    __shared__ char* shared;
+    if (threadIdx.x == 0) shared = first + distance;
+    __syncthreads();
+    shared[X] = 1;
+}
+
+KERNEL shared_then_moved(char* first, int distance) {
+    __shared__ char* volatile shared;
+    if (threadIdx.x == 0) shared = first;
+    __syncthreads();
+    shared[distance + X] = 1;
+}
+
+KERNEL shared_with_distance(Job job) {
+    __shared__ Job shared;
+    if (threadIdx.x == 0) shared = job;
+    __syncthreads();
+    shared.out[shared.count + X] = 1;
+}
+
+KERNEL shared_entry_moved(char** table, long distance) {
+    __shared__ char* shared;
+    if (threadIdx.x == 0) shared = table[0] + distance;
+    __syncthreads();
+    shared[X] = 1;
 }
 
 NOINLINE void redirect(int** slot, int* to) { *slot = to; }

@@ -1,6 +1,6 @@
 //! Pointers that a kernel fetches: from tables, from arrays among its arguments, and from LDS.
 
-use hipskip::analysis::{Metadata, STRAY_DISTANCE};
+use hipskip::analysis::{Launch, Metadata, STRAY_DISTANCE};
 
 use crate::origins::{WAVE, put_words, reached};
 use crate::rig::{Rig, bytes, committed};
@@ -25,6 +25,10 @@ fn fetched_pointers_are_told_apart() {
             ("picked_by_argument", &[a, b, c, d, 1], &[], "r--w"),
             ("picked_by_data", &[d, a, 5, b, a, 5, c], &[1], "rwwr"),
             ("shared_struct", &[a, 5, b], &[], "r*w*--"),
+            ("shared_moved", &[a, c - a], &[], "w*--- ?w"),
+            ("shared_then_moved", &[a, c - a], &[], "w*--- ?w"),
+            ("shared_with_distance", &[a, (c - b) / 4, b], &[], "w*w*-- ?w"),
+            ("shared_entry_moved", &[d, c - a], &[a], "---r ?w"),
             ("shared_redirected", &[a, b, d, 1], &[], "w*w*-- ?w"),
             ("shared_exchanged", &[a, b], &[], "w*w*-- ?w"),
             ("shared_bytewise", &[a, d], &[b], "w*--r ?w"),
@@ -47,6 +51,20 @@ fn fetched_pointers_are_told_apart() {
         assert_eq!(found.replace('*', ""), "rw--", "{}", build.name);
     }
     assert!(misses.is_empty(), "{}", misses.join("\n"));
+}
+
+#[test]
+fn a_picked_table_may_lie_in_memory_that_is_not_known() {
+    for build in committed(&BUILDS) {
+        let mut rig = Rig::new(&build, 2 * STRAY_DISTANCE);
+        let [a, b, c, d] = rig.addresses();
+        put_words(&rig, c, &[a]);
+        put_words(&rig, d, &[b]);
+        rig.buffers.splice(2.., std::iter::once(c..c + 8));
+        let (effects, args) = (rig.effects("picked_table", Metadata::Use), rig.pack("picked_table", &[c, d]));
+        let footprint = rig.predict(&effects, &Launch::new(&args, [2, 1, 1], WAVE));
+        assert!(footprint.unknown_writes.is_some(), "{}", build.name);
+    }
 }
 
 #[test]

@@ -105,7 +105,8 @@ impl<'a> Resolver<'a> {
             inside.then(|| SmallVec::from_elem((reach.range.clone(), via, reach.phase), 1))
         } else {
             let (homes, failed) = self.homes(group, depth);
-            (failed.is_none() && group.leads.iter().all(|lead| lead.image.is_none()))
+            // Members count as found if any of them is, while the others may be tables in memory that is not known.
+            (failed.is_none() && group.leads.iter().all(|lead| lead.image.is_none() && !lead.members))
                 .then(|| with_phase(self.parts(reach, &homes), reach.phase).collect())
         }
     }
