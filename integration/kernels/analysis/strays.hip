@@ -61,3 +61,16 @@ KERNEL chosen_then_walked(int* a, int* b, int steps) {
     int* at = (threadIdx.x & 1 ? a : b) + X;
     for (int step = 0; step < steps; step++, at += 64) *at = 1;
 }
+
+KERNEL batches_with_header(int* index, int* a, long stride) { a[stride * (threadIdx.x / 32) + 5 + index[X]] = 1; }
+
+KERNEL entry_batches(int** table, long stride) { table[0][stride * (threadIdx.x / 32) + X] = 1; }
+
+KERNEL moved_beside_byte(unsigned char* index, int* a, long distance) {
+    a[(index[4 * X] & 1) * distance + index[X + 300]] = 1;
+}
+
+KERNEL moved_in_one_arm(int* flags, int* a, long distance) {
+    if (flags[blockIdx.x]) a += distance, flags[99] = 0;
+    a[threadIdx.x] = 1;
+}

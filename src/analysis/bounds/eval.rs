@@ -305,8 +305,9 @@ impl Evaluator<'_> {
                     let (span, of_arm) = self.estimate(arm);
                     let span = if wide { span } else { span.plus(-((span.low + (1 << 31)) >> 32 << 32)) };
                     // Between two pointers lie other allocations, which neither leads to.
-                    let apart = hull.is_some_and(|hull| hull.meet(span).is_empty() && hull.hull(span).low >> 32 > 0);
-                    let of_arm = if apart { Quality::Loose } else { of_arm };
+                    let apart = hull.filter(|hull| hull.meet(span).is_empty() && hull.hull(span).low >> 32 > 0);
+                    self.room.choices.extend(apart.iter().flat_map(|hull| [hull.low as u64, span.low as u64]));
+                    let of_arm = if apart.is_some() { Quality::Loose } else { of_arm };
                     (hull, quality) = (Some(hull.map_or(span, |hull| hull.hull(span))), quality.max(of_arm));
                 }
                 self.undo(mark);

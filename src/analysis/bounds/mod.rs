@@ -34,8 +34,8 @@ pub struct Reach {
     pub range: Range<u64>,
     /// Whether the range is what the code sets, rather than an estimate.
     pub bounded: bool,
-    /// Whether that bound may be only what the type of a narrow loaded index allows.
-    pub by_type: bool,
+    /// If that bound may be only what the type of a narrow loaded index allows, the addresses without that index.
+    pub unindexed: Option<Range<u64>>,
     /// Whether addresses count from the start of the code object.
     pub in_image: bool,
     /// The address if each index is as near to zero as it can be.
@@ -59,7 +59,7 @@ impl Reach {
             group,
             range: ANYWHERE,
             bounded: false,
-            by_type: false,
+            unindexed: None,
             in_image: false,
             anchor: 0,
             hops: (0, 0),
@@ -88,6 +88,8 @@ impl Reach {
 pub struct Room {
     pub reaches: Vec<Reach>,
     pub regions: Vec<Region>,
+    /// The addresses that choices between distant pointers were found to have.
+    pub choices: Vec<u64>,
     /// The value of each fixed term.
     fixed: Vec<u64>,
     /// For each term, one more than its index in `forms`, or 0.
@@ -114,6 +116,7 @@ struct Evaluator<'a> {
 pub fn evaluate(program: &Program, launch: &Launch<'_>, room: &mut Room) {
     room.reaches.clear();
     room.regions.clear();
+    room.choices.clear();
     let extents: [i64; IDS] =
         std::array::from_fn(|id| i64::from(if id < 3 { launch.block[id] } else { launch.grid[id - 3] }));
     if extents.contains(&0) {
@@ -321,7 +324,10 @@ impl Evaluator<'_> {
         reach.range = start..(span.high + i128::from(bytes)).max(0) as u64;
         reach.bounded =
             !relative && (quality == Quality::Exact || quality == Quality::Firm && span.width() < FIRM_WIDTH);
-        reach.by_type = quality == Quality::Firm && space.has_narrow_unknown(&address);
+        if quality == Quality::Firm && reach.bounded {
+            let rest = space.without_narrow_unknowns(&address).map(|rest| space.span(&rest));
+            reach.unindexed = rest.filter(|rest| rest.is_modest()).map(|rest| rest.low as u64..(rest.high + 1) as u64);
+        }
         if group.writes && reach.bounded && span.low >= 0 {
             let mut collect = |fit| {
                 let first = regions.len();

@@ -157,11 +157,16 @@ impl Space {
         fresh
     }
 
-    /// Whether a form depends on data that may be any number of 8, 16 or 24 bits, less a sentinel or the negative ones.
-    pub fn has_narrow_unknown(&self, form: &Form) -> bool {
-        let is_type = |width: u64| matches!(width | 1, 0xff | 0x7fff | 0xffff | 0xff_ffff);
-        let mut variables = form.terms().map(|(var, _)| self.vars[usize::from(var)]);
-        variables.any(|it| it.quality == Quality::Firm && is_type(it.high.abs_diff(it.low)))
+    /// A form with its narrow data as near to zero as it can be, if it has any. Such data may be any number of 8, 16 or
+    /// 24 bits, less a sentinel or the negative ones.
+    pub fn without_narrow_unknowns(&self, form: &Form) -> Option<Form> {
+        let is_narrow = |var: Var| {
+            let Variable { low, high, quality, .. } = self.vars[usize::from(var)];
+            quality == Quality::Firm && matches!(high.abs_diff(low) | 1, 0xff | 0x7fff | 0xffff | 0xff_ffff)
+        };
+        let narrow = form.map(form.constant, |var, factor| if is_narrow(var) { factor } else { 0 });
+        let rest = |var, factor| if is_narrow(var) { 0 } else { factor };
+        (narrow.terms().len() > 0).then(|| form.map(self.nearest_origin(&narrow) as i64, rest))
     }
 
     /// The constraints that bear on `form`. A quotient that nothing else mentions rules out no value.

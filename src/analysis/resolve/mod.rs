@@ -174,15 +174,15 @@ impl<'a> Resolver<'a> {
     /// Whether a narrow index into a whole allocation could count past it. Its type then says no more than `int` would.
     fn is_bound_too_wide(&self, group: &Group, reach: &Reach) -> bool {
         let mut too_wide = false;
-        if reach.by_type
+        if let Some(unindexed) = &reach.unindexed
             && let [lead] = &*group.leads
             && let [offset] = *lead.words
             && *lead == Lead::word(offset)
             && let pointer @ ..ADDRESS_LIMIT = self.launch.word(offset)
         {
             self.memory.allocations(pointer..pointer + 1, &mut |home| {
-                let inside = home.start <= reach.range.start && reach.range.end <= home.end;
-                too_wide |= home.start == pointer && home.contains(&reach.anchor) && !inside;
+                let holds = |range: &Range<u64>| home.contains(&range.start) && range.end <= home.end;
+                too_wide |= home.start == pointer && holds(unindexed) && !holds(&reach.range);
             });
         }
         too_wide
@@ -304,7 +304,8 @@ impl<'a> Resolver<'a> {
         let mut parts: Homes =
             homes.iter().filter_map(|(home, via)| Some((overlap(home, &reach.range)?, *via))).collect();
         // A wide range beside the homes is only the half of an index's values that a test such as `!= -1` splits off.
-        let left_home = parts.is_empty() && i128::from(reach.range.end - reach.range.start) < FIRM_WIDTH;
+        let narrow = i128::from(reach.range.end - reach.range.start) < FIRM_WIDTH;
+        let left_home = parts.is_empty() && narrow;
         let mut add = |home| parts.extend(overlap(&home, &reach.range).map(|part| (part, Via::Address)));
         if left_home {
             self.memory.allocations(reach.range.clone(), &mut add);
@@ -320,13 +321,21 @@ impl<'a> Resolver<'a> {
                 }
             });
         }
-        // A batch's stride may be the distance from one allocation to the next.
+        // One of the pointers in a choice may be another, moved by a distance.
+        for &at in self.room.choices.iter().filter(|&&at| narrow && at < ADDRESS_LIMIT) {
+            if !homes.iter().any(|(home, _)| home.contains(&at)) {
+                self.memory.allocations(at..at + 1, &mut add);
+            }
+        }
+        // A batch's stride may be the distance from one allocation to the next, and each may be entered at an offset.
         let (step, count) = reach.hops;
+        let first = homes.iter().find(|(home, _)| home.contains(&reach.anchor));
+        let offset = first.map_or(0, |(home, _)| reach.anchor - home.start);
         for at in (1..=count.min(HOPS)).map(|hop| reach.anchor.wrapping_add(step.wrapping_mul(hop))) {
             let mut landed = false;
             if (1..ADDRESS_LIMIT).contains(&at) && !homes.iter().any(|(home, _)| home.contains(&at)) {
                 self.memory.allocations(at..at + 1, &mut |home| {
-                    if home.start == at {
+                    if at - home.start <= offset {
                         landed = true;
                         add(home);
                     }
