@@ -2,6 +2,7 @@
 
 mod bytes;
 mod indirect;
+mod locals;
 mod origins;
 mod rig;
 #[path = "../support/mod.rs"]

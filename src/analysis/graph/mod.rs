@@ -106,7 +106,7 @@ pub enum Node {
 bitflags::bitflags! {
     /// What is known of a value without walking it.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub struct Flags: u8 {
+    pub struct Flags: u16 {
         /// It has 64 bits.
         const WIDE = 1;
         /// It may differ between the lanes of a wave.
@@ -123,14 +123,25 @@ bitflags::bitflags! {
         const DATA = 64;
         /// It looks like part of a pointer. This only guides effort.
         const POINTER = 128;
+        /// It is computed from the private aperture itself, so it stays `PRIVATE` even when it is scaled.
+        const APERTURE = 256;
     }
 }
 
 impl Flags {
     pub const MASK: Self = Self::LOWER_MASK.union(Self::UPPER_MASK);
     /// What a result inherits from its operands.
-    const INHERITED: Self =
-        Self::VARYING.union(Self::TAINTED).union(Self::PRIVATE).union(Self::DATA).union(Self::POINTER);
+    const INHERITED: Self = Self::VARYING
+        .union(Self::TAINTED)
+        .union(Self::PRIVATE)
+        .union(Self::DATA)
+        .union(Self::POINTER)
+        .union(Self::APERTURE);
+
+    /// The flags of a value that is taken for a number. An address may be rounded by a division, or shifted and back.
+    fn as_number(self) -> Self {
+        if self.contains(Self::APERTURE) { self } else { self - Self::PRIVATE }
+    }
 }
 
 /// A condition that decision diagrams treat as indivisible.
@@ -220,7 +231,7 @@ impl Graph {
         for value in [0, 1, u32::MAX] {
             graph.constant(value);
         }
-        graph.leaf(Node::PrivateAperture, Flags::PRIVATE, 0xffff_0000);
+        graph.leaf(Node::PrivateAperture, Flags::PRIVATE | Flags::APERTURE, 0xffff_0000);
         graph.leaf(Node::SharedAperture, Flags::empty(), 0xffff_0000);
         graph.live = graph.atom(Atom::Live, Traits { varying: true, born: 0 });
         graph.atoms.push(Atom::Free);
@@ -310,7 +321,7 @@ impl Graph {
     pub fn mix(&mut self, inputs: &[Value], varying: bool, bits: u32) -> Value {
         let mut result = self.opaque(varying, bits);
         for &input in inputs {
-            let flags = self.flags(input) & (Flags::TAINTED | Flags::PRIVATE);
+            let flags = self.flags(input) & (Flags::TAINTED | Flags::PRIVATE | Flags::APERTURE);
             if !flags.is_empty() {
                 result = self.fresh(Node::Mix(result, input), self.flags(result) | flags, bits);
             }

@@ -181,6 +181,7 @@ pub fn walk(kernel: &Kernel, descriptor: &Descriptor, image: &Image) -> Outcome<
         }
         walker.denied = Leaks::empty();
         walker.trace = Trace { leaks: walker.trace.leaks, loops: walker.trace.loops, ..Trace::default() };
+        walker.reset_scratch();
     }
 }
 

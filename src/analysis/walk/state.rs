@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Walker;
+use super::{Leaks, Walker};
 use crate::analysis::graph::{Flags, Graph, Node, Pred, Value};
 use crate::isa::Reg;
 
@@ -71,11 +71,12 @@ impl Walker<'_> {
 
     /// The cell for dword number `index` of the lane's scratch.
     pub(super) fn slot(&mut self, index: u32) -> usize {
+        let private = self.leaked(Leaks::INDEXED);
         let Cells { slots, scratch, initial, .. } = &mut self.cells;
         *slots.entry(index).or_insert_with(|| {
             // A store at an unknown offset may already have reached it.
             let nothing = undefined(&mut self.graph, Flags::VARYING);
-            initial.push(clobbered(&mut self.graph, nothing));
+            initial.push(clobbered(&mut self.graph, nothing, private));
             scratch.push(initial.len() - 1);
             initial.len() - 1
         })
@@ -164,15 +165,25 @@ impl Walker<'_> {
     /// Lets every scratch slot hold what a store at an unknown offset wrote. Spilled scalars are in no array.
     pub(super) fn clobber_scratch(&mut self) {
         self.work += self.cells.scratch.len() as u64 / 16;
+        let private = self.leaked(Leaks::INDEXED);
         for index in 0..self.cells.scratch.len() {
             let cell = self.cells.scratch[index];
             let (held, view) = (self.get(cell), self.vector_view(self.get(cell)));
             if !matches!(self.graph.node(view), Node::Clobbered(_)) {
-                let vector = clobbered(&mut self.graph, view);
+                let vector = clobbered(&mut self.graph, view, private);
                 let value =
                     if held == view { vector } else { self.keep_spills(&Spills { vector, ..self.lane_view(held) }) };
                 self.set(cell, value);
             }
+        }
+    }
+
+    /// Renews what the scratch slots hold at first, after a walk has found new leaks.
+    pub(super) fn reset_scratch(&mut self) {
+        let private = self.leaked(Leaks::INDEXED);
+        for &cell in &self.cells.scratch {
+            let nothing = undefined(&mut self.graph, Flags::VARYING);
+            self.cells.initial[cell] = clobbered(&mut self.graph, nothing, private);
         }
     }
 
@@ -202,7 +213,8 @@ impl Walker<'_> {
     }
 }
 
-fn clobbered(graph: &mut Graph, value: Value) -> Value {
-    let flags = graph.flags(value) & Flags::PRIVATE | Flags::VARYING | Flags::DATA | Flags::TAINTED;
+/// `private` says whether a private address may be what was stored. A choice or a loop sees only this value's flags.
+fn clobbered(graph: &mut Graph, value: Value, private: Flags) -> Value {
+    let flags = graph.flags(value) & Flags::PRIVATE | private | Flags::VARYING | Flags::DATA | Flags::TAINTED;
     graph.fresh(Node::Clobbered(value), flags, u32::MAX)
 }
