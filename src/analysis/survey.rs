@@ -162,6 +162,8 @@ fn note_atomic(
     let guarded = site.guarded;
     // Even a loaded pointer is private only if a private address can have been stored.
     let spaces = if graph.has(address, Flags::PRIVATE) { spaces } else { spaces - Spaces::PRIVATE };
+    // Origins take a scaled or masked distance to a local variable for an index.
+    let spaces = if graph.has(address, Flags::APERTURE) { spaces | (site.spaces & Spaces::PRIVATE) } else { spaces };
     let known_target = leads.iter().all(Lead::has_known_origin);
     let found = all.entry(site.at).or_insert(Found {
         address: site.at,

@@ -1,4 +1,4 @@
-// Kernels that change a local index through a flat pointer, and then store at that index.
+// Kernels that change a local variable through a flat pointer.
 // build: locals.hipfb
 // build: locals-19.hipfb clang=19 targets=gfx90a,gfx1100 -O2
 // build: locals-O0.hipfb targets=gfx1201 -O0
@@ -7,7 +7,7 @@
 #define T int(threadIdx.x)
 
 // Too many pointers for registers.
-#define TABLE     \
+#define TABLE       \
     int* table[40]; \
     for (int i = 0; i < 40; i++) table[i] = other + i
 
@@ -47,4 +47,29 @@ KERNEL shifted(int* out, int* other, int* index, int n, int k) {
 KERNEL rounded_up(int* out, int* other, int* index, int n, int k) {
     int at;
     STORE_THROUGH((int*)(((unsigned long)&at + n - 1) / n * n));
+}
+
+__device__ __attribute__((noinline)) void count(unsigned long address) {
+    __hip_atomic_fetch_add((unsigned long*)address, 1, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+}
+
+KERNEL count_listed(unsigned long* out, int* other, int n, int k) {
+    unsigned long total = 0;
+    TABLE;
+    if (n) table[k] = (int*)&total;
+    __syncthreads();
+    count((unsigned long)table[0]);
+    out[T] = total;
+}
+
+KERNEL count_at_distance(unsigned long* out, unsigned long* other, int k) {
+    unsigned long total = 0, base = (unsigned long)other;
+    count(base + ((unsigned long)&total - base) * (k & 1));
+    out[T] = total;
+}
+
+KERNEL count_masked(unsigned long* out, unsigned long* other, unsigned long mask) {
+    unsigned long total = 0, base = (unsigned long)other;
+    count(base ^ (((unsigned long)&total ^ base) & mask));
+    out[T] = total;
 }
