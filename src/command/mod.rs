@@ -9,6 +9,7 @@ mod libraries;
 mod preload;
 mod run;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -69,7 +70,7 @@ pub fn main() -> ExitCode {
         Command::Install(options) => install::run(&options),
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("hipskip: {error}");
+        let _ = writeln!(io::stderr(), "hipskip: {error}");
         ExitCode::FAILURE
     })
 }

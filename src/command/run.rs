@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
@@ -57,6 +57,9 @@ pub fn run(options: &Options) -> Outcome {
         }
     };
 
+    // A reader that has seen enough must not cost the report, or the program's exit status.
+    // SAFETY: ignoring a signal has no preconditions.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
     let violations = options.publish(results.path());
     drop(results);
     if status.success() && violations.as_ref().is_ok_and(|&count| options.verify && count > 0) {
@@ -64,7 +67,7 @@ pub fn run(options: &Options) -> Outcome {
     }
     match violations {
         Err(error) if status.success() => return Err(error),
-        Err(error) => eprintln!("hipskip: {error}"),
+        Err(error) => _ = writeln!(io::stderr(), "hipskip: {error}"),
         Ok(_) => {}
     }
     Ok(child::exit_like(status))
@@ -93,7 +96,7 @@ impl Options {
     /// Prints the summary, writes the files that were asked for, and returns the number of violations.
     fn publish(&self, results: &Path) -> Result<u64, Failure> {
         let report = report::collect(results)?;
-        eprint!("{}", report.summary());
+        let _ = write!(io::stderr(), "{}", report.summary());
         if let Some(path) = &self.report {
             report.write(path).map_err(|error| cannot_write(path, &error))?;
         }

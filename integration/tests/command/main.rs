@@ -81,6 +81,16 @@ fn a_closed_pipe_ends_the_command_quietly() {
     assert_eq!((output.status.signal(), texts(&output).1.as_str()), (Some(libc::SIGPIPE), ""));
 }
 
+#[test]
+fn a_closed_pipe_costs_neither_the_report_nor_the_exit_status() {
+    let ((reader, writer), folder) = (std::io::pipe().unwrap(), tempfile::tempdir().unwrap());
+    drop(reader);
+    let (report, mut command) = (folder.path().join("report.json"), hipskip());
+    command.args(["run", "--report"]).arg(&report).args(["--", "sh", "-c", "exit 7"]).stderr(writer);
+    assert_eq!(command.status().unwrap().code(), Some(7));
+    assert!(fs::read_to_string(report).unwrap().contains("requested"));
+}
+
 /// Where `run` takes the shim from, or its complaint.
 fn preloaded_from(cache: &Path, temporary: &Path) -> Result<PathBuf, String> {
     let mut command = shell("printf %s $LD_PRELOAD");
