@@ -76,6 +76,10 @@ pub fn is_rocm_itself(object: &Object<'_>) -> bool {
     ROCM_ITSELF.iter().any(|name| object.soname().starts_with(name))
 }
 
+pub fn is_hsa(function: &CStr) -> bool {
+    function.to_bytes().starts_with(b"hsa_")
+}
+
 pub fn uses_hsa(object: &Object<'_>) -> String {
     let name = if object.path.is_empty() { "the program".into() } else { String::from_utf8_lossy(object.soname()) };
     format!("{name} uses HSA directly, so it can write device memory unseen")
@@ -126,7 +130,7 @@ fn examine(object: &Object<'_>) -> Option<String> {
         return Some(uses_hsa(object));
     }
     object.imports().find_map(|name| match name.to_bytes() {
-        [b'h', b's', b'a', b'_', ..] => Some(uses_hsa(object)),
+        _ if is_hsa(name) => Some(uses_hsa(object)),
         [b'h', b'i', b'p', b'A'..=b'Z', ..] if escapes_the_front(name) => {
             Some(format!("the program calls {}, which this hipskip does not know", name.to_string_lossy()))
         }

@@ -6,8 +6,9 @@
 
 use smallvec::SmallVec;
 
-use super::form::{Form, Var, gcd};
+use super::form::{Form, Var};
 use super::space::Space;
+use crate::analysis::graph::gcd;
 use crate::analysis::region::{Fit, Region, Repeat};
 
 /// The most variables in one system.

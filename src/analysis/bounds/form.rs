@@ -1,5 +1,7 @@
 //! Linear forms with integer coefficients.
 
+use crate::analysis::graph::gcd;
+
 /// An index into the variables of a launch.
 pub type Var = u16;
 
@@ -15,13 +17,6 @@ pub struct Form {
     vars: [Var; CAPACITY],
     /// Never zero.
     factors: [i64; CAPACITY],
-}
-
-pub fn gcd(mut a: u64, mut b: u64) -> u64 {
-    while b > 1 {
-        (a, b) = (b, a % b);
-    }
-    if b == 1 { 1 } else { a }
 }
 
 impl Form {

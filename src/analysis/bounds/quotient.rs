@@ -1,8 +1,9 @@
 //! Quotients of linear forms. Each is a variable with a constraint that defines it, and those of one dividend are
 //! defined by each other, so that the digits of an index stay digits.
 
-use super::form::{Form, Var, gcd};
+use super::form::{Form, Var};
 use super::space::{MODEST, Quality, Row, Space, Span};
+use crate::analysis::graph::gcd;
 
 /// How often a quotient is rewritten in terms of another. The steps can lead back to where they began.
 const REWRITES: u32 = 6;

@@ -13,7 +13,7 @@ mod wide;
 use rustc_hash::FxHashMap;
 
 pub use self::logic::{AtomId, Logic, Pred, Traits};
-pub use self::op::{Op, Test, cut, signed};
+pub use self::op::{Op, Test, cut, gcd, signed};
 
 /// A formula. Its operands have lower numbers than it has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

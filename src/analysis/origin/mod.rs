@@ -89,6 +89,11 @@ impl Sum {
         self.plus.first().is_some_and(|&root| root < Root::Null)
     }
 
+    /// Whether it has a candidate, or is null.
+    fn has_origin(&self) -> bool {
+        self.has_candidate() || self.is_within(Root::Null)
+    }
+
     fn combine(&self, other: &Self, subtract: bool) -> Self {
         let (plus, minus) =
             if subtract { (&other.minus[..], &other.plus[..]) } else { (&other.plus[..], &other.minus[..]) };
@@ -309,8 +314,7 @@ impl<'a> Origins<'a> {
             Node::Shuffled(inner) => {
                 // What has lost its origin may still be a pointer, and must not pass for a number among others.
                 let lost = Sum::of(if graph.has(inner, Flags::TAINTED) { Root::Data } else { Root::Null });
-                let kept = |sum: &Sum| sum.has_candidate() || sum.is_within(Root::Null);
-                let sums = self.found[&inner].iter().map(|sum| if kept(sum) { sum } else { &lost });
+                let sums = self.found[&inner].iter().map(|sum| if sum.has_origin() { sum } else { &lost });
                 return self.settle(sums.cloned().collect());
             }
             Node::Either(a, b) => {

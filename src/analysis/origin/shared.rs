@@ -3,7 +3,7 @@
 //! Compilers keep structs there whose address a function is given, so this is not only for `__shared__` pointers.
 
 use super::{Origins, Root, Sum};
-use crate::analysis::graph::{Flags, Graph, Node, Op, Value};
+use crate::analysis::graph::{Flags, Graph, Node, Op, Value, gcd};
 use crate::analysis::walk::{SharedAddress, Sink, Site, Trace};
 use crate::code::Spaces;
 
@@ -15,7 +15,7 @@ const STORES: usize = 256;
 /// The addresses `phase + k * stride`, for any integer `k`.
 #[derive(Clone, Copy)]
 pub struct Places {
-    stride: u32,
+    stride: u64,
     phase: i32,
 }
 
@@ -44,15 +44,15 @@ impl Places {
             Node::Binary(Op::Mul, a, b) if depth > 0 => match (part(a), part(b)) {
                 (a, Self { stride: 0, phase: factor }) => {
                     // A huge factor divides by overflowing, and then only its low bits tell.
-                    let stride = u64::from(a.stride) * u64::from(factor.unsigned_abs());
-                    let stride = if stride >> 16 == 0 { stride as u32 } else { 1 << stride.trailing_zeros().min(16) };
+                    let stride = a.stride * u64::from(factor.unsigned_abs());
+                    let stride = if stride >> 16 == 0 { stride } else { 1 << stride.trailing_zeros().min(16) };
                     Self { stride, phase: a.phase.wrapping_mul(factor) }
                 }
                 _ => Self::ANY,
             },
             Node::Select(_, a, b) if depth > 0 => {
                 let (a, b) = (part(a), part(b));
-                Self { stride: gcd(gcd(a.stride, b.stride), a.phase.abs_diff(b.phase)), ..a }
+                Self { stride: gcd(gcd(a.stride, b.stride), a.phase.abs_diff(b.phase).into()), ..a }
             }
             _ => Self { stride: 1 << graph.bits(value).trailing_zeros().min(16), phase: 0 },
         }
@@ -64,15 +64,11 @@ impl Places {
 
     /// Whether a dword at one of these may overlap a dword at one of those, and whether it then is the same dword.
     fn meets(self, other: Self) -> Option<bool> {
-        let (stride, distance) = (gcd(self.stride, other.stride), self.phase.abs_diff(other.phase));
+        let (stride, distance) = (gcd(self.stride, other.stride), u64::from(self.phase.abs_diff(other.phase)));
         let ahead = distance.checked_rem(stride).unwrap_or(distance);
         let nearest = if stride == 0 { ahead } else { ahead.min(stride - ahead) };
         (nearest < 4).then_some(ahead == 0 && !matches!(stride, 1..4))
     }
-}
-
-fn gcd(a: u32, b: u32) -> u32 {
-    if b == 0 { a } else { gcd(b, a % b) }
 }
 
 /// A dword that may be stored in LDS.
@@ -142,7 +138,7 @@ impl Origins<'_> {
         // Constants are not among the stores.
         let mut sums = vec![Sum::of(Root::Null)];
         for (store, same) in self.meeting(places) {
-            let kept = |sum: &Sum| same && store.whole && (sum.has_candidate() || sum.is_within(Root::Null));
+            let kept = |sum: &Sum| same && store.whole && sum.has_origin();
             let stored = self.found[&store.value].iter();
             sums.extend(stored.map(|sum| if kept(sum) { sum.clone() } else { Sum::of(Root::Data) }));
         }
@@ -153,5 +149,5 @@ impl Origins<'_> {
 /// Whether an address is in memory that the host knows, or in scratch.
 fn is_not_shared(sum: &Sum) -> bool {
     let elsewhere = |root: &Root| !root.is_loaded() && *root != Root::Shared;
-    (sum.has_candidate() || sum.is_within(Root::Null)) && sum.plus.iter().all(elsewhere)
+    sum.has_origin() && sum.plus.iter().all(elsewhere)
 }

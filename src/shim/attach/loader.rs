@@ -99,10 +99,6 @@ fn beside(action: impl FnOnce() + std::panic::UnwindSafe) {
     }
 }
 
-fn is_hsa(name: &CStr) -> bool {
-    name.to_bytes().starts_with(b"hsa_")
-}
-
 fn is_hip(name: &CStr) -> bool {
     match name.to_bytes() {
         [b'_', b'Z', rest @ ..] => rest.iter().skip_while(|byte| !byte.is_ascii_lowercase()).take(3).eq(b"hip"),
@@ -121,13 +117,13 @@ fn is_hip(name: &CStr) -> bool {
 unsafe fn choose(handle: *mut c_void, name: *const c_char, caller: u64, choices: [Address; 3]) -> Address {
     // SAFETY: the caller's promise.
     let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) });
-    let of_rocm = name.filter(|name| is_hip(name) || is_hsa(name));
+    let of_rocm = name.filter(|name| is_hip(name) || routes::is_hsa(name));
     of_rocm.map_or(choices[0], |name| choose_for_rocm(handle, name, caller, choices))
 }
 
 #[inline(never)]
 fn choose_for_rocm(handle: *mut c_void, name: &CStr, caller: u64, [real, redirect, nothing]: [Address; 3]) -> Address {
-    if is_hsa(name) {
+    if routes::is_hsa(name) {
         beside(|| {
             let user = loaded::at(caller, |object| (!routes::is_rocm_itself(object)).then(|| routes::uses_hsa(object)));
             user.flatten().iter().for_each(|reason| process::lose_sight(reason));

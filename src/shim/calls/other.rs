@@ -9,7 +9,7 @@ use super::{Invocation, binaries, copy, pooling};
 use crate::hip::{Call, FunctionLaunchParams, GraphNodeParams, KernelNodeParams, LaunchParams, Status, Stream};
 use crate::plan::Use;
 use crate::report::Reason;
-use crate::shim::model::timeline::{ANY_STREAM, Entered, Nature};
+use crate::shim::model::timeline::{ANY_STREAM, Entered, Mark, Nature};
 use crate::shim::model::why::Why;
 use crate::shim::observer::{self, Does};
 use crate::shim::process::{self, Locked};
@@ -96,7 +96,7 @@ pub fn queue_write(invocation: &Invocation, state: &mut Locked, range: &Range<u6
         }
     }
     if written.or(read).is_some() {
-        work.iter().for_each(|work| state.timeline.mark_join(work.stamp));
+        work.iter().for_each(|work| state.timeline.mark(work.stamp, Mark::Join));
     }
     work
 }

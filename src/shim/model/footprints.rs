@@ -7,7 +7,7 @@ use std::sync::{Arc, PoisonError};
 
 use super::Model;
 use super::kernels::{Kernel, Variant, target_of};
-use super::timeline::Horizon;
+use super::timeline::{Horizon, Mark};
 use super::waiting::Waiting;
 use super::why::{Culprit, Why};
 use crate::analysis::{self, AtomicSite, DeviceMemory, Footprint, Launch, Region, Touch, Via};
@@ -119,10 +119,10 @@ impl Model {
             |reason, touch| Why { reason, culprit: Culprit::Kernel(kernel.name.clone(), argument(variant, touch)) };
         if !self.timeline.clocks().is_finished(work) {
             match variant.waiting() {
-                Waiting::Polls => self.timeline.mark_gate(work),
-                Waiting::Unlikely if self.reaches_host(&footprint.reads) => self.timeline.mark_gate(work),
+                Waiting::Polls => self.timeline.mark(work, Mark::Gate),
+                Waiting::Unlikely if self.reaches_host(&footprint.reads) => self.timeline.mark(work, Mark::Gate),
                 Waiting::Never if self.keeps_to_device(footprint) => {}
-                _ => self.timeline.mark_loose(work),
+                _ => self.timeline.mark(work, Mark::Loose),
             }
         }
         for touch in &footprint.volatile {

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering;
 use super::Model;
 use super::allocations::Memory;
 use super::kernels::{Code, Kernel};
-use super::timeline::{Entered, Kind, Nature, Timeline};
+use super::timeline::{Entered, Kind, Mark, Nature, Timeline};
 use super::why::{Culprit, Why};
 use crate::analysis::Launch;
 use crate::plan::{Stamp, StreamId};
@@ -115,7 +115,7 @@ impl Log {
 
     /// Gives up on the entries, which then count as writing anything.
     fn abandon(&mut self, timeline: &mut Timeline) {
-        self.entries.iter().for_each(|entry| timeline.mark_opaque(entry.work));
+        self.entries.iter().for_each(|entry| timeline.mark(entry.work, Mark::Opaque));
         self.clear();
     }
 }
@@ -142,7 +142,7 @@ impl Model {
         let kernel = self.registry.kernels.get(&(request.handle(), self.timeline.device(stream)))?;
         let work = self.timeline.enter(stream, Nature::Open);
         if !logs {
-            self.timeline.mark_opaque(work.stamp);
+            self.timeline.mark(work.stamp, Mark::Opaque);
         } else if self.log.push(work.stamp, kernel, request, self.allocations.epoch()) {
             self.make_room();
         } else {
@@ -160,14 +160,14 @@ impl Model {
             .is_some_and(|found| matches!(found.memory, Memory::Device | Memory::Special));
         let work = self.timeline.enter(stream, if on_device { Nature::Plain } else { Nature::Open });
         if !on_device {
-            self.timeline.mark_loose(work.stamp);
+            self.timeline.mark(work.stamp, Mark::Loose);
         }
         if self.logs(stream) {
             let what = What::Write(range, Why::call(Reason::CallWrote, name));
             self.log.entries.push(Entry { work: work.stamp, what });
             self.make_room();
         } else {
-            self.timeline.mark_opaque(work.stamp);
+            self.timeline.mark(work.stamp, Mark::Opaque);
         }
         work
     }
@@ -183,7 +183,7 @@ impl Model {
     }
 
     pub(super) fn write_anything(&mut self, work: Stamp, why: &Why) {
-        self.timeline.mark_opaque(work);
+        self.timeline.mark(work, Mark::Opaque);
         self.forget(why);
     }
 

@@ -47,7 +47,7 @@ use self::pool::Pool;
 use self::repeats::Repeats;
 use self::shadows::{Shadow, Shadows};
 use self::spacers::Spacers;
-use self::timeline::{Horizon, Timeline};
+use self::timeline::{Horizon, Mark, Timeline};
 use self::transfer::Transfer;
 use self::why::Why;
 use super::system::{runtime, thread};
@@ -131,7 +131,7 @@ impl Model {
         self.untouched.remove(range.clone());
         // A kernel that may yet read a changed table may write anywhere.
         let misled = self.tables.extract_if(.., |(table, work)| overlap(table, &range) && !ordered(*work));
-        if misled.map(|(_, work)| self.timeline.mark_opaque(work)).count() > 0 {
+        if misled.map(|(_, work)| self.timeline.mark(work, Mark::Opaque)).count() > 0 {
             self.facts.invalidate(EVERYTHING, Some(&Reason::UnfinishedWork.into()));
         }
     }
@@ -178,7 +178,7 @@ impl Model {
     /// Follows the end of a watch. Once there is none, a write to a table would go unnoticed.
     pub fn unwatched(&mut self) {
         if !self.is_tracking() {
-            self.tables.drain(..).for_each(|(_, work)| self.timeline.mark_opaque(work));
+            self.tables.drain(..).for_each(|(_, work)| self.timeline.mark(work, Mark::Opaque));
         }
     }
 

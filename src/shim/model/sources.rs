@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::Model;
 use super::allocations::{Allocation, Memory};
-use super::timeline::{Entered, Horizon, Nature};
+use super::timeline::{Entered, Horizon, Mark, Nature};
 use super::transfer::Transfer;
 use crate::analysis::{Footprint, Touch};
 use crate::plan::StreamId;
@@ -44,7 +44,7 @@ impl Model {
         if self.guards_sources && self.is_tracking() && self.allocations.at(target.start).is_some_and(has_one_address) {
             self.facts.writers.add(target, work.stamp);
         } else {
-            self.timeline.mark_loose(work.stamp);
+            self.timeline.mark(work.stamp, Mark::Loose);
         }
         work
     }

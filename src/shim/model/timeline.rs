@@ -36,6 +36,19 @@ pub enum Nature {
     Gate,
 }
 
+/// What may become known of work after it has been entered.
+#[derive(Clone, Copy, Debug)]
+pub enum Mark {
+    /// It may write anything.
+    Opaque,
+    /// It is a [`Nature::Gate`].
+    Gate,
+    /// It may wait for any other stream's work.
+    Join,
+    /// An upload behind it cannot tell what its source will hold by then.
+    Loose,
+}
+
 /// Some queued work: for each stream named, everything up to a position.
 #[derive(Clone, Debug, Default)]
 pub struct Horizon(SmallVec<[Stamp; 2]>);
@@ -271,29 +284,17 @@ impl Timeline {
         Entered { stamp: Stamp { stream: id, position: lane.entered }, returned: lane.returned }
     }
 
-    /// Records that the work may write anything.
+    /// Records what the work has turned out to be.
     #[inline]
-    pub fn mark_opaque(&mut self, work: Stamp) {
+    pub fn mark(&mut self, work: Stamp, mark: Mark) {
         let lane = &mut self.lanes[work.stream as usize];
-        lane.opaque = lane.opaque.max(work.position);
-    }
-
-    /// Records that the work has turned out to be a [`Nature::Gate`].
-    pub fn mark_gate(&mut self, work: Stamp) {
-        let lane = &mut self.lanes[work.stream as usize];
-        lane.gate = lane.gate.max(work.position);
-    }
-
-    /// Records that the work may wait for any other stream's.
-    pub fn mark_join(&mut self, work: Stamp) {
-        let lane = &mut self.lanes[work.stream as usize];
-        lane.join = lane.join.max(work.position);
-    }
-
-    /// Records that an upload behind the work cannot tell what its source will hold by then.
-    pub fn mark_loose(&mut self, work: Stamp) {
-        let lane = &mut self.lanes[work.stream as usize];
-        lane.loose = lane.loose.max(work.position);
+        let last = match mark {
+            Mark::Opaque => &mut lane.opaque,
+            Mark::Gate => &mut lane.gate,
+            Mark::Join => &mut lane.join,
+            Mark::Loose => &mut lane.loose,
+        };
+        *last = work.position.max(*last);
     }
 
     /// Ends a call that failed. If its handle was no stream, nothing will ever wait for it.
