@@ -85,6 +85,18 @@ pub struct Touch {
     pub bounded: bool,
 }
 
+/// Addresses that an access's arithmetic allows, beyond the bytes that it names.
+///
+/// It counts only for memory whose address the program or a kernel can know. It is a range and no list of allocations,
+/// so that it costs the same however many there are.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reachable {
+    /// The addresses. They may include the named bytes.
+    pub range: Range<u64>,
+    /// What leads to them.
+    pub via: Via,
+}
+
 /// Where one atomic instruction may land.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AtomicTarget {
@@ -105,6 +117,10 @@ pub struct Footprint {
     pub writes: Vec<Touch>,
     /// Bytes that have been written once the kernel ends without a fault. Any part of them is a safe stand-in.
     pub sure_writes: Vec<Touch>,
+    /// Other bytes that may be read.
+    pub reachable_reads: Vec<Reachable>,
+    /// Other bytes that may be written.
+    pub reachable_writes: Vec<Reachable>,
     /// Set if the kernel may also read any memory whose address has escaped, in this launch or before.
     pub unknown_reads: Option<Cause>,
     /// Set if it may also write such memory.

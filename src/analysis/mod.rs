@@ -54,5 +54,5 @@ pub use self::atomics::{AtomicPath, AtomicReason, AtomicSite, DroppedAtomic, dro
 pub(crate) use self::atomics::{CHECKS_MARK, code_pieces, has_flat_scratch, is_kernel};
 pub use self::cache::FootprintCache;
 pub use self::effects::{ArgEffect, Cause, Disagreement, Effects, Metadata, PointerEffect, Reason, WORK_LIMIT};
-pub use self::footprint::{AtomicTarget, DeviceMemory, Footprint, Launch, STRAY_DISTANCE, Touch, Via};
+pub use self::footprint::{AtomicTarget, DeviceMemory, Footprint, Launch, Reachable, STRAY_DISTANCE, Touch, Via};
 pub use self::region::Region;

@@ -1,4 +1,4 @@
-//! Imports run one way, in the order that `docs/architecture.md` gives.
+//! Imports run one way, in the order that `docs/internals/architecture.md` gives.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ fn sources(folder: &Path) -> Vec<PathBuf> {
 
 #[test]
 fn no_module_imports_from_a_later_one() {
-    let page = fs::read_to_string(repository("docs/architecture.md")).unwrap();
+    let page = fs::read_to_string(repository("docs/internals/architecture.md")).unwrap();
     let rows = page.lines().skip_while(|line| !line.starts_with("| `src/`")).skip(2);
     let layers: Vec<&str> = rows.map_while(|row| row.split('`').nth(1)).collect();
     assert_eq!(layers.len() + ["bin", "lib.rs"].len(), fs::read_dir(repository("src")).unwrap().count());
