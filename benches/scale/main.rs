@@ -6,6 +6,7 @@
 
 #[path = "../dispatch/idle.rs"]
 mod idle;
+mod unoptimised;
 
 use std::process::Command;
 
@@ -31,6 +32,7 @@ const JOBS: &[(&str, [usize; 2], Job)] = &[
     ("open guards", [10_000, 100_000], open_guards),
     ("modules", [500, 5_000], modules),
     ("streams", [100, 1_000], streams),
+    ("first launch, by -O0 kernels with atomics", [100, 1_000], unoptimised::first_launch),
 ];
 
 fn load(context: &Context) -> Module {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::atomics::{Coverage, classify};
+use super::atomics::{Coverage, classify, sweep};
 use super::escape::may_hold_pointer;
 use super::program::{Expr, Group, Lead, Named, Program};
 use super::survey::{Survey, survey};
@@ -34,10 +34,10 @@ impl Effects {
                     }
                     Err(cause) => {
                         draft.give_up(cause);
-                        (Vec::new(), Coverage::Abandoned)
+                        (sweep(kernel, image, descriptor), Coverage::Abandoned)
                     }
                 };
-                atomics = classify(kernel, image, descriptor, found, coverage);
+                atomics = classify(image, descriptor, found, coverage);
             }
             (Body::Machine(_), None) => draft.give_up(Cause::whole(Reason::UnknownInstruction)),
         }

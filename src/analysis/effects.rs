@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::AtomicSite;
 use super::program::Program;
-use crate::code::{Access, Fact, Usage, VariableUse};
+use crate::code::{Access, Fact, Processor, Usage, VariableUse};
 use crate::isa::Inst;
 
 /// The steps after which a kernel becomes unknown. A step is one instruction in one pass over its loop or in one call of
@@ -90,6 +90,8 @@ pub enum Reason {
     UnmodelledAccess,
     /// The bytes are not a known instruction.
     UnknownInstruction,
+    /// No instruction of this processor is known.
+    NoDecoder(Processor),
     /// The target of a call or jump is not known.
     UnknownCallee,
     /// A function calls itself.
@@ -108,6 +110,7 @@ impl fmt::Display for Reason {
             Self::NotAPointer(offset) => write!(f, "the argument at byte {offset} points into no known allocation"),
             Self::UnmodelledAccess => f.write_str("the instruction's addresses are not modelled"),
             Self::UnknownInstruction => f.write_str("the instruction is not known"),
+            Self::NoDecoder(processor) => write!(f, "there is no decoder for {processor}"),
             Self::UnknownCallee => f.write_str("the target of the call is not known"),
             Self::Recursion => f.write_str("the call is recursive"),
             Self::WorkLimit => f.write_str("the kernel exceeds the work limit of the analysis"),

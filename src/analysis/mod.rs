@@ -51,7 +51,7 @@ mod survey;
 mod walk;
 
 pub use self::atomics::{AtomicPath, AtomicReason, AtomicSite, DroppedAtomic, dropped_atomic};
-pub(crate) use self::atomics::{CHECKS_MARK, code_pieces, has_flat_scratch, is_kernel};
+pub(crate) use self::atomics::{CHECKS_MARK, code_pieces, sites_to_check};
 pub use self::cache::FootprintCache;
 pub use self::effects::{ArgEffect, Cause, Disagreement, Effects, Metadata, PointerEffect, Reason, WORK_LIMIT};
 pub use self::footprint::{AtomicTarget, DeviceMemory, Footprint, Launch, Reachable, STRAY_DISTANCE, Touch, Via};

@@ -13,6 +13,8 @@ pub const LOADED_BYTES: u64 = 64 << 30;
 pub const BUNDLE_ENTRIES: u64 = 4096;
 /// Containers inside one another, such as a bundle in an object in an archive.
 pub const CONTAINER_DEPTH: u64 = 8;
+/// Maps and arrays inside one another in a metadata note.
+pub const METADATA_DEPTH: u64 = 64;
 /// Casts and offsets inside one another in a bitcode constant. Past it the constant is unknown, not refused.
 pub const NESTING: u64 = 64;
 /// Bytes in one SPIR-V or bitcode module.

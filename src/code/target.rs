@@ -43,15 +43,16 @@ pub struct Target {
 
 /// `EF_AMDGPU_MACH` values from 0x20 on; an empty name is unassigned.
 #[rustfmt::skip]
-const MACHINES: [&str; 64] = [
+const MACHINES: [&str; 68] = [
     "gfx600", "gfx601", "gfx700", "gfx701", "gfx702", "gfx703", "gfx704", "",
     "gfx801", "gfx802", "gfx803", "gfx810", "gfx900", "gfx902", "gfx904", "gfx906",
     "gfx908", "gfx909", "gfx90c", "gfx1010", "gfx1011", "gfx1012", "gfx1030", "gfx1031",
     "gfx1032", "gfx1033", "gfx602", "gfx705", "gfx805", "gfx1035", "gfx1034", "gfx90a",
     "gfx940", "gfx1100", "gfx1013", "gfx1150", "gfx1103", "gfx1036", "gfx1101", "gfx1102",
     "gfx1200", "gfx1250", "gfx1151", "gfx941", "gfx942", "", "gfx1201", "gfx950",
-    "", "gfx9-generic", "gfx10-1-generic", "gfx10-3-generic", "gfx11-generic", "gfx1152", "", "",
-    "gfx1153", "gfx12-generic", "gfx1251", "", "", "", "", "gfx9-4-generic",
+    "gfx1310", "gfx9-generic", "gfx10-1-generic", "gfx10-3-generic", "gfx11-generic", "gfx1152", "", "gfx1154",
+    "gfx1153", "gfx12-generic", "gfx1251", "gfx12-5-generic", "gfx1172", "gfx1170", "gfx1171", "gfx9-4-generic",
+    "", "", "gfx11-7-generic", "gfx13-generic",
 ];
 
 impl Processor {
@@ -74,9 +75,9 @@ impl Processor {
     pub fn generic_target(self) -> Option<Self> {
         let minor = match (self.major, self.minor, self.stepping) {
             _ if self.generic => return None,
-            (9, 0, 0 | 2 | 4 | 6 | 9 | 12) | (11, 0 | 5, 0..=3) | (12, 0, 0 | 1) => 0,
+            (9, 0, 0 | 2 | 4 | 6 | 9 | 12) | (11, 0, 0..=3) | (11, 5, 0..=4) | (12, 0, 0 | 1) | (13, 1, 0) => 0,
             (9, 4, 2) | (9, 5, 0) => 4,
-            (10, 1, 0..=3) | (10, 3, 0..=6) => self.minor,
+            (10, 1, 0..=3) | (10, 3, 0..=6) | (11, 7, 0..=2) | (12, 5, 0 | 1) => self.minor,
             _ => return None,
         };
         Some(Self { major: self.major, minor, stepping: 0, generic: true })

@@ -121,6 +121,8 @@ impl Assembler {
 
     /// A flat load or store of two dwords, and the wait for it.
     pub fn flat_pair(&mut self, access: Access, value: Reg, address: Reg, offset: i32) {
+        // In gfx12's expert scheduling mode, an access does not wait for the arithmetic that makes its operands.
+        self.settle();
         let loads = access == Access::Load;
         let names = if loads { "flat_load_dwordx2 flat_load_b64" } else { "flat_store_dwordx2 flat_store_b64" };
         let (opcode, offset) = (self.opcode(names).1, offset as u32);

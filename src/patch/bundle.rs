@@ -25,11 +25,13 @@ pub fn rewrite_bundle(bundle: &Bundle, devices: &[Target]) -> code::Result<Rewri
     wanted.sort_by_key(|entry| entry.target);
     wanted.dedup_by_key(|entry| entry.target);
 
-    let (mut total, mut images) = (Rewrite::default(), Vec::new());
+    let mut total = Rewrite::default();
+    let mut images = Vec::new();
     for entry in wanted {
-        let Rewrite { image, checked, refused } = rewrite(&entry.load()?);
+        let Rewrite { image, checked, refused, unchecked } = rewrite(&entry.load()?);
         total.checked += checked;
         total.refused.extend(refused);
+        total.unchecked.extend(unchecked);
         images.extend(image.map(|image| (entry.target, image)));
     }
     if !images.is_empty() {

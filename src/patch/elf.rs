@@ -1,12 +1,12 @@
 //! A copy of a code object, with changed instructions and one more segment of code.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use memchr::memmem;
 use object::elf::{self, FileHeader64, ProgramHeader64, SectionHeader64};
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian as Le, U32, U64, pod};
+use rustc_hash::FxHashMap;
 
 use super::Obstacle;
 use super::registers::{Demand, vector_count};
@@ -33,8 +33,8 @@ pub(super) struct Editor<'a> {
     /// The address and contents of the new segment.
     start: u64,
     added: Vec<u8>,
-    /// By the address of each kernel's descriptor.
-    demands: BTreeMap<u64, (&'a Kernel, Demand)>,
+    /// The original file.
+    bytes: &'a [u8],
 }
 
 impl<'a> Editor<'a> {
@@ -42,7 +42,7 @@ impl<'a> Editor<'a> {
         Self::parse(object.bytes(), image, decoder).ok_or(Obstacle::Layout)
     }
 
-    fn parse(bytes: &[u8], image: &'a Image, decoder: Decoder) -> Option<Self> {
+    fn parse(bytes: &'a [u8], image: &'a Image, decoder: Decoder) -> Option<Self> {
         let header = *FileHeader64::<Le>::parse(bytes).ok()?;
         let mut segments = header.program_headers(Le, bytes).ok()?.to_vec();
         let sections = header.section_headers(Le, bytes).ok()?.to_vec();
@@ -51,9 +51,10 @@ impl<'a> Editor<'a> {
         segments.remove(position(elf::PT_GNU_STACK).or(position(elf::PT_PHDR))?);
         // A long jump reaches 2 GiB, and the header's count of sections must have room for one more.
         let fits = image.size() < 1 << 31 && sections.len() < 0xfe00;
-        let (start, added) = (image.size().checked_next_multiple_of(PAGE)?, CHECKS_MARK.to_vec());
-        let (file, demands) = (bytes.to_vec(), BTreeMap::new());
-        fits.then_some(Self { image, decoder, file, header, segments, sections, section_names, start, added, demands })
+        let start = image.size().checked_next_multiple_of(PAGE)?;
+        let added = CHECKS_MARK.to_vec();
+        let file = bytes.to_vec();
+        fits.then_some(Self { image, decoder, file, header, segments, sections, section_names, start, added, bytes })
     }
 
     /// The address at which the next code is appended.
@@ -82,16 +83,10 @@ impl<'a> Editor<'a> {
         &mut self.file[start..start + (range.end - range.start) as usize]
     }
 
-    /// Sees to it that `kernel` is given at least these registers.
-    pub fn require(&mut self, kernel: &'a Kernel, demand: Demand) {
-        if let Some(descriptor) = kernel.descriptor() {
-            let (_, total) = self.demands.entry(descriptor.address).or_insert((kernel, demand));
-            *total = Demand { scalars: total.scalars.max(demand.scalars), vectors: total.vectors.max(demand.vectors) };
-        }
-    }
-
-    fn grant(&mut self, kernel: &Kernel, descriptor: &Descriptor, demand: Demand) {
-        let (mut rsrc1, mut rsrc3) = (descriptor.rsrc1, descriptor.rsrc3);
+    /// Gives a kernel's descriptor at least these registers, and returns the counts that its metadata should state.
+    fn grant(&mut self, descriptor: &Descriptor, demand: Demand) -> Demand {
+        let mut rsrc1 = descriptor.rsrc1;
+        let mut rsrc3 = descriptor.rsrc3;
         let granule = descriptor.vgpr_count / ((rsrc1 & 63) as u16 + 1);
         let growth = demand.vectors.saturating_sub(vector_count(descriptor)).next_multiple_of(granule);
         rsrc1 += u32::from(growth / granule);
@@ -105,15 +100,12 @@ impl<'a> Editor<'a> {
         }
         let registers = descriptor.address + 44..descriptor.address + 52;
         self.code(&registers).copy_from_slice([rsrc3, rsrc1].map(u32::to_le_bytes).as_flattened());
-        self.raise_counts(kernel, scalars, if growth == 0 { demand.vectors } else { descriptor.vgpr_count + growth });
+        Demand { scalars, vectors: if growth == 0 { demand.vectors } else { descriptor.vgpr_count + growth } }
     }
 
     /// The runtime works out occupancy from the counts in the metadata. LLVM sorts a kernel's keys, which puts these two
-    /// on either side of its symbol, and a count below 128 is one byte.
-    fn raise_counts(&mut self, kernel: &Kernel, scalars: u16, vectors: u16) {
-        let mut symbol = b"\xa7.symbol".to_vec();
-        _ = rmp::encode::write_str(&mut symbol, &format!("{}.kd", kernel.name));
-        let Some(middle) = memmem::find(&self.file, &symbol) else { return };
+    /// on either side of its symbol at `middle`, and a count below 128 is one byte.
+    fn raise_counts(&mut self, middle: usize, Demand { scalars, vectors }: Demand) {
         let before = memmem::rfind(&self.file[..middle], b"\xab.sgpr_count");
         let after = memmem::find(&self.file[middle..], b"\xab.vgpr_count").map(|offset| middle + offset);
         for (key, wanted) in [(before, scalars), (after, vectors)] {
@@ -125,9 +117,14 @@ impl<'a> Editor<'a> {
 
     /// The file, with the new segment, the section names and the section headers after its old contents. The runtime
     /// takes an image in memory to end where the last of these does.
-    pub fn finish(mut self) -> Vec<u8> {
-        for (kernel, demand) in std::mem::take(&mut self.demands).into_values() {
-            kernel.descriptor().into_iter().for_each(|descriptor| self.grant(kernel, descriptor, demand));
+    pub fn finish(mut self, demands: impl Iterator<Item = (&'a Kernel, Demand)>) -> Vec<u8> {
+        let symbols = symbol_keys(self.bytes);
+        for (kernel, demand) in demands {
+            let Some(descriptor) = kernel.descriptor() else { continue };
+            let counts = self.grant(descriptor, demand);
+            if let Some(&position) = symbols.get(kernel.name.as_bytes()) {
+                self.raise_counts(position, counts);
+            }
         }
         self.append(self.decoder, |code| code.pad_to(code.address() + PREFETCH));
         let Self { mut file, mut header, mut segments, mut sections, mut section_names, start, added, .. } = self;
@@ -173,4 +170,14 @@ impl<'a> Editor<'a> {
         }
         file
     }
+}
+
+/// Where in the file each kernel's `.symbol` key lies, by the kernel's name.
+fn symbol_keys(file: &[u8]) -> FxHashMap<&[u8], usize> {
+    const KEY: &[u8] = b"\xa7.symbol";
+    let named = |position: usize| {
+        let symbol: &[u8] = rmp_serde::from_slice(&file[position + KEY.len()..]).ok()?;
+        Some((symbol.strip_suffix(b".kd")?, position))
+    };
+    memmem::find_iter(file, KEY).filter_map(named).collect()
 }

@@ -13,16 +13,14 @@ mod program;
 mod registers;
 mod route;
 
-use std::collections::BTreeMap;
-
 pub use self::bundle::{rewrite_bundle, spirv_bundle};
 use self::check::Check;
 use self::elf::Editor;
 use self::program::Program;
 use self::route::Router;
-use crate::analysis::{Effects, Metadata, has_flat_scratch};
-use crate::code::{CodeObject, Descriptor, Image, Kernel, Plain, demangle};
-use crate::isa::{Access, Backing, Decoder, Inst, Kind, Mnemonic, drops_atomic};
+use crate::analysis::sites_to_check;
+use crate::code::{CodeObject, Image, Kernel, Plain, Processor, demangle};
+use crate::isa::{Decoder, Inst, Mnemonic};
 
 /// What rewriting did.
 #[derive(Debug, Default)]
@@ -33,7 +31,14 @@ pub struct Rewrite {
     pub checked: usize,
     /// The sites that need a check and could not be given one. They are left as they were.
     pub refused: Vec<Refusal>,
+    /// The targets whose code could not be searched for sites. It is left as it was, which deserves a warning.
+    pub unchecked: Vec<NoDecoder>,
 }
+
+/// Code for a processor whose instructions are not known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("there is no decoder for {0}, so the atomics in its code are not checked")]
+pub struct NoDecoder(pub Processor);
 
 /// A site that needs a check and cannot be given one.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -84,6 +89,11 @@ struct Site<'a> {
 pub fn rewrite(object: &CodeObject) -> Rewrite {
     let mut rewrite = Rewrite::default();
     let Some(image) = object.image().filter(|image| image.is_linked()) else { return rewrite };
+    let processor = image.target().processor;
+    if !Decoder::exists_for(processor) && !object.kernels().is_empty() {
+        rewrite.unchecked.push(NoDecoder(processor));
+        return rewrite;
+    }
     let sites = sites(object, image);
     let Some(first) = sites.first() else { return rewrite };
     let mut editor = Editor::new(object, image, first.decoder);
@@ -103,7 +113,7 @@ pub fn rewrite(object: &CodeObject) -> Rewrite {
             }
         }
     }
-    rewrite.image = editor.ok().filter(|_| rewrite.checked != 0).map(Editor::finish);
+    rewrite.image = editor.ok().filter(|_| rewrite.checked != 0).map(|editor| editor.finish(program.demands()));
     rewrite
 }
 
@@ -115,43 +125,18 @@ fn guard<'a>(
 ) -> Result<(), Obstacle> {
     let check = Check::new(&site.inst, program.bytes(site.address, site.inst.len.into()))?;
     let scope = program.scope(site.address);
-    let temporaries = registers::choose(site, &check, &scope, program)?;
+    let temporaries = registers::choose(site, &check, scope, program)?;
     router.divert(site, &temporaries.jump, editor, &|code| check.write(code, &temporaries))?;
-    scope.kernels.iter().for_each(|kernel| editor.require(kernel, temporaries.demand));
+    scope.require(temporaries.demand);
     Ok(())
 }
 
-/// The sites that need a check, by rising address. Only kernels that could have one are analysed.
+/// The sites that need a check, by rising address.
 fn sites<'a>(object: &'a CodeObject, image: &Image) -> Vec<Site<'a>> {
-    let processor = image.target().processor;
-    let with_scratch = |kernel: &'a Kernel| -> Option<(&'a Kernel, &'a Descriptor, Decoder)> {
-        let descriptor = kernel.descriptor().filter(|descriptor| has_flat_scratch(descriptor, processor))?;
-        Some((kernel, descriptor, Decoder::new(processor, descriptor.wave_size)?))
+    let site = |(address, kernel): (u64, &'a Kernel)| {
+        let decoder = Decoder::new(image.target().processor, kernel.descriptor()?.wave_size)?;
+        let inst = decoder.decode(image.code_at(address)?, address);
+        Some(Site { address, inst, kernel, decoder })
     };
-    let mut kernels = object.kernels().iter().filter_map(with_scratch).peekable();
-    let Some(&(_, _, decoder)) = kernels.peek() else { return Vec::new() };
-
-    let is_dropped = |inst: &Inst| {
-        matches!(inst.kind, Kind::Memory(memory) if matches!(memory.access, Access::Atomic(operation)
-            if drops_atomic(processor, operation, memory.ty, Backing::Private)))
-    };
-    let code = image.segments().iter().filter(|segment| segment.executable);
-    let flat = code.flat_map(|segment| decoder.possible_flat_accesses(&segment.bytes, segment.address));
-    let suspects: Vec<u64> = flat.filter(|(_, inst)| is_dropped(inst)).map(|(address, _)| address).collect();
-    let kernel_at = |address| image.symbol_at(address).filter(|symbol| crate::analysis::is_kernel(image, symbol));
-    let in_functions = suspects.iter().any(|&address| kernel_at(address).is_none());
-
-    let mut sites = BTreeMap::new();
-    for (kernel, descriptor, decoder) in kernels.filter(|_| !suspects.is_empty()) {
-        let body = kernel_at(descriptor.entry).map_or(0..u64::MAX, |symbol| symbol.range());
-        let next = suspects.get(suspects.partition_point(|&address| address < body.start));
-        if !in_functions && !next.is_some_and(|address| body.contains(address)) {
-            continue;
-        }
-        for site in Effects::of(object, kernel, Metadata::Use).atomics.iter().filter(|site| site.checked()) {
-            let (address, code) = (site.address, image.code_at(site.address).unwrap_or_default());
-            sites.entry(address).or_insert(Site { address, inst: decoder.decode(code, address), kernel, decoder });
-        }
-    }
-    sites.into_values().collect()
+    sites_to_check(object.kernels(), image).into_iter().filter_map(site).collect()
 }

@@ -1,9 +1,10 @@
 //! The object's code in pieces, with the registers that each piece uses.
 
-use std::cell::OnceCell;
-use std::collections::BTreeSet;
+use std::cell::{Cell, OnceCell};
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use super::registers::{Demand, vector_count, vector_limit};
 use crate::analysis::code_pieces;
 use crate::code::{CodeObject, Image, Kernel};
 use crate::isa::{Decoder, Inst, Kind, Op, Reg};
@@ -60,12 +61,38 @@ pub(super) struct Piece<'a> {
     kernels: Vec<&'a Kernel>,
     is_kernel: bool,
     usage: OnceCell<Usage>,
+    scope: OnceCell<Scope<'a>>,
 }
 
 /// The kernels that may run some code, and all the registers that they may be using meanwhile.
 pub(super) struct Scope<'a> {
-    pub kernels: Vec<&'a Kernel>,
-    pub usage: Usage,
+    kernels: Vec<&'a Kernel>,
+    pub scalars: Scalars,
+    /// One past the highest vector register.
+    pub vectors: u16,
+    /// How many vector registers each of the kernels has, or can be given.
+    pub vector_limit: u16,
+    /// What the code that has been added so far needs of each kernel.
+    demand: Cell<Option<Demand>>,
+}
+
+impl<'a> Scope<'a> {
+    fn new(kernels: Vec<&'a Kernel>, usage: Usage) -> Self {
+        let descriptors = || kernels.iter().filter_map(|kernel| kernel.descriptor());
+        let indexed = if usage.indexes_vectors { descriptors().map(vector_count).max() } else { None };
+        Self {
+            scalars: usage.scalars,
+            vectors: usage.vectors.max(indexed.unwrap_or(0)),
+            vector_limit: descriptors().map(vector_limit).min().unwrap_or(u16::MAX),
+            demand: Cell::new(None),
+            kernels,
+        }
+    }
+
+    /// Sees to it that each kernel is given at least these registers.
+    pub fn require(&self, demand: Demand) {
+        self.demand.set(Some(demand.and(self.demand.get().unwrap_or_default())));
+    }
 }
 
 pub(super) struct Program<'a> {
@@ -74,22 +101,32 @@ pub(super) struct Program<'a> {
     pub pieces: Vec<Piece<'a>>,
     /// One for each wave size among the kernels. Masks take more registers in one, and matrices in the other.
     decoders: Vec<Decoder>,
+    /// What all code outside the kernels' bodies uses.
+    callable: OnceCell<Usage>,
     /// The scope of all code outside the kernels' bodies.
     functions: OnceCell<Scope<'a>>,
 }
 
 impl<'a> Program<'a> {
     pub fn new(object: &'a CodeObject, image: &'a Image) -> Self {
-        let piece = |(range, is_kernel)| Piece { range, is_kernel, kernels: Vec::new(), usage: OnceCell::new() };
+        let piece = |(range, is_kernel)| Piece {
+            range,
+            is_kernel,
+            kernels: Vec::new(),
+            usage: OnceCell::new(),
+            scope: OnceCell::new(),
+        };
         let mut pieces: Vec<Piece<'a>> = code_pieces(image).into_iter().map(piece).collect();
         let mut wave_sizes = BTreeSet::new();
         for (kernel, descriptor) in object.kernels().iter().filter_map(|kernel| Some((kernel, kernel.descriptor()?))) {
             wave_sizes.insert(descriptor.wave_size);
             let index = pieces.partition_point(|piece| piece.range.end <= descriptor.entry);
-            pieces.get_mut(index).into_iter().for_each(|piece| piece.kernels.push(kernel));
+            if let Some(piece) = pieces.get_mut(index) {
+                piece.kernels.push(kernel);
+            }
         }
         let decoders = wave_sizes.into_iter().filter_map(|size| Decoder::new(image.target().processor, size)).collect();
-        Self { image, pieces, decoders, functions: OnceCell::new() }
+        Self { image, pieces, decoders, callable: OnceCell::new(), functions: OnceCell::new() }
     }
 
     /// Up to `len` bytes of code from `address` on.
@@ -116,23 +153,41 @@ impl<'a> Program<'a> {
         })
     }
 
+    fn callable(&self) -> Usage {
+        *self.callable.get_or_init(|| {
+            let functions = self.pieces.iter().filter(|piece| !piece.is_kernel);
+            functions.map(|piece| self.usage(piece)).fold(Usage::default(), Usage::and)
+        })
+    }
+
     /// Any kernel that makes a call is taken to reach every function.
-    pub fn scope(&self, address: u64) -> Scope<'a> {
+    pub fn scope(&self, address: u64) -> &Scope<'a> {
         if let Some(piece) = self.piece_at(address).filter(|piece| piece.is_kernel) {
-            let usage = self.usage(piece);
-            let callable = self.pieces.iter().filter(|other| usage.calls && !other.is_kernel);
-            return Scope {
-                kernels: piece.kernels.clone(),
-                usage: callable.map(|other| self.usage(other)).fold(usage, Usage::and),
-            };
+            return piece.scope.get_or_init(|| {
+                let own = self.usage(piece);
+                let usage = if own.calls { own.and(self.callable()) } else { own };
+                Scope::new(piece.kernels.clone(), usage)
+            });
         }
-        let functions = self.functions.get_or_init(|| {
+        self.functions.get_or_init(|| {
             let involved = || self.pieces.iter().filter(|piece| !piece.is_kernel || self.usage(piece).calls);
-            Scope {
-                kernels: involved().flat_map(|piece| &piece.kernels).copied().collect(),
-                usage: involved().map(|piece| self.usage(piece)).fold(Usage::default(), Usage::and),
+            let kernels = involved().flat_map(|piece| &piece.kernels).copied().collect();
+            let usage = involved().map(|piece| self.usage(piece)).fold(Usage::default(), Usage::and);
+            Scope::new(kernels, usage)
+        })
+    }
+
+    /// The kernels that run added code, with the registers that it needs.
+    pub fn demands(&self) -> impl Iterator<Item = (&'a Kernel, Demand)> + use<'a> {
+        let mut by_descriptor = BTreeMap::new();
+        for scope in self.pieces.iter().filter_map(|piece| piece.scope.get()).chain(self.functions.get()) {
+            let Some(demand) = scope.demand.get() else { continue };
+            for &kernel in &scope.kernels {
+                let address = kernel.descriptor().map(|descriptor| descriptor.address);
+                let (_, total) = by_descriptor.entry(address).or_insert((kernel, demand));
+                *total = demand.and(*total);
             }
-        });
-        Scope { kernels: functions.kernels.clone(), usage: functions.usage }
+        }
+        by_descriptor.into_values()
     }
 }

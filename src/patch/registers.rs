@@ -4,7 +4,7 @@ use super::check::Check;
 use super::liveness::dead_scalars;
 use super::program::{Program, Scalars, Scope};
 use super::{Obstacle, Site};
-use crate::code::{Descriptor, Kernel};
+use crate::code::Descriptor;
 use crate::isa::{Decoder, Reg};
 
 /// A kernel may be given more vector registers up to this many, with which every target still fits its largest
@@ -50,6 +50,13 @@ pub(super) struct Demand {
     pub vectors: u16,
 }
 
+impl Demand {
+    /// Enough for both.
+    pub fn and(self, other: Demand) -> Demand {
+        Demand { scalars: self.scalars.max(other.scalars), vectors: self.vectors.max(other.vectors) }
+    }
+}
+
 /// Hands out free scalar registers, lowest first.
 pub(super) struct Pool {
     free: Scalars,
@@ -69,7 +76,7 @@ impl Pool {
         let general: Scalars = (1 << if decoder.processor().major == 9 { 102 } else { 106 }) - 1;
         [false, true].into_iter().map(move |reused| {
             let dead = if reused { dead_scalars(program.image, decoder, address) } else { 0 };
-            Pool { free: general & (dead | !scope.usage.scalars), reused, end: 0 }
+            Pool { free: general & (dead | !scope.scalars), reused, end: 0 }
         })
     }
 
@@ -91,12 +98,10 @@ pub(super) fn vector_count(descriptor: &Descriptor) -> u16 {
     descriptor.accum_offset.unwrap_or(descriptor.vgpr_count).min(descriptor.vgpr_count)
 }
 
-/// Whether each kernel has `count` vector registers, or can be given them.
-fn all_can_have(kernels: &[&Kernel], count: u16) -> bool {
-    kernels.iter().filter_map(|kernel| kernel.descriptor()).all(|descriptor| {
-        let growth = count.saturating_sub(vector_count(descriptor));
-        growth == 0 || descriptor.vgpr_count + growth.next_multiple_of(8) <= GROWTH_LIMIT
-    })
+/// How many vector registers a kernel has, or can be given in steps of eight.
+pub(super) fn vector_limit(descriptor: &Descriptor) -> u16 {
+    let growth = GROWTH_LIMIT.saturating_sub(descriptor.vgpr_count) / 8 * 8;
+    vector_count(descriptor) + growth
 }
 
 pub(super) fn choose(
@@ -106,12 +111,10 @@ pub(super) fn choose(
     program: &Program<'_>,
 ) -> Result<Temporaries, Obstacle> {
     let count = check.vector_temporaries();
-    let allocated = scope.kernels.iter().filter_map(|kernel| kernel.descriptor()).map(vector_count).max();
-    let used = scope.usage.vectors.max(allocated.filter(|_| scope.usage.indexes_vectors).unwrap_or(0));
-    let unused = Some(used.next_multiple_of(2)).filter(|first| all_can_have(&scope.kernels, first + count));
+    let fits = |first: &u16| first + count <= scope.vector_limit;
+    let unused = Some(scope.vectors.next_multiple_of(2)).filter(fits);
     let is_no_operand = |first: &u16| !(*first..first + count).any(|number| check.names(Reg::V0.plus(number)));
-    let lent =
-        || (0..GROWTH_LIMIT).step_by(2).find(is_no_operand).filter(|first| all_can_have(&scope.kernels, first + count));
+    let lent = || (0..GROWTH_LIMIT).step_by(2).find(is_no_operand).filter(fits);
     let first = unused.or_else(lent).ok_or(Obstacle::NoRegisters)?;
 
     let wave_size = site.decoder.wave_size();

@@ -6,6 +6,8 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use rangemap::RangeSet;
+
 use super::elf::Editor;
 use super::program::Program;
 use super::registers::{Demand, JumpRegisters, Pool};
@@ -14,6 +16,8 @@ use crate::isa::{Assembler, Binary, Decoder, Inst, Kind, Op, Place};
 
 /// More than any check's length.
 const LONGEST_CHECK: u64 = 1024;
+/// More than a branch reaches, either way.
+const BEYOND_REACH: u64 = 132 << 10;
 /// The most bytes that are moved to make islands.
 const LONGEST_MOVE: u64 = 1024;
 
@@ -22,16 +26,16 @@ pub(super) struct Router<'a> {
     /// The addresses of all the sites, which must stay where they are.
     sites: BTreeSet<u64>,
     /// Bytes that nothing runs, once they have been looked for.
-    holes: Option<Vec<Range<u64>>>,
+    holes: Option<RangeSet<u64>>,
     /// The runs of instructions that have been moved.
-    moved: Vec<Range<u64>>,
+    moved: RangeSet<u64>,
     /// The clauses of the piece that was last asked about: each marker's address, and the end of what it holds together.
     clauses: (Range<u64>, Vec<Range<u64>>),
 }
 
 impl<'a> Router<'a> {
     pub fn new(program: &'a Program<'a>, sites: BTreeSet<u64>) -> Self {
-        Self { program, sites, holes: None, moved: Vec::new(), clauses: (0..0, Vec::new()) }
+        Self { program, sites, holes: None, moved: RangeSet::new(), clauses: (0..0, Vec::new()) }
     }
 
     /// Makes the code that `write` writes run in place of the site.
@@ -88,24 +92,38 @@ impl<'a> Router<'a> {
 
     /// Room for a long jump that the site's branch reaches.
     fn island(&mut self, site: &Site<'_>, editor: &mut Editor<'a>) -> Option<u64> {
-        let (program, size) = (self.program, Assembler::far_jump_size(site.decoder));
-        let suits = |hole: &Range<u64>| hole.end - hole.start >= size && is_within_reach(site, hole.start);
-        let mut holes = self.holes.take().unwrap_or_else(|| padding(program));
-        if !holes.iter().any(suits) {
-            // The site's own function goes first, since it is the one that pays for the check anyway.
-            let is_near = |range: &&Range<u64>| is_within_reach(site, site.address.clamp(range.start, range.end));
-            let mut functions: Vec<_> = program.pieces.iter().map(|piece| &piece.range).filter(is_near).collect();
-            functions.sort_by_key(|range| !range.contains(&site.address));
-            holes.extend(functions.into_iter().find_map(|function| self.make_hole(site, function, editor)));
+        let size = Assembler::far_jump_size(site.decoder);
+        let near = site.address.saturating_sub(BEYOND_REACH)..site.address.saturating_add(BEYOND_REACH);
+        let suits = |hole: &&Range<u64>| hole.end - hole.start >= size && is_within_reach(site, hole.start);
+        let mut holes = self.holes.take().unwrap_or_else(|| padding(self.program));
+        let mut start = holes.overlapping(&near).find(suits).map(|hole| hole.start);
+        if start.is_none()
+            && let Some(hole) = self.make_hole_near(site, &near, editor)
+        {
+            start = Some(hole.start);
+            holes.insert(hole);
         }
-        let hole = self.holes.insert(holes).iter_mut().find(|hole| suits(hole))?;
-        hole.start += size;
-        Some(hole.start - size)
+        if let Some(start) = start {
+            holes.remove(start..start + size);
+        }
+        self.holes = Some(holes);
+        start
+    }
+
+    fn make_hole_near(&mut self, site: &Site<'_>, near: &Range<u64>, editor: &mut Editor<'a>) -> Option<Range<u64>> {
+        let pieces = &self.program.pieces;
+        let first = pieces.partition_point(|piece| piece.range.end <= near.start);
+        let ranges = pieces[first..].iter().map(|piece| &piece.range);
+        let mut functions: Vec<_> = ranges.take_while(|range| range.start < near.end).collect();
+        // The site's own function goes first, since it is the one that pays for the check anyway.
+        functions.sort_by_key(|range| !range.contains(&site.address));
+        functions.into_iter().find_map(|function| self.make_hole(site, function, editor))
     }
 
     /// Moves a run of `function` to the new segment, and returns the bytes that this frees.
     fn make_hole(&mut self, site: &Site<'_>, function: &Range<u64>, editor: &mut Editor<'a>) -> Option<Range<u64>> {
-        let (program, decoder) = (self.program, site.decoder);
+        let program = self.program;
+        let decoder = site.decoder;
         let size = Assembler::far_jump_size(decoder);
         // The run's own jump may need a wait before it.
         let kept = size + 4;
@@ -114,7 +132,7 @@ impl<'a> Router<'a> {
         runs.sort_by_key(|run| std::cmp::Reverse(run.end - run.start));
         let scope = program.scope(runs.first()?.start);
         let registers =
-            |address| Pool::at(address, decoder, &scope, program).find_map(|mut pool| Some((pool.jump()?, pool.end)));
+            |address| Pool::at(address, decoder, scope, program).find_map(|mut pool| Some((pool.jump()?, pool.end)));
         let (run, (out, out_end), (back, back_end)) = runs
             .into_iter()
             .take(16)
@@ -127,7 +145,8 @@ impl<'a> Router<'a> {
             }
             code.far_jump(target, pair, spare);
         };
-        let (start, moved) = (editor.end(), editor.code(&run).to_vec());
+        let start = editor.end();
+        let moved = editor.code(&run).to_vec();
         editor.append(decoder, |code| {
             code.copy(&moved);
             jump(code, run.end, back);
@@ -136,9 +155,8 @@ impl<'a> Router<'a> {
             jump(code, start, out);
             code.pad_to(run.end);
         });
-        let demand = Demand { scalars: out_end.max(back_end), vectors: 0 };
-        scope.kernels.iter().for_each(|kernel| editor.require(kernel, demand));
-        self.moved.push(run.clone());
+        scope.require(Demand { scalars: out_end.max(back_end), vectors: 0 });
+        self.moved.insert(run.clone());
         Some(run.start + kept..run.end)
     }
 
@@ -151,7 +169,7 @@ impl<'a> Router<'a> {
                 Kind::Alu(alu) => alu.op != Op::NextAddress,
                 kind => matches!(kind, Kind::Pair(_) | Kind::Memory(_) | Kind::Opaque(_) | Kind::Nop | Kind::Fence),
             };
-            if !is_movable || self.sites.contains(&address) || self.moved.iter().any(|run| run.contains(&address)) {
+            if !is_movable || self.sites.contains(&address) || self.moved.contains(&address) {
                 continue;
             }
             let end = address + u64::from(inst.len);
@@ -173,7 +191,7 @@ fn is_within_reach(site: &Site<'_>, address: u64) -> bool {
 }
 
 /// What lies between functions, if it is all filler.
-fn padding(program: &Program<'_>) -> Vec<Range<u64>> {
+fn padding(program: &Program<'_>) -> RangeSet<u64> {
     let gaps = program.pieces.iter().map(|piece| piece.range.clone());
     let gaps = gaps.filter(|range| program.image.symbol_at(range.start).is_none());
     gaps.filter(|range| program.instructions(range).all(|(_, inst)| matches!(inst.kind, Kind::Nop | Kind::Halt)))

@@ -1,7 +1,11 @@
 //! Rewritten code gives what guarded code gives.
 
+use std::collections::BTreeSet;
+
 use hipskip::Context;
+use hipskip::analysis::{Effects, Metadata};
 use hipskip::code::{CodeObject, Container};
+use hipskip::isa::{Access, Decoder, Kind};
 use hipskip::patch::{Obstacle, rewrite, rewrite_bundle};
 
 use crate::lanes::{Spaces, expected, input, run_as_it_is, run_through_hipskip};
@@ -133,5 +137,45 @@ fn damaged_objects_are_rewritten_or_refused_without_a_panic() {
             let outcome = rewrite(&damaged);
             assert_eq!(outcome.image.is_some(), outcome.checked != 0);
         }
+    }
+}
+
+/// In its expert scheduling mode, gfx12 lets an access overtake the arithmetic that makes its operands.
+#[test]
+fn on_gfx12_each_added_load_and_store_first_waits_for_all_arithmetic() {
+    const WAIT_FOR_ALL_ARITHMETIC: u32 = 0xbf88_0000;
+    let rewritten = CodeObject::parse(rewrite(&object("operations-19", "gfx1201")).image.unwrap(), "checked").unwrap();
+    let checks = rewritten.image().unwrap().segments().last().unwrap();
+    let decoder = Decoder::new(rewritten.target().unwrap().processor, 32).unwrap();
+    let mut accesses = 0;
+    for (offset, inst) in decoder.instructions(&checks.bytes, 0) {
+        if matches!(inst.kind, Kind::Memory(memory) if matches!(memory.access, Access::Load | Access::Store)) {
+            let before = &checks.bytes[offset as usize - 4..offset as usize];
+            assert_eq!(before, WAIT_FOR_ALL_ARITHMETIC.to_le_bytes(), "{} at {offset:#x}", inst.mnemonic);
+            accesses += 1;
+        }
+    }
+    assert!(accesses >= 32, "{accesses}");
+}
+
+#[test]
+fn code_with_no_decoder_is_reported_by_its_target() {
+    let mut bytes = object("calls-19", "gfx1201").bytes().to_vec();
+    bytes[48] = 0x50;
+    let outcome = rewrite(&CodeObject::parse(bytes, "future").unwrap());
+    let warnings: Vec<String> = outcome.unchecked.iter().map(ToString::to_string).collect();
+    assert_eq!(warnings, ["there is no decoder for gfx1310, so the atomics in its code are not checked"]);
+    assert!(rewrite(&object("calls-19", "gfx1201")).unchecked.is_empty());
+}
+
+#[test]
+fn the_sites_that_are_checked_are_those_that_some_kernel_asks_for() {
+    for name in ["many-100", "calls-19", "calls-19-stripped", "unknown_callee", "operations-19-O0", "guards"] {
+        let object = object(name, "gfx942");
+        // The kernels of the first are alike, and one that cannot be followed asks for the sites of all.
+        let kernels = object.kernels().iter().take(8);
+        let sites = kernels.flat_map(|kernel| Effects::of(&object, kernel, Metadata::Use).atomics);
+        let wanted: BTreeSet<u64> = sites.filter(|site| site.checked()).map(|site| site.address).collect();
+        assert_eq!(rewrite(&object).checked, wanted.len(), "{name}");
     }
 }

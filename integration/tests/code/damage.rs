@@ -89,7 +89,7 @@ fn counts_and_nesting_beyond_the_limits_are_refused() {
     assert_refused(&nested, "the nesting of archives is 9");
 
     let deep = [&b"\x81\xa1x"[..], &[0x91; 1 << 20]].concat();
-    assert_refused(&craft::with_raw_notes(&forms()[0], &[deep]), "the data ends inside the metadata note");
+    assert_refused(&craft::with_raw_notes(&forms()[0], &[deep]), "metadata: x: depth limit exceeded");
     let many = b"\x81\xaeamdhsa.kernels\xdd\xff\xff\xff\xff".to_vec();
     assert_refused(&craft::with_raw_notes(&forms()[0], &[many]), "the data ends inside the metadata note");
 

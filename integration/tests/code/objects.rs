@@ -76,8 +76,9 @@ fn the_kernels_of_all_notes_are_joined() {
 #[test]
 fn a_bad_field_is_named_with_its_kernel() {
     let cases = [
-        (json!({".offset": "zero"}), "malformed metadata: .offset is not a 32-bit number"),
-        (json!({".offset": -8}), "malformed metadata: .offset is not a 32-bit number"),
+        (json!({".offset": "zero"}), "malformed metadata: .offset: "),
+        (json!({".offset": -8}), "malformed metadata: .offset: invalid value: integer `-8`, expected u32"),
+        (json!({".value_kind": 3}), "malformed metadata: .value_kind: invalid type: integer `3`"),
         (json!({".size": null}), "malformed metadata: .size is missing"),
         (json!({".size": 4}), "malformed metadata: .size of the pointer at offset 0 is 4"),
         (json!({".value_kind": "mystery"}), "malformed metadata: .value_kind is `mystery`"),
@@ -86,6 +87,12 @@ fn a_bad_field_is_named_with_its_kernel() {
     for (keys, cause) in cases {
         assert_refused(&object_with(keys), &format!("sample: kernel probe: {cause}"));
     }
+    let second_is_bad = [craft::kernel("good", json!([])), craft::kernel("bad", json!(7))];
+    let note = rmp_serde::to_vec(&json!({"amdhsa.kernels": second_is_bad})).unwrap();
+    assert_refused(
+        &craft::with_raw_notes(&fixture("shapes.hsaco"), &[note]),
+        "kernel bad: malformed metadata: .args: ",
+    );
     let lost = json!({".name": "probe", ".symbol": "lost.kd"});
     assert_refused(&craft::with_kernels(&fixture("shapes.hsaco"), &[lost]), "no descriptor at `lost.kd`");
     assert_refused(&craft::with_kernels(&fixture("shapes.hsaco"), &[]), "no metadata note");

@@ -64,3 +64,32 @@ fn a_processor_newer_than_the_table_is_taken_from_the_note() {
     object[48] = 0xf0;
     assert_eq!(container(&object).bundles()[0].entries().unwrap()[0].target, Some(Processor::GFX942.into()));
 }
+
+#[test]
+fn recent_processors_are_known_by_number_with_their_generic_target() {
+    let cases = [
+        (0x49, "gfx1250", 0x5b, "gfx12-5-generic"),
+        (0x50, "gfx1310", 0x63, "gfx13-generic"),
+        (0x57, "gfx1154", 0x54, "gfx11-generic"),
+        (0x5c, "gfx1172", 0x62, "gfx11-7-generic"),
+        (0x5d, "gfx1170", 0x62, "gfx11-7-generic"),
+        (0x5e, "gfx1171", 0x62, "gfx11-7-generic"),
+    ];
+    let numbered = |number| {
+        let mut object = fixture("shapes.hsaco");
+        object[48] = number;
+        object
+    };
+    for (number, name, generic_number, generic_name) in cases {
+        assert_eq!(chosen(&numbered(number), name), [name]);
+        assert_eq!(chosen(&numbered(generic_number), name), [generic_name]);
+    }
+}
+
+#[test]
+fn a_bundle_id_may_have_the_processor_in_its_triple() {
+    let native = fixture("shapes.hsaco");
+    for id in ["hipv4-amdgpu9.42-amd-amdhsa--gfx942", "hipv4-amdgpu9.42-amd-amdhsa-unknown-gfx942"] {
+        assert_eq!(chosen(&craft::bundle(&[(id, &native)]), "gfx942"), ["gfx942"]);
+    }
+}

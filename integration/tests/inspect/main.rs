@@ -228,3 +228,13 @@ fn a_rewritten_object_needs_no_further_check() {
     assert!(checked(&["../atomics/calls-19.hipfb", "--arch", "gfx942", "--rewrite", output]) > 0);
     assert_eq!(checked(&[output]), 0);
 }
+
+#[test]
+fn a_target_with_no_decoder_is_named() {
+    let mut object = fixture("shapes.hsaco");
+    object[48] = 0x50;
+    let (status, stdout, stderr) = inspect_bytes(&object, &["--rewrite", "copy"]);
+    assert_eq!(status, Some(0));
+    assert!(stdout.contains("unknown writes: there is no decoder for gfx1310"), "{stdout}");
+    assert!(stderr.contains("warning: sample: there is no decoder for gfx1310, so the atomics"), "{stderr}");
+}

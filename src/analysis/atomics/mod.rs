@@ -4,11 +4,13 @@
 //! instruction joins a scratch offset to the private aperture: no other kernel's private address means anything here.
 
 mod dropped;
+mod search;
 mod site;
 
 use std::ops::Range;
 
 pub use self::dropped::{DroppedAtomic, dropped_atomic};
+pub use self::search::sites_to_check;
 pub use self::site::{AtomicPath, AtomicReason, AtomicSite};
 use super::walk::walk_alone;
 use crate::code::{Descriptor, Image, Kernel, Processor, Spaces, Symbol, SymbolKind};
@@ -35,27 +37,23 @@ pub(super) struct Found {
 pub(super) enum Coverage {
     /// All of it. The flag says whether it uses the private aperture for more than comparisons.
     Complete { makes_private_address: bool },
-    /// Not all of it, so nothing that was found can be relied on.
+    /// Not all of it, so each function was looked at alone.
     Abandoned,
 }
 
 /// Whether a flat address can lead to this kernel's scratch at all.
-pub fn has_flat_scratch(descriptor: &Descriptor, processor: Processor) -> bool {
+fn has_flat_scratch(descriptor: &Descriptor, processor: Processor) -> bool {
     descriptor.private_segment && (processor.has_architected_scratch() || descriptor.sgprs.flat_scratch_init.is_some())
 }
 
 /// The sites of the kernel with this descriptor, by rising address. `found` has one entry for each instruction.
 pub(super) fn classify(
-    kernel: &Kernel,
     image: &Image,
     descriptor: &Descriptor,
     mut found: Vec<Found>,
     coverage: Coverage,
 ) -> Vec<AtomicSite> {
     let processor = image.target().processor;
-    if coverage == Coverage::Abandoned {
-        found = sweep(kernel, image, descriptor);
-    }
     found.sort_by_key(|site| site.address);
 
     for site in &mut found {
@@ -106,41 +104,62 @@ fn site(found: &Found, processor: Processor, private: AtomicReason) -> Option<At
     })
 }
 
-/// Every atomic in the kernel's body and in any function: unknown code may call each of them with
-/// any arguments. What can be said of one comes from its own function alone.
-fn sweep(kernel: &Kernel, image: &Image, descriptor: &Descriptor) -> Vec<Found> {
-    let processor = image.target().processor;
-    let Some(decoder) = Decoder::new(processor, descriptor.wave_size) else { return Vec::new() };
+/// Every atomic in the kernel's body and in any function: unknown code may call each of them with any arguments.
+pub(super) fn sweep(kernel: &Kernel, image: &Image, descriptor: &Descriptor) -> Vec<Found> {
+    let mut found = sweep_body(kernel, image, descriptor);
+    found.extend(sweep_functions(kernel, image, descriptor));
+    found
+}
+
+fn sweep_body(kernel: &Kernel, image: &Image, descriptor: &Descriptor) -> Vec<Found> {
+    let body = match image.symbol_at(descriptor.entry) {
+        Some(symbol) => Some(symbol.range()),
+        None => code_pieces(image).into_iter().map(|(range, _)| range).find(|range| range.contains(&descriptor.entry)),
+    };
+    body.map(|body| sweep_piece(kernel, image, descriptor, body, descriptor.start())).unwrap_or_default()
+}
+
+fn sweep_functions(kernel: &Kernel, image: &Image, descriptor: &Descriptor) -> Vec<Found> {
     let mut found = Vec::new();
     for (range, is_kernel) in code_pieces(image) {
-        let is_own = range.contains(&descriptor.entry);
-        if is_kernel && !is_own {
-            continue;
+        if !is_kernel && !range.contains(&descriptor.entry) {
+            let entry = range.start;
+            found.extend(sweep_piece(kernel, image, descriptor, range, entry));
         }
-        let (first, mut has_flat) = (found.len(), false);
-        let code = image.code_at(range.start).unwrap_or_default();
-        decoder.visit(code.get(..(range.end - range.start) as usize).unwrap_or(code), range.start, |address, inst| {
-            if let Kind::Memory(Memory { access: Access::Atomic(_), space, .. }) = inst.kind {
-                has_flat |= space == Space::Flat;
-                found.push(Found { address, inst: *inst, spaces: Spaces::all(), guarded: false, known_target: false });
-            }
-        });
-        if has_flat && has_flat_scratch(descriptor, processor) {
-            let lone = walk_alone(kernel, descriptor, image, if is_own { descriptor.start() } else { range.start });
-            for site in &mut found[first..] {
-                let visits = || lone.iter().flatten().filter(|visit| visit.at == site.address);
-                if visits().next().is_some() {
-                    site.guarded = visits().all(|visit| visit.guarded);
-                    site.spaces.set(Spaces::PRIVATE, visits().any(|visit| visit.may_be_private));
-                }
-            }
+    }
+    found
+}
+
+/// The atomics in `range`, by rising address. What can be said of one comes from the function at `entry` alone.
+fn sweep_piece(kernel: &Kernel, image: &Image, descriptor: &Descriptor, range: Range<u64>, entry: u64) -> Vec<Found> {
+    let processor = image.target().processor;
+    let mut found = Vec::new();
+    let Some(decoder) = Decoder::new(processor, descriptor.wave_size) else { return found };
+    let code = image.code_at(range.start).unwrap_or_default();
+    let code = code.get(..(range.end - range.start) as usize).unwrap_or(code);
+    let mut has_flat = false;
+    decoder.visit(code, range.start, |address, inst| {
+        if let Kind::Memory(Memory { access: Access::Atomic(_), space, .. }) = inst.kind {
+            has_flat |= space == Space::Flat;
+            found.push(Found { address, inst: *inst, spaces: Spaces::all(), guarded: false, known_target: false });
+        }
+    });
+    if !has_flat || !has_flat_scratch(descriptor, processor) {
+        return found;
+    }
+    let mut visits = walk_alone(kernel, descriptor, image, entry).unwrap_or_default();
+    visits.sort_by_key(|visit| visit.at);
+    for visits in visits.chunk_by(|a, b| a.at == b.at) {
+        if let Ok(index) = found.binary_search_by_key(&visits[0].at, |site| site.address) {
+            found[index].guarded = visits.iter().all(|visit| visit.guarded);
+            found[index].spaces.set(Spaces::PRIVATE, visits.iter().any(|visit| visit.may_be_private));
         }
     }
     found
 }
 
 /// Whether the symbol is a kernel's body, which no code calls.
-pub fn is_kernel(image: &Image, symbol: &Symbol) -> bool {
+fn is_kernel(image: &Image, symbol: &Symbol) -> bool {
     symbol.size != 0 && symbol.exported && image.symbol(&format!("{}.kd", symbol.name())).is_some()
 }
 

@@ -196,7 +196,7 @@ impl<'a> Walker<'a> {
             kernel,
             descriptor,
             image,
-            decoder: decoder.ok_or(Cause::whole(Reason::UnknownInstruction))?,
+            decoder: decoder.ok_or(Cause::whole(Reason::NoDecoder(image.target().processor)))?,
             functions: FxHashMap::default(),
             calls: Vec::new(),
             chains: FxHashMap::default(),

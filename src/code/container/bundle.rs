@@ -62,5 +62,7 @@ impl Index {
 pub(super) fn listed_target(id: &[u8]) -> Option<Option<Target>> {
     let id = str::from_utf8(id).ok()?;
     let (_, triple) = id.split_once('-')?;
-    (triple.starts_with("amdgcn") || triple.starts_with("spirv")).then(|| triple.parse().ok())
+    // Newer triples hold the processor's version, as in `amdgpu9.42-amd-amdhsa`.
+    let is_ours = ["amdgcn", "amdgpu", "spirv"].iter().any(|architecture| triple.starts_with(architecture));
+    is_ours.then(|| triple.parse().ok())
 }

@@ -1,7 +1,6 @@
 //! Code objects with machine code.
 
 mod layout;
-mod msgpack;
 mod note;
 
 use object::elf::{ET_REL, SHT_NOTE};

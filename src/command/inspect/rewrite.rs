@@ -44,6 +44,9 @@ fn write_one(Selected { object, .. }: &Selected, input: &Path, output: &Path) ->
     if let Some(refusal) = rewrite.refused.first() {
         return Err(format!("{file}: {}", Plain(&refusal.to_string())).into());
     }
+    for unchecked in &rewrite.unchecked {
+        eprintln!("hipskip: warning: {file}: {unchecked}");
+    }
     let bytes = rewrite.image.as_deref().unwrap_or(object.bytes());
     fs::write(output, bytes).map_err(|error| format!("{}: {error}", Plain(&path)))?;
     eprintln!("hipskip: wrote {}; atomic sites given a check: {}", Plain(&path), rewrite.checked);

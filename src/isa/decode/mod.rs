@@ -58,6 +58,11 @@ impl Decoder {
         Some(Self { sources, ..decoder })
     }
 
+    /// Whether there is a decoder for `processor`.
+    pub fn exists_for(processor: Processor) -> bool {
+        Family::of(processor).is_some()
+    }
+
     /// The processor.
     pub fn processor(&self) -> Processor {
         self.processor

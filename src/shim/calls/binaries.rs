@@ -125,6 +125,7 @@ fn rewritten(binary: &Binary, platform: Option<&Platform>) -> Option<Vec<u8>> {
     match rewrite.ok()? {
         Ok(rewrite) => {
             rewrite.refused.iter().for_each(|refusal| process::warn(&refusal.to_string()));
+            rewrite.unchecked.iter().for_each(|target| process::warn(&target.to_string()));
             rewrite.image
         }
         Err(error) if matches!(error.cause(), Cause::WrongTarget { .. }) => None,

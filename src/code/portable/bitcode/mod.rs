@@ -141,7 +141,8 @@ impl<'a> Module<'a> {
             return Err(malformed("bitcode: its functions and their bodies differ in number"));
         }
         let listed = self.listed_kernels();
-        let for_gpu = self.triple.is_empty() || self.triple.starts_with("amdgcn") || self.triple.starts_with("spir");
+        let for_gpu =
+            self.triple.is_empty() || ["amdgcn", "amdgpu", "spir"].iter().any(|name| self.triple.starts_with(name));
         if !for_gpu && listed.is_empty() && !self.declarations.iter().any(|declaration| declaration.kernel) {
             return Err(foreign(format_args!("this bitcode is for {}", self.triple)));
         }
