@@ -10,10 +10,12 @@
 //! | `device-ID.json` | the simulator | the bytes that crossed its link, and the violations that it saw |
 
 mod folder;
+pub mod names;
 mod site;
+pub mod stack;
 mod summary;
 #[cfg(feature = "command")]
-mod symbols;
+pub mod symbols;
 mod trace;
 
 use std::io;
