@@ -7,6 +7,11 @@
 #[unsafe(link_section = ".interp")]
 static INTERPRETER: [u8; 28] = *b"/lib64/ld-linux-x86-64.so.2\0";
 
+/// Runs before Rust's runtime, which ignores `SIGPIPE` and forgets whether the parent did.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = hipskip::command::note_inherited_signals;
+
 fn main() -> std::process::ExitCode {
     hipskip::command::main()
 }

@@ -38,7 +38,7 @@ impl Bytes {
             return Ok(Self::new(unsafe { memmap2::Mmap::map(&file) }?));
         }
         let mut bytes = Vec::with_capacity(size as usize + 1);
-        (&file).take(64).read_to_end(&mut bytes)?;
+        (&file).take(512).read_to_end(&mut bytes)?;
         if looks_right(&bytes) {
             file.take(limits::STREAM_BYTES).read_to_end(&mut bytes)?;
         }

@@ -30,6 +30,14 @@ pub enum Cause {
     /// The bytes are something else, described here.
     #[error("no AMD GPU code: {0}")]
     Foreign(String),
+    /// The bytes are a package or a compressed file, whose contents may hold device code.
+    #[error("this is {kind}; unpack it first, with {command}")]
+    Packed {
+        /// What it is.
+        kind: &'static str,
+        /// What unpacks it.
+        command: &'static str,
+    },
     /// There are bundles, but only for the host or for other makers' GPUs.
     #[error("no AMD GPU code: its bundles hold none")]
     NoDeviceCode,

@@ -18,9 +18,7 @@ unsafe extern "C" fn hipskip_bind(front: u32, name: *const c_char) -> *const c_v
     };
     function.unwrap_or_else(|| {
         // What the dynamic loader does for an undefined symbol: there is no signature to return an error through.
-        eprintln!(
-            "hipskip: libhipskip-core.so has no {name:?}; the hipskip libraries in use are of different versions"
-        );
+        super::say(format_args!("libhipskip-core.so has no {name:?}; the libraries in use are of different versions"));
         // SAFETY: `_exit` has no preconditions.
         unsafe { libc::_exit(127) }
     })

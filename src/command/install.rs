@@ -36,6 +36,6 @@ pub fn run(Options { prefix }: &Options) -> Outcome {
     for (path, text) in TEXTS {
         replace_file(&prefix.join(path), text.replace("@VERSION@", env!("CARGO_PKG_VERSION")).as_bytes(), 0o644)?;
     }
-    eprintln!("hipskip: installed under {}", prefix.display());
+    super::say(format_args!("installed under {}", prefix.display()));
     Ok(ExitCode::SUCCESS)
 }

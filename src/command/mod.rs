@@ -8,12 +8,16 @@ mod install;
 mod libraries;
 mod preload;
 mod run;
+mod signals;
+mod witness;
 
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
 
+pub use self::signals::note_inherited_signals;
 use crate::code::Target;
 use crate::sim::machine::{ARCHITECTURES, LoadError};
 
@@ -40,6 +44,8 @@ enum Command {
     Doctor(doctor::Options),
     /// Put the libraries, headers and package files under a prefix
     Install(install::Options),
+    #[command(name = witness::SUBCOMMAND, hide = true)]
+    Witness,
 }
 
 #[derive(Debug, clap::Args)]
@@ -58,19 +64,23 @@ fn simulated_target(text: &str) -> Result<String, Failure> {
     Ok(text.into())
 }
 
+/// Writes a line to standard error. If that is full or closed, there is nowhere left to complain.
+fn say(message: impl Display) {
+    let _ = writeln!(io::stderr(), "hipskip: {message}");
+}
+
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    // Rust ignores the signal, which turns a reader that has seen enough into a panic at the next print.
-    // SAFETY: restoring a signal's default action has no preconditions.
-    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+    signals::set_own_actions();
     let outcome = match Command::parse() {
         Command::Inspect(options) => inspect::run(&options),
         Command::Run(options) => run::run(&options),
         Command::Doctor(options) => doctor::run(&options),
         Command::Install(options) => install::run(&options),
+        Command::Witness => witness::serve(),
     };
     outcome.unwrap_or_else(|error| {
-        let _ = writeln!(io::stderr(), "hipskip: {error}");
+        say(error);
         ExitCode::FAILURE
     })
 }

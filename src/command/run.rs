@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use super::libraries::{cannot_write, results_folder};
-use super::{Failure, Outcome, SimOption, child, preload};
+use super::{Failure, Outcome, SimOption, child, preload, say, signals};
 use crate::report;
 
 const EXAMPLES: &str = "Examples:
@@ -48,18 +48,17 @@ pub fn run(options: &Options) -> Outcome {
     for path in options.report.iter().chain(&options.trace) {
         File::options().create(true).append(true).open(path).map_err(|error| cannot_write(path, &error))?;
     }
+    // A reader that has seen enough must not cost the report, or the exit status.
+    signals::ignore(libc::SIGPIPE);
     let results = results_folder()?;
     let status = match child::wait_for(&mut options.command(results.path())?) {
         Ok(status) => status,
         Err(error) => {
-            eprintln!("hipskip: cannot run {}: {error}", options.program[0].display());
+            say(format_args!("cannot run {}: {error}", options.program[0].display()));
             return Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }));
         }
     };
 
-    // A reader that has seen enough must not cost the report, or the program's exit status.
-    // SAFETY: ignoring a signal has no preconditions.
-    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
     let violations = options.publish(results.path());
     drop(results);
     if status.success() && violations.as_ref().is_ok_and(|&count| options.verify && count > 0) {
@@ -67,7 +66,7 @@ pub fn run(options: &Options) -> Outcome {
     }
     match violations {
         Err(error) if status.success() => return Err(error),
-        Err(error) => _ = writeln!(io::stderr(), "hipskip: {error}"),
+        Err(error) => say(error),
         Ok(_) => {}
     }
     Ok(child::exit_like(status))

@@ -1,15 +1,15 @@
 //! The command as a shell sees it: help, exit statuses, signals, its private libraries and `doctor`.
 
 mod layers;
+mod signals;
 #[path = "../support/mod.rs"]
 mod support;
 
 use std::fs::{self, Permissions};
-use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use support::{TARGETS, hipskip, prefix, succeed, texts};
 
@@ -57,12 +57,12 @@ fn a_program_that_cannot_start_gives_the_shell_s_codes() {
 }
 
 #[test]
-fn a_signal_to_the_command_reaches_the_program() {
-    let script = "trap 'exit 42' TERM; sleep 0.2; echo ready; for i in $(seq 200); do sleep 0.1; done";
-    let mut child = shell(script).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
-    succeed(Command::new("sh").args(["-c", &format!("kill {}", child.id())]));
-    assert_eq!(child.wait().unwrap().code(), Some(42));
+fn a_full_disk_changes_no_exit_status() {
+    let full = || fs::File::create("/dev/full").unwrap();
+    for (words, code) in [(&["run", "--", "/no/such/program"][..], 127), (&["inspect", "/"], 1), (&["doctor"], 1)] {
+        let status = hipskip().args(words).stdout(full()).stderr(full()).status().unwrap();
+        assert_eq!(status.code(), Some(code), "{words:?}");
+    }
 }
 
 #[test]

@@ -135,6 +135,49 @@ fn a_failure_names_the_file_and_the_cause_and_prints_nothing_else() {
 }
 
 #[test]
+fn several_files_make_one_document() {
+    let all = parsed(&["scale-v5.hsaco", "shapes.hipfb"]);
+    let files: Vec<_> = list(&all["code_objects"]).iter().map(|object| &object["file"]).collect();
+    assert_eq!(files, ["scale-v5.hsaco", "shapes.hipfb", "shapes.hipfb"]);
+
+    let tables = ["scale-v5.hsaco", "opencl.bc"].map(|file| succeed(&mut inspect(&[file])));
+    assert_eq!(succeed(&mut inspect(&["scale-v5.hsaco", "opencl.bc"])), tables.join("\n"));
+}
+
+#[test]
+fn an_unreadable_file_hides_no_other() {
+    let output = inspect(&["absent", "scale-v5.hsaco", "scale.hip", "--json"]).output().unwrap();
+    let (stdout, stderr) = texts(&output);
+    assert_eq!(output.status.code(), Some(1));
+    assert_eq!(list(&serde_json::from_str::<Value>(&stdout).unwrap()["code_objects"]).len(), 1);
+    assert!(stderr.contains("absent: ") && stderr.contains("scale.hip: "), "{stderr}");
+}
+
+#[test]
+fn a_search_fails_only_if_no_file_matches() {
+    let search = |text| inspect(&["scale-v5.hsaco", "shapes.hsaco", "--kernel", text]).output().unwrap();
+    let found = search("by_value");
+    assert!(found.status.success() && found.stderr.is_empty(), "{found:?}");
+    let missed = search("absent");
+    assert_eq!(missed.status.code(), Some(1));
+    assert_eq!(texts(&missed).1.matches("no kernel's name contains").count(), 2);
+}
+
+#[test]
+fn a_package_is_to_be_unpacked_first() {
+    let mut tar = Command::new("tar");
+    let tar = tar.arg("-cC").arg(support::repository("integration/kernels/code")).arg("shapes.hsaco").output().unwrap();
+    let gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()).finish().unwrap();
+    let deb = b"!<arch>\ndebian-binary   0           0     0     100644  4         `\n2.0\n";
+    let wheel = b"PK\x03\x04\x14\0\0\0\x08\0";
+    for (bytes, command) in [(&tar.stdout[..], "tar -xf"), (&gzip, "gunzip"), (deb, "dpkg-deb -x"), (wheel, "unzip")] {
+        let (code, _, stderr) = inspect_bytes(bytes, &[]);
+        assert_eq!(code, Some(1));
+        assert!(stderr.contains(&format!("unpack it first, with {command}")), "{stderr}");
+    }
+}
+
+#[test]
 fn a_damaged_entry_hides_no_other() {
     let (good, id) = (fixture("shapes.hsaco"), "hipv4-amdgcn-amd-amdhsa--gfx942");
     let file = [craft::bundle(&[(id, &good[..4000])]), craft::bundle(&[(id, &good)])].concat();

@@ -8,7 +8,7 @@ use super::bundle::{self, Index};
 use super::extent::Fields;
 use super::{Bundle, Entry, Form, compressed};
 use crate::code::elf::{self, Elf};
-use crate::code::error::{Result, foreign, malformed, truncated, unsupported, within_limit};
+use crate::code::error::{Cause, Result, foreign, malformed, truncated, unsupported, within_limit};
 use crate::code::{Bytes, Format, limits};
 
 const ARCHIVE_MAGIC: &[u8] = b"!<arch>\n";
@@ -27,6 +27,9 @@ pub(super) fn has_magic(bytes: &[u8]) -> bool {
 
 pub(super) fn bundles(bytes: &Bytes, name: &Arc<str>) -> Result<Vec<Bundle>> {
     let mut scan = Scan { name: name.clone(), bundles: Vec::new() };
+    if let Some((kind, command)) = packed_form(bytes) {
+        return Err(Cause::Packed { kind, command }.into());
+    }
     match scan.file(bytes, 0)? {
         _ if !scan.bundles.is_empty() => Ok(scan.bundles),
         Some(kind) => Err(foreign(format_args!("this {kind} holds none"))),
@@ -34,6 +37,25 @@ pub(super) fn bundles(bytes: &Bytes, name: &Arc<str>) -> Result<Vec<Bundle>> {
         None if magics().any(|magic| magic.starts_with(bytes)) => Err(truncated("the magic number")),
         None => Err(foreign("this is not a code object, an offload bundle, a HIP program, SPIR-V or bitcode")),
     }
+}
+
+/// What a file is that packs other files, and the command that unpacks it.
+fn packed_form(bytes: &[u8]) -> Option<(&'static str, &'static str)> {
+    const TAR_MAGIC_OFFSET: usize = 257;
+    const FORMS: [(&[u8], &str, &str); 7] = [
+        (b"PK\x03\x04", "a zip archive, such as a wheel", "unzip"),
+        (b"!<arch>\ndebian-binary", "a Debian package", "dpkg-deb -x"),
+        (b"\xed\xab\xee\xdb", "an RPM package", "rpm2cpio"),
+        (b"\x1f\x8b", "compressed with gzip", "gunzip or tar -xf"),
+        (b"\xfd7zXZ\0", "compressed with xz", "unxz or tar -xf"),
+        (b"\x28\xb5\x2f\xfd", "compressed with zstd", "unzstd or tar -xf"),
+        (b"BZh", "compressed with bzip2", "bunzip2 or tar -xf"),
+    ];
+    if let Some((_, kind, command)) = FORMS.iter().find(|(magic, ..)| bytes.starts_with(magic)) {
+        return Some((kind, command));
+    }
+    let is_tar = !has_magic(bytes) && bytes.get(TAR_MAGIC_OFFSET..)?.starts_with(b"ustar");
+    is_tar.then_some(("a tar archive", "tar -xf"))
 }
 
 struct Scan {

@@ -5,14 +5,16 @@
 mod checks;
 
 use std::env;
-use std::process::{Command, ExitCode};
+use std::fmt::Display;
+use std::io::Write;
+use std::process::{self, Command, ExitCode};
 
 use anstyle::{AnsiColor, Style};
 use clap::ValueEnum;
 
 use self::checks::Check;
 use super::libraries::results_folder;
-use super::{Failure, Outcome, SimOption, preload};
+use super::{Failure, Outcome, SimOption, preload, say};
 use crate::report::{self, Size};
 use crate::{Context, Error, backend};
 
@@ -48,9 +50,9 @@ pub fn run(options: &Options) -> Outcome {
 }
 
 fn examine(simulated: Option<&str>) -> Result<bool, Failure> {
-    println!("hipskip {}", env!("CARGO_PKG_VERSION"));
+    print_line(concat!("hipskip ", env!("CARGO_PKG_VERSION")));
     if simulated.is_some() {
-        println!("This is the simulator: the link is host memory, and its speed says nothing of a GPU.");
+        print_line("This is the simulator: the link is host memory, and its speed says nothing of a GPU.");
     }
     let probe = |name: &str, shim: bool| -> Result<Command, Failure> {
         let mut command = Command::new(env::current_exe()?);
@@ -87,7 +89,7 @@ fn check_devices() -> bool {
             Err(Error::Device(backend::Error::NoSuchDevice { .. })) => break,
             Err(error) => return verdict("runtime", Err(error.into())),
         };
-        println!("{}", context.device().name());
+        print_line(context.device().name());
         for (name, check) in CHECKS {
             healthy &= verdict(name, check(&context));
         }
@@ -118,6 +120,14 @@ fn verdict(subject: &str, finding: Result<String, Failure>) -> bool {
         Err(error) => ("FAIL", AnsiColor::Red, error.to_string()),
     };
     let style = Style::new().fg_color(Some(colour.into()));
-    anstream::println!("  {style}{word:<4}{style:#}  {subject:<8}  {text}");
+    print_line(format_args!("  {style}{word:<4}{style:#}  {subject:<8}  {text}"));
     finding.is_ok()
+}
+
+/// Findings that nobody can read are not worth going on for.
+fn print_line(line: impl Display) {
+    if let Err(error) = writeln!(anstream::stdout(), "{line}") {
+        say(format_args!("cannot write the output: {error}"));
+        process::exit(1);
+    }
 }

@@ -1,29 +1,32 @@
 //! `hipskip inspect`: what each kernel in a file does to its arguments.
 
 mod json;
+mod output;
 mod progress;
 mod rewrite;
 mod select;
 mod table;
 mod view;
 
-use std::io::{self, BufWriter, Write};
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use rayon::prelude::*;
 
+use self::output::Output;
 use self::progress::Progress;
 use self::select::{Arch, Selected, Selector};
 use self::table::Table;
 use self::view::{KernelView, ObjectView};
-use super::Outcome;
+use super::{Failure, Outcome};
 use crate::analysis::Metadata;
 use crate::code::{self, Container, Kernel, Plain, demangle};
 
 const EXAMPLES: &str = "Examples:
   hipskip inspect ./solver                                 every kernel, for every target
   hipskip inspect librocsparse.so --arch gfx90a:xnack- --kernel csrmv
+  hipskip inspect build/*.o --kernel stencil
   hipskip inspect kernels.hsaco --json | jq '.code_objects[].kernels[] | select(.unknown_writes).name'
   hipskip inspect kernels.hipfb --arch gfx942 --rewrite checked.hsaco";
 
@@ -31,8 +34,9 @@ const EXAMPLES: &str = "Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Options {
-    /// A program, library, object file, archive, offload bundle, code object, SPIR-V or bitcode
-    file: PathBuf,
+    /// Programs, libraries, object files, static archives, offload bundles, code objects, SPIR-V or bitcode
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
     /// Show only the code that this GPU runs, such as gfx942 or gfx90a:xnack-; or amdgcnspirv
     #[arg(long)]
     arch: Option<Arch>,
@@ -50,42 +54,71 @@ pub struct Options {
     rewrite: Option<PathBuf>,
 }
 
-/// Runs the subcommand.
+/// Runs the subcommand. A file that cannot be read hides no other.
 pub fn run(options: &Options) -> Outcome {
-    let container = Container::open(&options.file)?;
-    let selector = Selector::new(&container, options.arch);
-    if let Some(path) = &options.rewrite {
-        rewrite::write(&selector, &options.file, path)?;
+    if options.rewrite.is_some() && options.files.len() > 1 {
+        return Err("--rewrite takes one file at a time".into());
     }
-    let colour = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
-    let progress = Progress::new(container.bundles().len());
-    let inspection =
-        Inspection { options, container: &container, selector: &selector, progress, table: Table { colour } };
-    let tally = inspection.print().map_err(|error| format!("cannot write the output: {error}"))?;
-    match &options.kernel {
-        _ if tally.errors > 0 => Ok(ExitCode::FAILURE),
-        _ if tally.objects > 0 => Ok(ExitCode::SUCCESS),
-        Some(text) if tally.filtered > 0 => {
-            Err(format!("{}: no kernel's name contains `{}`", Plain(container.name()), Plain(text)).into())
+    let mut output = Output::new(options.json);
+    let unmatched = print_files(options, &mut output).map_err(|error| format!("cannot write the output: {error}"))?;
+    // A search through many files succeeds if any of them has what was asked for.
+    if output.objects == 0 {
+        for reason in unmatched {
+            output.fail(reason);
         }
-        _ => Err(selector.explain_nothing()),
     }
+    Ok(if output.failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
+/// Returns, for each file of which `--arch` and `--kernel` left nothing, the reason.
+fn print_files(options: &Options, output: &mut Output) -> io::Result<Vec<Failure>> {
+    let colour = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
+    let mut unmatched = Vec::new();
+    for file in &options.files {
+        let container = match open(file, options) {
+            Ok(container) => container,
+            Err(error) => {
+                output.fail(error);
+                continue;
+            }
+        };
+        let inspection = Inspection {
+            options,
+            selector: Selector::new(&container, options.arch),
+            progress: Progress::new(container.bundles().len()),
+            table: Table { colour },
+        };
+        let tally = inspection.print(output)?;
+        if tally.shown == 0 && tally.damaged == 0 {
+            unmatched.push(inspection.explain_nothing(&tally));
+        }
+    }
+    output.finish()?;
+    Ok(unmatched)
+}
+
+fn open(file: &Path, options: &Options) -> Result<Container, Failure> {
+    let container = Container::open(file)?;
+    if let Some(path) = &options.rewrite {
+        rewrite::write(&Selector::new(&container, options.arch), file, path)?;
+    }
+    Ok(container)
+}
+
+/// The work on one file.
 struct Inspection<'a> {
     options: &'a Options,
-    container: &'a Container,
-    selector: &'a Selector<'a>,
+    selector: Selector<'a>,
     progress: Progress,
     table: Table,
 }
 
-/// What became of the code objects so far.
+/// What became of a file's code objects.
 #[derive(Default)]
 struct Tally {
-    objects: usize,
+    shown: usize,
     filtered: usize,
-    errors: usize,
+    damaged: usize,
 }
 
 /// One code object as text, in parts; empty if `--kernel` leaves nothing of it.
@@ -93,10 +126,9 @@ type Rendered = code::Result<Vec<Vec<u8>>>;
 
 impl Inspection<'_> {
     /// Analyses a few bundles at a time on all cores, and prints them in order. A damaged entry hides no other.
-    fn print(&self) -> io::Result<Tally> {
-        let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    fn print(&self, output: &mut Output) -> io::Result<Tally> {
         let mut tally = Tally::default();
-        for bundles in self.container.bundles().chunks(4 * rayon::current_num_threads()) {
+        for bundles in self.selector.container.bundles().chunks(4 * rayon::current_num_threads()) {
             let render = |bundle| {
                 let chosen = self.selector.choose(bundle).into_par_iter();
                 let rendered: Vec<Rendered> = chosen.map(|entry| self.render(&self.selector.load(&entry?)?)).collect();
@@ -104,36 +136,34 @@ impl Inspection<'_> {
                 rendered
             };
             let objects = bundles.par_iter().flat_map(render).collect();
-            self.progress.suspend(|| self.emit(objects, &mut out, &mut tally).and_then(|()| out.flush()))?;
+            self.progress.suspend(|| Self::emit(objects, output, &mut tally))?;
         }
-        if self.options.json && tally.objects > 0 {
-            out.write_all(json::END)?;
-        }
-        out.flush()?;
         Ok(tally)
     }
 
-    fn emit(&self, objects: Vec<Rendered>, out: &mut dyn Write, tally: &mut Tally) -> io::Result<()> {
+    fn emit(objects: Vec<Rendered>, output: &mut Output, tally: &mut Tally) -> io::Result<()> {
         for object in objects {
             match object {
                 Ok(parts) if parts.is_empty() => tally.filtered += 1,
                 Ok(parts) => {
-                    out.write_all(match (self.options.json, tally.objects) {
-                        (true, 0) => json::START,
-                        (true, _) => json::BETWEEN,
-                        (false, 0) => b"",
-                        (false, _) => b"\n",
-                    })?;
-                    parts.iter().try_for_each(|part| out.write_all(part))?;
-                    tally.objects += 1;
+                    output.object(&parts)?;
+                    tally.shown += 1;
                 }
                 Err(error) => {
-                    eprintln!("hipskip: {error}");
-                    tally.errors += 1;
+                    output.fail(error);
+                    tally.damaged += 1;
                 }
             }
         }
-        Ok(())
+        output.flush()
+    }
+
+    fn explain_nothing(&self, tally: &Tally) -> Failure {
+        let file = Plain(self.selector.container.name());
+        match &self.options.kernel {
+            Some(text) if tally.filtered > 0 => format!("{file}: no kernel's name contains `{}`", Plain(text)).into(),
+            _ => self.selector.explain_nothing(),
+        }
     }
 
     fn render(&self, selected: &Selected) -> Rendered {

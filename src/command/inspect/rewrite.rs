@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::select::{Selected, Selector};
 use crate::code::{Format, Plain};
-use crate::command::Failure;
+use crate::command::{Failure, say};
 use crate::patch;
 
 pub(super) fn write(selector: &Selector<'_>, input: &Path, output: &Path) -> Result<(), Failure> {
@@ -49,6 +49,6 @@ fn write_one(Selected { object, .. }: &Selected, input: &Path, output: &Path) ->
     }
     let bytes = rewrite.image.as_deref().unwrap_or(object.bytes());
     fs::write(output, bytes).map_err(|error| format!("{}: {error}", Plain(&path)))?;
-    eprintln!("hipskip: wrote {}; atomic sites given a check: {}", Plain(&path), rewrite.checked);
+    say(format_args!("wrote {}; atomic sites given a check: {}", Plain(&path), rewrite.checked));
     Ok(())
 }
