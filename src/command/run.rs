@@ -16,7 +16,8 @@ const EXAMPLES: &str = "Examples:
   hipskip run --sim=gfx1100 --verify -- ./unit-tests     run with no GPU, checking every skip
   hipskip run -- mpirun -n 4 ./solver                    sum the reports of all ranks
 
-The exit status is the program's; 126 or 127 if it cannot be started; 1 if --verify found a violation.";
+The exit status is the program's; 126 or 127 if it cannot be started. It is 1 instead of 0 if --verify found a
+violation, or if the simulator met a kernel fault or a call that it does not support.";
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -59,12 +60,12 @@ pub fn run(options: &Options) -> Outcome {
         }
     };
 
-    let violations = options.publish(results.path());
+    let failed = options.publish(results.path());
     drop(results);
-    if status.success() && violations.as_ref().is_ok_and(|&count| options.verify && count > 0) {
+    if status.success() && matches!(failed, Ok(true)) {
         return Ok(ExitCode::FAILURE);
     }
-    match violations {
+    match failed {
         Err(error) if status.success() => return Err(error),
         Err(error) => say(error),
         Ok(_) => {}
@@ -92,8 +93,8 @@ impl Options {
         Ok(command)
     }
 
-    /// Prints the summary, writes the files that were asked for, and returns the number of violations.
-    fn publish(&self, results: &Path) -> Result<u64, Failure> {
+    /// Prints the summary, writes the files that were asked for, and says whether the report fails the run.
+    fn publish(&self, results: &Path) -> Result<bool, Failure> {
         let report = report::collect(results)?;
         let _ = write!(io::stderr(), "{}", report.summary());
         if let Some(path) = &self.report {
@@ -102,6 +103,6 @@ impl Options {
         if let Some(path) = &self.trace {
             report::merge_traces(results, path).map_err(|error| cannot_write(path, &error))?;
         }
-        Ok(report.violations)
+        Ok(!report.faults.is_empty() || (self.verify && report.violations > 0))
     }
 }

@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use serde::Deserialize;
 
-use super::{Mode, Process, Report, Traffic};
+use super::{DeviceTraffic, Mode, Process, Report, Traffic};
 
 /// The counters that a process keeps in a shared mapping of its `.live` file.
 #[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
@@ -55,7 +55,7 @@ impl ProcessFiles {
 #[serde(default)]
 struct DeviceFile {
     #[serde(flatten)]
-    traffic: Traffic,
+    traffic: DeviceTraffic,
     violations: u64,
 }
 
@@ -71,10 +71,14 @@ pub fn collect(folder: &Path) -> io::Result<Report> {
         let device: DeviceFile = read_json(&path).map_err(|error| naming(&path, &error))?;
         parts.push(Report { device: device.traffic, violations: device.violations, ..Report::default() });
     }
+    for path in files(folder, "fault-")? {
+        let fault = read_json(&path).map_err(|error| naming(&path, &error))?;
+        parts.push(Report { faults: vec![fault], ..Report::default() });
+    }
     let mut report = Report::default();
     report.merge(parts);
     if report.mode == Mode::Plain {
-        (report.requested, report.moved) = (report.device, report.device);
+        (report.requested, report.moved) = (report.device.copied, report.device.copied);
     }
     #[cfg(feature = "command")]
     super::symbols::locate(&mut report.sites);

@@ -8,6 +8,7 @@
 //! | `shim-ID.live` | the shim, after every copy | its [`Totals`], which outlast `_exit`, `exec` and signals |
 //! | `trace-ID.json` | the shim, if asked | one trace event a line |
 //! | `device-ID.json` | the simulator | the bytes that crossed its link, and the violations that it saw |
+//! | `fault-ID.json` | the simulator | the message of one fault |
 
 mod folder;
 pub mod names;
@@ -62,6 +63,17 @@ impl AddAssign for Traffic {
     }
 }
 
+/// What the simulator counted on its side of the link.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DeviceTraffic {
+    /// What copies moved.
+    #[serde(flatten)]
+    pub copied: Traffic,
+    /// What kernels read and wrote in host memory.
+    pub remote_bytes: u64,
+}
+
 /// What the shim was asked to do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -90,11 +102,13 @@ pub struct Report {
     /// What the shim skipped or, in [`Mode::Observe`], would have.
     pub skipped: Traffic,
     /// What the simulator counted on its side of the link. Zero on ROCm.
-    pub device: Traffic,
+    pub device: DeviceTraffic,
     /// Why skipping turned off, if it did in any process.
     pub pass_through: Option<String>,
     /// Skips and accesses that verification found wrong.
     pub violations: u64,
+    /// The kernel faults and unsupported calls that the simulator met, each once.
+    pub faults: Vec<String>,
     /// What went to standard error, each once: dropped atomics, violations and the like.
     pub warnings: Vec<String>,
     /// The calls that copy, most bytes first.
@@ -133,9 +147,11 @@ impl Report {
             self.requested += other.requested;
             self.moved += other.moved;
             self.skipped += other.skipped;
-            self.device += other.device;
+            self.device.copied += other.device.copied;
+            self.device.remote_bytes += other.device.remote_bytes;
             self.pass_through = self.pass_through.take().or(other.pass_through);
             self.violations += other.violations;
+            self.faults.extend(other.faults);
             for warning in other.warnings {
                 if !self.warnings.contains(&warning) {
                     self.warnings.push(warning);
@@ -144,6 +160,8 @@ impl Report {
             self.sites.extend(other.sites);
             self.processes.extend(other.processes);
         }
+        self.faults.sort();
+        self.faults.dedup();
         site::sum_equal(&mut self.sites);
         self.processes.sort_by_key(|process| process.pid);
     }

@@ -62,6 +62,9 @@ impl fmt::Display for Summary<'_> {
         if let Some(reason) = &report.pass_through {
             writeln!(f, "hipskip: skipping was off: {}", Plain(reason))?;
         }
+        if let Some(first) = report.faults.first() {
+            writeln!(f, "hipskip: the run fails: {}", Plain(first))?;
+        }
         match report.violations {
             0 => Ok(()),
             1 => writeln!(f, "hipskip: verification found 1 violation"),

@@ -80,7 +80,9 @@ impl Output {
             let mut report = report::collect(&folder)?;
             if standin::is_active() {
                 let counted = standin::counted();
-                report.device = Traffic { h2d_bytes: counted.h2d_bytes, d2h_bytes: counted.d2h_bytes };
+                report.device.copied = Traffic { h2d_bytes: counted.h2d_bytes, d2h_bytes: counted.d2h_bytes };
+                report.device.remote_bytes = counted.remote_bytes;
+                report.faults = standin::faults();
                 report.violations += counted.violations;
             }
             write_own(path, since, |path| report.write(path))

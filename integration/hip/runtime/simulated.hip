@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cassert>
+#include <thread>
 
 #include "check.h"
 
@@ -142,9 +143,34 @@ void deep_stack() {
   SAME(hipDeviceSynchronize(), hipErrorIllegalAddress);
 }
 
+void unchecked_call() { hipFreeArray(nullptr); }
+
+void staged_upload() {
+  int *device = device_int(0), *done = pinned_int(0), value = 1;
+  hipStream_t stream = new_stream();
+  add<<<1, 1, 0, stream>>>(done, 1);
+  OK(hipMemcpyAsync(device, &value, 4, hipMemcpyHostToDevice, stream));
+  value = 2;
+  SAME(*done, 0);
+  std::vector<int> large(1 << 20);
+  OK(hipMemcpyAsync(device_array<int>(1 << 20), large.data(), 4 << 20, hipMemcpyHostToDevice, stream));
+  SAME(*done, 1);
+  SAME(fetch(device), 1);
+}
+
+void callback_thread() {
+  std::thread::id seen[2];
+  for (auto& id : seen) {
+    hipStream_t stream = new_stream();
+    OK(hipLaunchHostFunc(stream, [](void* id) { *(std::thread::id*)id = std::this_thread::get_id(); }, &id));
+    std::thread([=] { OK(hipStreamSynchronize(stream)); }).join();
+  }
+  EXPECT(seen[0] == seen[1] && seen[0] != std::thread::id() && seen[0] != std::this_thread::get_id());
+}
+
 int main(int argc, char** argv) {
   return run_checks({CASE(missing_waits), CASE(two_devices), CASE(kernels_that_wait), CASE(cooperative),
                      CASE(graph_memory), CASE(forked), CASE(printing), CASE(failed_assertion), CASE(overrun),
-                     CASE(deep_stack)},
+                     CASE(deep_stack), CASE(unchecked_call), CASE(staged_upload), CASE(callback_thread)},
                     argc, argv);
 }

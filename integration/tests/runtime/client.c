@@ -19,9 +19,9 @@ int hipModuleGetGlobal(void*, size_t*, void*, const char*);
 int hipModuleLaunchKernel(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void**, void**);
 int hipMemcpyBatchAsync(void**, void**, size_t*, size_t, void*, size_t*, size_t, size_t*, void*);
 int hipMemcpy3DBatchAsync(size_t, void*, size_t*, uint64_t, void*), hipMemcpy3DPeer(void*);
-int hipStreamBatchMemOp(void*, unsigned, void*, unsigned);
+int hipStreamBatchMemOp(void*, unsigned, void*, unsigned), hipDeviceGetAttribute(int*, int, int);
 
-enum { DEFAULT_KIND = 4, SLOT_OF_MALLOC = 215 };
+enum { DEFAULT_KIND = 4, SLOT_OF_MALLOC = 215, ATTRIBUTE_INTEGRATED = 16, OLD_INTEGRATED = 163, OLD_TOTAL_MEMORY = 32 };
 
 static int (*real_malloc)(void*, size_t);
 static int hooked_calls;
@@ -70,6 +70,17 @@ static void versions(void) {
   printf("%s ", (char*)properties + 396);
   hipGetDevicePropertiesR0600(properties, 0);
   printf("%s", (char*)properties + 1160);
+}
+
+// The old structure's `integrated`, the attribute, and the memory in MiB, for each device.
+static void describe(void) {
+  for (int device = 0; device < 2; device++) {
+    uint64_t old[200];
+    int integrated;
+    hipGetDeviceProperties(old, device);
+    hipDeviceGetAttribute(&integrated, ATTRIBUTE_INTEGRATED, device);
+    printf("%d %d %d ", ((int*)old)[OLD_INTEGRATED], integrated, (int)(old[OLD_TOTAL_MEMORY] >> 20));
+  }
 }
 
 static void table(void) {
@@ -142,6 +153,7 @@ int main(int count, char** arguments) {
   void* pointer;
   int devices = 0;
   if (strcmp(scenario, "versions") == 0) versions();
+  if (strcmp(scenario, "describe") == 0) describe();
   if (strcmp(scenario, "table") == 0) table();
   if (strcmp(scenario, "batches") == 0) batches();
   if (strcmp(scenario, "module") == 0) module(argument);

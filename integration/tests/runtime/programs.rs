@@ -6,13 +6,18 @@ use hipskip::hip::Table;
 
 use crate::support::{Run, build_hip, run_on_sim, succeed, toolchain};
 
+fn faults(run: &Run) -> Vec<String> {
+    serde_json::from_value(run.report["faults"].clone()).unwrap()
+}
+
 /// Runs each case of a program in a process of its own, and returns what each did.
 fn run_cases(source: &str, clang: u32, target: &str, flags: &[&str]) -> Vec<(String, Run)> {
     let program = build_hip(format!("integration/hip/runtime/{source}.hip"), clang, &[target], flags);
     let cases = run_on_sim(target, &["--plain"], &[], &program, &[]).succeeded().stdout;
     let run = |case| (String::from(case), run_on_sim(target, &["--plain"], &[], &program, &[case]));
     let runs: Vec<_> = cases.lines().map(run).collect();
-    let failed = Vec::from_iter(runs.iter().filter(|(_, run)| run.code != Some(0) || !run.stdout.contains("PASS")));
+    let passed = |run: &Run| run.stdout.contains("PASS") && run.code == Some(i32::from(!faults(run).is_empty()));
+    let failed = Vec::from_iter(runs.iter().filter(|(_, run)| !passed(run)));
     assert!(failed.is_empty() && !runs.is_empty(), "{failed:#?}");
     runs
 }
@@ -43,7 +48,26 @@ fn the_simulator_keeps_its_own_promises() {
     assert_eq!(run("printing").stdout, "before\nkernel says 1 and more\nafter\nPASS\nkernel says 2 and more\n");
     assert!(run("failed_assertion").stderr.contains("number == 42"));
     assert!(run("overrun").stderr.contains("at offset 40 of an allocation of 40 bytes"));
+    let faulting = runs.iter().filter(|(_, run)| !faults(run).is_empty()).map(|(case, _)| case);
+    let expected = ["deep_stack", "failed_assertion", "overrun", "two_devices", "unchecked_call"];
+    assert_eq!(Vec::from_iter(faulting), expected);
+    assert_eq!(faults(run("unchecked_call")), ["hipFreeArray is not supported"]);
     assert_eq!(run("forked").report["device"]["d2h_bytes"], 12);
+}
+
+#[test]
+#[ignore = "needs the HIP toolchain"]
+fn device_memory_is_apart_from_the_programs_mapping() {
+    let runs = run_cases("mappings", 19, "gfx942", &["-O1"]);
+    for (case, run) in &runs {
+        let remote_bytes = match case.as_str() {
+            "given_back" => 2 * 4 * 64,
+            "host_memory" => 3 * 2 * 4 * 64 * 1024 + 2 * 4,
+            _ => 0,
+        };
+        assert_eq!(run.report["device"]["remote_bytes"], remote_bytes, "{case}");
+        assert_eq!(faults(run).len(), usize::from(case == "read_only"), "{case}");
+    }
 }
 
 #[test]
@@ -52,6 +76,7 @@ fn a_program_for_another_target_is_told_so() {
     let program = build_hip("integration/hip/runtime/memory.hip", 19, &["gfx1100"], &["-O1"]);
     let run = run_on_sim("gfx90a", &["--plain"], &[], program, &["symbols"]);
     assert_eq!(run.stderr.matches("only for gfx1100; build it with --offload-arch=gfx90a").count(), 1, "{run:?}");
+    assert_eq!(faults(&run).len(), 1);
 }
 
 #[test]

@@ -40,6 +40,13 @@ fn each_soname_behaves_as_its_version_and_the_loader_says_nothing() {
 }
 
 #[test]
+fn single_devices_can_be_apus_and_the_old_structure_hides_it() {
+    for (which, expected) in [("1", "0 1 4096 0 1 4096"), ("1,", "0 0 4096 0 1 4096"), ("0", "0 0 4096 0 0 4096")] {
+        prints(6, &[("HIPSKIP_SIM_INTEGRATED", which), ("HIPSKIP_SIM_MEMORY", "4G")], &["describe"], expected);
+    }
+}
+
+#[test]
 fn every_way_to_a_function_goes_through_the_table_that_tools_are_offered() {
     prints(6, &[], &["table"], "0 3");
     prints(7, &[], &["table"], "0 3");
@@ -104,6 +111,7 @@ fn settings_that_make_no_sense_are_explained_and_leave_no_device() {
         ("HIPSKIP_SIM", "sm_80"),
         ("HIPSKIP_SIM_THREADS", "0"),
         ("HIPSKIP_SIM_MEMORY", "lots"),
+        ("HIPSKIP_SIM_INTEGRATED", "0,2"),
         ("HIPSKIP_SIM_FAIL", "hipMalloc"),
     ] {
         let (codes, message) = run(6, &[(name, value)], &["count"]);

@@ -92,6 +92,6 @@ fn shared_memory_and_mistaken_settings_turn_skipping_off() {
     ] {
         let run = Setup::new("process", TABLE).with(name, value).run(&["repeats"]);
         assert_off(&run, reason);
-        assert_eq!(run.report.device, run.report.requested);
+        assert_eq!(run.report.device.copied, run.report.requested);
     }
 }

@@ -18,7 +18,7 @@ fn random_calls_see_the_same_bytes_and_errors() {
         for setup in [setup, other] {
             let run = setup.run(&arguments);
             assert_eq!(run.stdout, expected, "{arguments:?} {setup:?}");
-            assert_eq!((run.report.moved, run.report.pass_through), (run.report.device, None), "{arguments:?}");
+            assert_eq!((run.report.moved, run.report.pass_through), (run.report.device.copied, None), "{arguments:?}");
             requested += run.report.requested.total();
             skipped += run.report.skipped.total();
         }

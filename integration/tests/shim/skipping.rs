@@ -6,7 +6,7 @@ use crate::rig::{EXPORTS, RUNTIMES, Run, Setup, TABLE, scenarios};
 use crate::support::repository;
 
 fn share_saved(run: &Run) -> f64 {
-    let saved = run.report.requested.total() - run.report.device.total();
+    let saved = run.report.requested.total() - run.report.device.copied.total();
     saved as f64 / run.stdout.trim().parse::<f64>().unwrap()
 }
 
@@ -21,7 +21,7 @@ fn nine_tenths_of_the_redundant_bytes_stay_off_the_link() {
         let setup = Setup::new("savings", runtime);
         for setup in [setup.clone(), setup.verifying().explaining()] {
             let run = setup.run(&[scenario]);
-            assert_eq!((run.report.moved, &run.stderr), (run.report.device, &String::new()), "{scenario}");
+            assert_eq!((run.report.moved, &run.stderr), (run.report.device.copied, &String::new()), "{scenario}");
             if share_saved(&run) < 0.9 {
                 short.push(format!("{scenario}: {:.3}\n{}", share_saved(&run), run.report.summary()));
             }
@@ -50,7 +50,11 @@ fn observing_counts_the_same_skips_and_makes_none() {
         let setup = Setup::new("savings", TABLE);
         let (skipping, observing) = (setup.run(&[scenario]), setup.with("HIPSKIP_MODE", "observe").run(&[scenario]));
         assert_eq!(observing.report.skipped, skipping.report.skipped, "{scenario}");
-        assert_eq!([observing.report.device, observing.report.moved], [skipping.report.requested; 2], "{scenario}");
+        assert_eq!(
+            [observing.report.device.copied, observing.report.moved],
+            [skipping.report.requested; 2],
+            "{scenario}"
+        );
     }
 }
 

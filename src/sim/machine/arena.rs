@@ -4,6 +4,7 @@
 //! and costs no memory, and discarding a page turns it back into junk.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::CStr;
 use std::fs::File;
 use std::io::Write;
 use std::ops::Range;
@@ -154,13 +155,23 @@ impl Drop for Arena {
     }
 }
 
-fn junk_file(size: u64) -> Option<File> {
+/// An empty file that lives in memory.
+pub(super) fn memory_file(name: &CStr) -> Option<File> {
     // SAFETY: the name is a C string.
-    let descriptor = unsafe { libc::memfd_create(c"hipskip-junk".as_ptr(), libc::MFD_CLOEXEC) };
+    let descriptor = unsafe { libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC) };
     // SAFETY: a descriptor that was just created has no other owner.
-    let mut file = (descriptor >= 0).then(|| unsafe { File::from_raw_fd(descriptor) })?;
+    (descriptor >= 0).then(|| unsafe { File::from_raw_fd(descriptor) })
+}
+
+/// `size` bytes of junk, where that is a multiple of [`GRANULE`].
+pub(super) fn junk(size: u64) -> Vec<u8> {
     let granule: Vec<u32> = (0..GRANULE).step_by(4).map(|address| Filler::Junk.at(address)).collect();
-    (0..size / GRANULE).try_for_each(|_| file.write_all(bytemuck::cast_slice(&granule))).ok()?;
+    bytemuck::cast_slice(&granule).repeat((size / GRANULE) as usize)
+}
+
+fn junk_file(size: u64) -> Option<File> {
+    let mut file = memory_file(c"hipskip-junk")?;
+    file.write_all(&junk(size)).ok()?;
     Some(file)
 }
 

@@ -192,7 +192,7 @@ impl<'a> Context<'a> {
             if window.watched {
                 self.watch.observe(&window, step, at..at + piece, write);
             }
-            access(at as *mut u8, done..done + piece as usize);
+            access(window.locate(at) as *mut u8, done..done + piece as usize);
             done += piece as usize;
         }
         Ok(())

@@ -214,4 +214,6 @@ pub struct Outcome {
     pub instructions: u64,
     /// Atomics that had no effect, as on the real target, counted once for each lane.
     pub dropped_atomics: u64,
+    /// Bytes read and written in host memory. Neighbouring lanes of one instruction that share a byte count it once.
+    pub remote_bytes: u64,
 }

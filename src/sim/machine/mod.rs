@@ -7,7 +7,7 @@
 //!
 //! | Files | Job |
 //! |---|---|
-//! | `memory`, `arena`, `module` | the address space, and code objects in it |
+//! | `memory`, `arena`, `pages`, `module` | the address space, and code objects in it |
 //! | `trace`, `lower` | instructions to steps |
 //! | `step`, `registers`, `routine`, `simd`, `maths` | steps that compute |
 //! | `access`, `context`, `window`, `watch`, `ranges` | steps that touch memory, and predictions |
@@ -23,6 +23,7 @@ mod lower;
 mod maths;
 mod memory;
 mod module;
+mod pages;
 mod printf;
 mod ranges;
 mod registers;
@@ -50,8 +51,9 @@ use self::context::Interrupt;
 pub use self::dispatch::{Accesses, Dispatch, Fault, FaultKind, Outcome, Prediction, Site, Violation, ViolationKind};
 use self::launch::Launch;
 use self::maths::environment::Environment;
-pub use self::memory::{ALIGNMENT, Memory, MemoryError, MemoryKind, Region};
+pub use self::memory::{ALIGNMENT, Memory, MemoryError, MemoryKind, Permission, Region};
 pub use self::module::{Kernel, Module};
+pub use self::pages::{PAGE_SIZE, Pages};
 use self::services::{Heap, Services};
 pub use self::simd::Vectors;
 pub use self::trace::can_execute;

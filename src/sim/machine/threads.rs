@@ -120,10 +120,10 @@ impl Trial<'_> {
         self.log.written.add(step.window, range);
     }
 
-    pub fn defer(&mut self, step: &Step, address: u64, update: Update) {
+    pub fn defer(&mut self, window: &Window, step: &Step, address: u64, update: Update) {
         self.log.updated.add(step.window, address..address + update.size());
         if let Some((_, updates)) = self.log.deferred.last_mut() {
-            updates.push((address, update));
+            updates.push((window.locate(address), update));
         }
     }
 }
@@ -134,6 +134,7 @@ struct Share {
     covered: [RangeLog; 2],
     instructions: u64,
     dropped_atomics: u64,
+    remote_bytes: u64,
     interrupt: Option<Interrupt>,
 }
 
@@ -168,14 +169,14 @@ impl Round<'_> {
             })
         });
         self.failed.fetch_or(ran.is_err(), Relaxed);
-        let Watch { covered, trial, .. } = &mut worker.context.watch;
+        let Watch { covered, trial, remote_bytes, .. } = &mut worker.context.watch;
         let mut log = trial.take().map(|trial| trial.log).unwrap_or_default();
         for log in [&mut log.read, &mut log.written, &mut log.updated] {
             log.settle();
         }
         let covered = std::mem::take(covered);
         let (instructions, dropped_atomics) = (worker.context.instructions, worker.context.dropped_atomics);
-        Share { log, covered, instructions, dropped_atomics, interrupt: ran.err() }
+        Share { log, covered, instructions, dropped_atomics, remote_bytes: *remote_bytes, interrupt: ran.err() }
     }
 }
 
@@ -301,6 +302,7 @@ impl Threads {
             let context = &mut worker.context;
             context.instructions += share.instructions;
             context.dropped_atomics += share.dropped_atomics;
+            context.watch.remote_bytes += share.remote_bytes;
             context.watch.covered.iter_mut().zip(&mut share.covered).for_each(|(all, own)| all.absorb(own));
             deferred.append(&mut share.log.deferred);
         }

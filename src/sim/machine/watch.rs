@@ -22,6 +22,8 @@ pub(super) struct Watch<'a> {
     violations: BTreeMap<(u32, bool), RangeLog>,
     /// The starts of the regions that were written.
     pub written_regions: FxHashSet<u64>,
+    /// Bytes read and written in host memory.
+    pub remote_bytes: u64,
     /// Present on one of several threads.
     pub trial: Option<Trial<'a>>,
 }
@@ -34,7 +36,7 @@ impl<'a> Watch<'a> {
     /// Decides whether accesses through a new window have to be observed.
     pub fn open(&mut self, window: &mut Window, write: bool) -> Result<(), Interrupt> {
         let violation = window.verdict == Verdict::Violation;
-        window.watched = window.logged || violation;
+        window.watched = window.logged || window.remote || violation;
         match &self.trial {
             Some(_) if violation => return Err(Interrupt::NeedsOrder),
             Some(trial) => window.watched |= trial.tracks(window, write)?,
@@ -77,9 +79,12 @@ impl<'a> Watch<'a> {
         self.observe(window, step, run, write);
     }
 
-    /// The part of [`observe`](Self::observe) that the prediction needs.
+    /// The part of [`observe`](Self::observe) that the prediction and the counters need.
     #[inline]
     pub fn cover(&mut self, window: &Window, step: &Step, range: Range<u64>, write: bool) {
+        if window.remote {
+            self.remote_bytes += range.end - range.start;
+        }
         if window.verdict == Verdict::Violation {
             self.violations.entry((step.address, write)).or_default().add(0, range.clone());
         }
@@ -89,6 +94,7 @@ impl<'a> Watch<'a> {
     }
 
     pub fn report(mut self, launch: &Launch<'_>, outcome: &mut Outcome) {
+        outcome.remote_bytes = self.remote_bytes;
         let violation = |kind, ranges, site| Violation { kernel: launch.kernel.name.clone(), kind, ranges, site };
         for ((address, write), mut log) in self.violations {
             let kind = if write { ViolationKind::Write } else { ViolationKind::Read };

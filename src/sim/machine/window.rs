@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::launch::Launch;
-use super::memory::{MemoryKind, Origin};
+use super::memory::{MemoryKind, Origin, Permission};
 use crate::isa::Backing;
 
 /// What the prediction says of a window.
@@ -21,7 +21,11 @@ pub(super) struct Window {
     pub size: u64,
     /// The start of the region that it lies in.
     pub region: u64,
+    /// What to add to an address, wrapping, to get the one at which the machine finds the byte.
+    pub displacement: u64,
     pub backing: Backing,
+    /// Whether it is host memory, so that accesses cross the link.
+    pub remote: bool,
     /// Whether the host's processors may be using atomics on it too.
     pub shared_with_host: bool,
     pub verdict: Verdict,
@@ -36,7 +40,9 @@ impl Window {
         start: 0,
         size: 0,
         region: 0,
+        displacement: 0,
         backing: Backing::Coarse,
+        remote: false,
         shared_with_host: false,
         verdict: Verdict::Exempt,
         logged: false,
@@ -54,6 +60,12 @@ impl Window {
         offset < self.size && size <= self.size.wrapping_sub(offset)
     }
 
+    /// Where the machine finds the byte at `address`.
+    #[inline(always)]
+    pub fn locate(&self, address: u64) -> u64 {
+        address.wrapping_add(self.displacement)
+    }
+
     fn within(self, range: Range<u64>) -> Window {
         let start = self.start.max(range.start);
         Window { start, size: self.end().min(range.end) - start, ..self }
@@ -65,14 +77,20 @@ impl Window {
         if given.contains(&address) {
             return (!write).then_some(Window { start: given.start, size: given.end - given.start, ..Window::CLOSED });
         }
-        let (region, origin) = launch.machine.memory.find_with_origin(address)?;
+        let entry = launch.machine.memory.entry(address)?;
+        let region = entry.region;
         let own = launch.machine.device;
-        let backing = match region.kind {
-            MemoryKind::Device(other) | MemoryKind::FineDevice(other)
-                if other != own && launch.unreachable_devices.unbounded_shr(other) & 1 != 0 =>
-            {
-                return None;
+        let permitted = match (&entry.permissions, region.kind.device()) {
+            (Some(permissions), _) => {
+                permissions.get(&own) >= Some(if write { &Permission::ReadWrite } else { &Permission::Read })
             }
+            (None, Some(other)) => other == own || launch.unreachable_devices.unbounded_shr(other) & 1 == 0,
+            (None, None) => true,
+        };
+        if !permitted {
+            return None;
+        }
+        let backing = match region.kind {
             MemoryKind::Device(_) | MemoryKind::CoarseHost => Backing::Coarse,
             MemoryKind::FineDevice(device) if device == own => Backing::FineDevice,
             MemoryKind::FineDevice(_) | MemoryKind::FineHost => Backing::FineRemote,
@@ -81,11 +99,14 @@ impl Window {
             start: region.start,
             size: region.size,
             region: region.start,
+            displacement: entry.displacement,
             backing,
+            remote: region.kind.device().is_none(),
             shared_with_host: !matches!(region.kind, MemoryKind::Device(_)),
-            verdict: if origin == Origin::Service { Verdict::Exempt } else { Verdict::Allowed },
+            verdict: if entry.origin == Origin::Service { Verdict::Exempt } else { Verdict::Allowed },
             ..Window::CLOSED
         };
+        window = window.within(entry.fill_untouched(address..address + 1));
         if region.start == launch.module.base() {
             let (range, variable) = launch.module.part_at(address, write)?;
             window =

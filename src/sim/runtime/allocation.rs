@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::stream::Point;
 use super::{Action, Result, Runtime, State, Work};
-use crate::hip::{MemPool, Status, Stream};
+use crate::hip::{Handle, MemPool, Status, Stream};
 use crate::sim::machine::{ALIGNMENT, Memory, MemoryKind};
 
 /// How an allocation was made.
@@ -24,6 +24,8 @@ pub enum AllocationKind {
     Pool(MemPool),
     /// An allocation node. Its address must hold for every replay, so only a reset releases it.
     Graph,
+    /// `hipMemMap`, of the physical memory with this handle.
+    Virtual(Handle),
     /// The variables of a module, which belong to the machine.
     Module,
 }
@@ -59,12 +61,13 @@ impl Allocation {
     }
 
     fn device_bytes(&self) -> u64 {
-        if self.is_on_host() { 0 } else { self.size.next_multiple_of(ALIGNMENT) }
+        let is_counted = !self.is_on_host() && !matches!(self.kind, AllocationKind::Virtual(_));
+        if is_counted { self.size.next_multiple_of(ALIGNMENT) } else { 0 }
     }
 }
 
 impl State {
-    fn add_allocation(&mut self, range: Range<u64>, kind: AllocationKind, device: u32, flags: u32) {
+    pub(super) fn add_allocation(&mut self, range: Range<u64>, kind: AllocationKind, device: u32, flags: u32) {
         let (start, size, id) = (range.start, range.end - range.start, self.new_handle() as u64);
         let allocation = Allocation { start, size, kind, device, flags, id, released_on: None };
         self.devices[device as usize].used += allocation.device_bytes();
@@ -78,7 +81,14 @@ impl State {
         self.allocations.remove(&start);
         self.devices[allocation.device as usize].used -= allocation.device_bytes();
         let mapped = memory.find(start).is_some_and(|region| region.mapped);
-        let released = if mapped { memory.unmap_host(start) } else { memory.free(start) };
+        let released = match allocation.kind {
+            AllocationKind::Virtual(handle) => {
+                self.drop_reference(handle);
+                memory.unmap_pages(start)
+            }
+            _ if mapped => memory.unmap_host(start),
+            _ => memory.free(start),
+        };
         debug_assert!(released.is_ok(), "every allocation has its region");
     }
 
@@ -93,7 +103,9 @@ impl State {
     }
 
     fn live_allocation(&mut self, start: u64) -> Result<&mut Allocation> {
-        self.allocations.get_mut(&start).filter(|found| found.released_on.is_none()).ok_or(Status::INVALID_VALUE)
+        let is_freeable =
+            |found: &&mut Allocation| found.released_on.is_none() && !matches!(found.kind, AllocationKind::Virtual(_));
+        self.allocations.get_mut(&start).filter(is_freeable).ok_or(Status::INVALID_VALUE)
     }
 }
 
@@ -104,7 +116,9 @@ impl Runtime {
             AllocationKind::Device | AllocationKind::Pool(_) | AllocationKind::Graph => MemoryKind::Device(device),
             AllocationKind::FineDevice => MemoryKind::FineDevice(device),
             AllocationKind::Pinned | AllocationKind::Managed => MemoryKind::FineHost,
-            AllocationKind::Registered | AllocationKind::Module => return Err(Status::INVALID_VALUE),
+            AllocationKind::Registered | AllocationKind::Virtual(_) | AllocationKind::Module => {
+                return Err(Status::INVALID_VALUE);
+            }
         };
         let (size, capacity) = (size.max(1), self.options().capacity);
         let fits = |state: &mut State| -> Result<bool> {
@@ -208,7 +222,7 @@ impl Runtime {
         let state = self.lock();
         let region = self.memory().find(address)?;
         state.allocations.get(&region.start).copied().or_else(|| {
-            let (MemoryKind::Device(device) | MemoryKind::FineDevice(device)) = region.kind else { return None };
+            let device = region.kind.device()?;
             let (start, size, kind) = (region.start, region.size, AllocationKind::Module);
             Some(Allocation { start, size, kind, device, flags: 0, id: start, released_on: None })
         })

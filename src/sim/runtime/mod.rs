@@ -1,7 +1,7 @@
 //! Streams, events and the order of queued work.
 //!
 //! A [`Runtime`] keeps HIP's rules and nothing more. Submitting work only queues it. Work runs when the host waits,
-//! on the thread that waits, and only as much of it as that wait needs; among streams that are not ordered, the newest
+//! on the thread that waits (but for callbacks), and only as much of it as that wait needs; among streams that are not ordered, the newest
 //! work runs first. So a missing wait, on the host or between streams, gives a wrong answer.
 //!
 //! Addresses are those of one [`Memory`] for all devices. A stream is always a real handle: HIP's null stream is
@@ -9,12 +9,14 @@
 //! returns the fault's code until [`Runtime::reset`].
 
 mod allocation;
+mod callbacks;
 mod capture;
 mod event;
 mod graph;
 mod progress;
 mod stream;
 mod transfer;
+mod virtual_memory;
 mod work;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -52,6 +54,8 @@ pub struct Options {
     pub devices: u32,
     /// The bytes of memory on each device.
     pub capacity: u64,
+    /// An asynchronous upload of up to this many pageable bytes takes them at once, and does not wait.
+    pub staging_size: u64,
     /// How kernels are executed.
     pub machine: machine::Options,
     /// Queued work also starts once the host has been silent this long, in case it waits by spinning on memory or for
@@ -68,6 +72,7 @@ impl Options {
             architecture: architecture.into(),
             devices: 2,
             capacity: 64 << 30,
+            staging_size: 0,
             machine: machine::Options::default(),
             patience: None,
             observer: Arc::new(Printer),
@@ -79,6 +84,8 @@ impl Options {
 pub trait Observer: fmt::Debug + Send + Sync {
     /// A kernel has ended.
     fn dispatched(&self, outcome: &Outcome);
+    /// Work other than a kernel has stopped a device.
+    fn failed(&self, _status: Status) {}
     /// The counters have changed.
     fn counted(&self, _counters: &Counters) {}
 }
@@ -107,6 +114,8 @@ pub struct Counters {
     pub h2d_copies: u64,
     /// The copies behind `d2h_bytes`.
     pub d2h_copies: u64,
+    /// Bytes that kernels read and wrote in host memory (pinned, registered or managed).
+    pub remote_bytes: u64,
     /// Bytes filled.
     pub fill_bytes: u64,
     /// Kernels run.
@@ -140,6 +149,7 @@ struct Shared {
 struct State {
     devices: Vec<Device>,
     allocations: BTreeMap<u64, Allocation>,
+    physical: FxHashMap<hip::Handle, virtual_memory::Physical>,
     streams: FxHashMap<Stream, stream::Queue>,
     events: FxHashMap<Event, event::Record>,
     graphs: graph::Graphs,
@@ -151,6 +161,7 @@ struct State {
     /// The host's modelled time in nanoseconds: that of the latest work it has waited for.
     clock: u64,
     progress: progress::Progress,
+    callback_thread: Option<Arc<callbacks::CallbackThread>>,
     counters: Counters,
     violations: Vec<Violation>,
 }

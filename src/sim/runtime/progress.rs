@@ -70,6 +70,8 @@ impl Paused<'_> {
         state.streams.values_mut().for_each(|queue| queue.abandon_work());
         state.devices.iter_mut().for_each(|device| (device.busy, device.unfollowed) = Default::default());
         state.progress = Progress { host_can_watch: state.progress.host_can_watch, ..Progress::default() };
+        // Its thread is gone, and may have held its lock.
+        std::mem::forget(state.callback_thread.take());
         (state.counters, state.violations) = (Counters::default(), Vec::new());
     }
 }

@@ -1,8 +1,10 @@
 //! Copies and fills in up to three dimensions, and when the host waits for them.
 
+use std::sync::Arc;
+
 use super::{AllocationKind, Counters, Result, Runtime, Work};
 use crate::hip::{Status, Stream};
-use crate::sim::machine::{Memory, MemoryKind};
+use crate::sim::machine::{Memory, MemoryError};
 
 /// The size of a box of bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,17 +51,17 @@ impl Place {
         slices.flat_map(move |slice| (0..shape.height).map(move |y| slice + y * self.pitch))
     }
 
-    /// Which side of the link a box that is not empty is on. It must lie within one region, or start in none.
+    /// Which side of the link a box that is not empty is on. The memory must hold it all, or not its start.
     fn side(self, shape: Shape, memory: &Memory) -> Result<Side> {
         let [slices, rows] = [(shape.depth, self.slice_pitch), (shape.height, self.pitch)]
             .map(|(count, pitch)| u128::from(count - 1) * u128::from(pitch));
         let end = slices.saturating_add(rows).saturating_add(u128::from(self.address) + u128::from(shape.width));
         match memory.find(self.address) {
-            Some(region) if end <= region.range().end.into() => Ok(match region.kind {
-                MemoryKind::Device(device) | MemoryKind::FineDevice(device) => Side::Device(device),
-                MemoryKind::CoarseHost | MemoryKind::FineHost => Side::Host,
-            }),
-            None if self.address != 0 && end <= isize::MAX as u128 => Ok(Side::Pageable),
+            _ if end > isize::MAX as u128 => Err(Status::INVALID_VALUE),
+            Some(region) if memory.holds(self.address, end as u64 - self.address) => {
+                Ok(region.kind.device().map_or(Side::Host, Side::Device))
+            }
+            None if self.address != 0 => Ok(Side::Pageable),
             _ => Err(Status::INVALID_VALUE),
         }
     }
@@ -121,20 +123,38 @@ impl Transfer {
         if self.shape.bytes() == 0 { Ok(()) } else { self.sides(memory).map(drop) }
     }
 
+    /// The same upload from a copy of the source's bytes, which must be one row of pageable memory.
+    fn staged(&self) -> Work {
+        // SAFETY: the caller of `with_pageable` vouches for the source.
+        let source = unsafe { std::slice::from_raw_parts(self.from.address as *const u8, self.shape.width as usize) };
+        let bytes: Arc<[u8]> = source.into();
+        Work::Staged(Self { from: Place::linear(bytes.as_ptr() as u64), ..*self }, bytes)
+    }
+
+    fn copy_row(&self, memory: &Memory, to: u64, from: u64, sides: [Side; 2]) -> std::result::Result<(), MemoryError> {
+        let width = self.shape.width as usize;
+        // SAFETY: the caller of `with_pageable` vouches for a pageable end.
+        unsafe {
+            match sides {
+                [Side::Pageable, Side::Pageable] => {
+                    std::ptr::copy(from as *const u8, to as *mut u8, width);
+                    Ok(())
+                }
+                [Side::Pageable, _] => memory.read(from, std::slice::from_raw_parts_mut(to as *mut u8, width)),
+                [_, Side::Pageable] => memory.write(to, std::slice::from_raw_parts(from as *const u8, width)),
+                _ => memory.copy(to, from, self.shape.width),
+            }
+        }
+    }
+
     pub(super) fn run(&self, memory: &Memory) -> Result<Counters> {
-        let (bytes, width) = (self.shape.bytes(), self.shape.width);
+        let bytes = self.shape.bytes();
         if bytes == 0 {
             return Ok(Counters::default());
         }
         let sides = self.sides(memory)?;
         for (to, from) in self.to.rows(self.shape).zip(self.from.rows(self.shape)) {
-            if sides.contains(&Side::Pageable) {
-                // SAFETY: an end in a region was checked above, and regions are never unmapped from under queued work;
-                // the caller of `with_pageable` vouches for the other.
-                unsafe { std::ptr::copy(from as *const u8, to as *mut u8, width as usize) };
-            } else {
-                memory.copy(to, from, width).map_err(|_| Status::INVALID_VALUE)?;
-            }
+            self.copy_row(memory, to, from, sides).or(Err(Status::INVALID_VALUE))?;
         }
         Ok(match sides {
             [Side::Device(_), Side::Device(_)] => Counters { d2d_bytes: bytes, ..Counters::default() },
@@ -184,12 +204,19 @@ impl Runtime {
     /// A copy that waits when HIP's would: `hipMemcpy` if `blocking`, else `hipMemcpyAsync`.
     ///
     /// A blocking copy within one device does not wait. An asynchronous one does if it touches pageable memory or stays
-    /// on the host.
+    /// on the host, but for a small upload, which is staged.
     pub fn copy(&self, stream: Stream, transfer: Transfer, blocking: bool) -> Result {
         if transfer.shape.bytes() == 0 {
             return self.stream_info(stream).map(drop);
         }
-        let waits = match transfer.sides(self.memory())? {
+        let sides = transfer.sides(self.memory())?;
+        let is_small = transfer.shape == Shape::linear(transfer.shape.width.min(self.options().staging_size));
+        let is_upload = matches!(sides, [Side::Device(_), Side::Pageable]);
+        // A graph reads the source each time that it runs.
+        if !blocking && is_small && is_upload && !self.lock().is_capturing(stream)? {
+            return self.submit(stream, transfer.staged());
+        }
+        let waits = match sides {
             [Side::Pageable, _] | [_, Side::Pageable] | [Side::Host, Side::Host] => true,
             [to, from] => blocking && to != from,
         };

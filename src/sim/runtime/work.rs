@@ -28,6 +28,9 @@ pub enum Work {
     Launch(Box<Launch>),
     /// Copies.
     Copy(Transfer),
+    /// Uploads bytes that were taken from pageable memory at submission. The transfer's source is in them.
+    #[non_exhaustive]
+    Staged(Transfer, Arc<[u8]>),
     /// Fills.
     Fill(Fill),
     /// Calls the host.
@@ -163,6 +166,7 @@ impl Counters {
         self.d2d_bytes += other.d2d_bytes;
         self.h2d_copies += other.h2d_copies;
         self.d2h_copies += other.d2h_copies;
+        self.remote_bytes += other.remote_bytes;
         self.fill_bytes += other.fill_bytes;
         self.launches += other.launches;
         self.checked_launches += other.checked_launches;
@@ -174,7 +178,7 @@ impl Counters {
 
     fn modelled_nanoseconds(&self) -> u64 {
         NANOSECONDS_PER_OPERATION
-            + (self.h2d_bytes + self.d2h_bytes) / LINK_BYTES_PER_NANOSECOND
+            + (self.h2d_bytes + self.d2h_bytes + self.remote_bytes) / LINK_BYTES_PER_NANOSECOND
             + (self.d2d_bytes + self.fill_bytes) / DEVICE_BYTES_PER_NANOSECOND
             + self.instructions / INSTRUCTIONS_PER_NANOSECOND
     }
@@ -185,7 +189,7 @@ impl Runtime {
     pub fn check(&self, work: &Work) -> Result {
         match work {
             Work::Launch(launch) => launch.kernel.validate(&launch.dispatch()).or(Err(Status::INVALID_CONFIGURATION)),
-            Work::Copy(transfer) => transfer.check(self.memory()),
+            Work::Copy(transfer) | Work::Staged(transfer, _) => transfer.check(self.memory()),
             Work::Fill(fill) => fill.check(self.memory()),
             Work::Await(condition) => condition.is_met(self).map(drop),
             Work::Callback(_) | Work::Marker(_) | Work::Free { .. } => Ok(()),
@@ -229,6 +233,7 @@ impl Runtime {
                     checked_launches: launch.prediction.is_some().into(),
                     violations: outcome.violations.len() as u64,
                     faults: outcome.fault.is_some().into(),
+                    remote_bytes: outcome.remote_bytes,
                     instructions: outcome.instructions,
                     dropped_atomics: outcome.dropped_atomics,
                     ..Counters::default()
@@ -236,9 +241,11 @@ impl Runtime {
                 return Ok((counters, Some(outcome)));
             }
             // Both were in bounds at submission, so failing now means that their memory was freed too early.
-            Work::Copy(transfer) => return Ok((transfer.run(self.memory()).or(Err(Status::ILLEGAL_ADDRESS))?, None)),
+            Work::Copy(ref transfer) | Work::Staged(ref transfer, _) => {
+                return Ok((transfer.run(self.memory()).or(Err(Status::ILLEGAL_ADDRESS))?, None));
+            }
             Work::Fill(fill) => return Ok((fill.run(self.memory()).or(Err(Status::ILLEGAL_ADDRESS))?, None)),
-            Work::Callback(callback) => (callback.function)(health.err().unwrap_or(Status::SUCCESS)),
+            Work::Callback(callback) => self.call_back(callback, health.err().unwrap_or(Status::SUCCESS))?,
             Work::Await(condition) => {
                 while !condition.is_met(self)? {
                     self.lock().health(device)?;
@@ -254,7 +261,10 @@ impl Runtime {
     fn account(&self, state: &mut State, device: u32, done: Result<(Counters, Option<Outcome>)>) -> u64 {
         let device = &mut state.devices[device as usize];
         let (counters, outcome) = done.unwrap_or_else(|status| {
-            device.failure.get_or_insert(status);
+            if device.failure.is_none() {
+                device.failure = Some(status);
+                self.options().observer.failed(status);
+            }
             Default::default()
         });
         if let Some(Outcome { fault, violations, stderr, .. }) = outcome {

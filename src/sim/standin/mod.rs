@@ -25,10 +25,12 @@ mod stream;
 mod table;
 mod thread;
 mod untabled;
+mod virtual_memory;
 
 use std::ffi::{CStr, c_void};
 use std::sync::OnceLock;
 
+pub use self::output::faults;
 use super::machine::Prediction;
 use super::runtime::{Counters, Result, Runtime};
 use crate::hip::Call;

@@ -108,7 +108,9 @@ impl Program {
     fn objects(&mut self, sim: &Simulator) -> Result<&[CodeObject]> {
         let (wrapper, file) = self.wrapper.as_ref().map_or((0, ""), |(address, file)| (*address, file));
         // SAFETY: the compiler's wrapper and bundle are constant until they are unregistered, which waits for all work.
-        let read = || choose(sim, unsafe { Container::borrow_image(wrapper as *const c_void, file) });
+        let container = || unsafe { Container::borrow_image(wrapper as *const c_void, file) };
+        let fail_run = |_: &Status| output::fail_run(format!("the kernels of {} cannot run", Plain(file)));
+        let read = || choose(sim, container()).inspect_err(fail_run);
         self.objects.get_or_insert_with(read).as_deref().map_err(|status| *status)
     }
 

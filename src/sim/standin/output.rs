@@ -1,7 +1,8 @@
-//! What the stand-in writes: messages, the text that kernels print, and the file of counters.
+//! What the stand-in writes: messages, the text that kernels print, and the files of counters and faults.
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -22,6 +23,7 @@ const NEARBY: u64 = 4096;
 
 pub struct Files {
     said: BTreeSet<String>,
+    faults: Vec<String>,
     violations: usize,
     /// The file of counters, once it has been asked for. It is mapped and rewritten at each change, so that it is right
     /// however the process ends.
@@ -32,11 +34,13 @@ impl Files {
     /// In the child of a `fork`, which counts for itself.
     pub fn leave_to_parent(&mut self) {
         self.counters = None;
+        self.faults.clear();
     }
 }
 
 pub fn files() -> MutexGuard<'static, Files> {
-    static FILES: Mutex<Files> = Mutex::new(Files { said: BTreeSet::new(), violations: 0, counters: None });
+    static FILES: Mutex<Files> =
+        Mutex::new(Files { said: BTreeSet::new(), faults: Vec::new(), violations: 0, counters: None });
     FILES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -53,9 +57,30 @@ pub fn say_once(message: impl Display) {
     }
 }
 
+/// Prints a fault, once, and leaves it for `hipskip run`, which then fails whatever the program makes of it.
+pub fn fail_run(fault: String) {
+    say_once(&fault);
+    let mut files = files();
+    if files.faults.contains(&fault) {
+        return;
+    }
+    if let Some(folder) = std::env::var_os("HIPSKIP_RUN_DIR") {
+        let text = serde_json::Value::from(fault.as_str()).to_string();
+        if let Err(error) = publish(Path::new(&folder), "fault", text.as_bytes()) {
+            say(format_args!("cannot note a fault in {}: {error}", folder.display()));
+        }
+    }
+    files.faults.push(fault);
+}
+
+/// The faults of this process so far.
+pub fn faults() -> Vec<String> {
+    files().faults.clone()
+}
+
 /// Names what is refused, once, and returns the code for it.
 pub fn unsupported(what: &str) -> Status {
-    say_once(format_args!("{what} is not supported"));
+    fail_run(format!("{what} is not supported"));
     Status::NOT_SUPPORTED
 }
 
@@ -82,12 +107,17 @@ fn encode(counters: &Counters) -> [u8; COUNTERS_BYTES] {
     text
 }
 
-fn create_counters(folder: &Path) -> io::Result<MmapMut> {
+/// Creates `KIND-ID.json` in the run's folder.
+fn publish(folder: &Path, kind: &str, json: &[u8]) -> io::Result<File> {
     // It takes its name only once it holds JSON, in case the command looks while the process lives.
     let mut draft = tempfile::Builder::new().prefix(".draft-").rand_bytes(12).tempfile_in(folder)?;
-    draft.write_all(&encode(&Counters::default()))?;
+    draft.write_all(json)?;
     let unique = draft.path().file_name().unwrap_or_default().to_string_lossy().replace(".draft-", "");
-    let file = draft.persist(folder.join(format!("device-{unique}.json")))?;
+    Ok(draft.persist(folder.join(format!("{kind}-{unique}.json")))?)
+}
+
+fn create_counters(folder: &Path) -> io::Result<MmapMut> {
+    let file = publish(folder, "device", &encode(&Counters::default()))?;
     // SAFETY: only this process writes the file.
     unsafe { MmapMut::map_mut(&file) }
 }
@@ -117,7 +147,7 @@ impl Observer for Reporter {
         print(&outcome.stderr, true);
         if let Some(fault) = &outcome.fault {
             let advice = advice(&fault.kind).map(|advice| format!("; {advice}"));
-            say(format_args!("{fault}{}", advice.unwrap_or_default()));
+            fail_run(format!("{fault}{}", advice.unwrap_or_default()));
         }
         for violation in &outcome.violations {
             let mut files = files();
@@ -126,6 +156,13 @@ impl Observer for Reporter {
                 say(format_args!("violation: {violation}"));
             }
         }
+    }
+
+    fn failed(&self, status: Status) {
+        fail_run(match status {
+            Status::ILLEGAL_ADDRESS => "a copy or a fill ran after its memory was freed".into(),
+            _ => format!("queued work failed with {}", status.name().to_string_lossy()),
+        });
     }
 
     fn counted(&self, counters: &Counters) {

@@ -6,13 +6,12 @@ use rustc_hash::FxHashMap;
 
 use super::boundary::{Ptr, ensure, export};
 use super::process::books;
+use super::virtual_memory::LOCATION_DEVICE;
 use super::{Result, Simulator, context, major};
 use crate::hip::flags::*;
 use crate::hip::{MemLocation, MemPool, MemoryType, PointerAttributes, Status, Stream};
 use crate::sim::machine::MemoryKind;
 use crate::sim::runtime::{Allocation, AllocationKind, Work};
-
-const LOCATION_DEVICE: u32 = 1;
 
 // `hipPointer_attribute`.
 const CONTEXT: u32 = 1;
@@ -178,7 +177,9 @@ pub fn install() {
     });
     export!(hipMemGetAddressRange, |sim, start, size, pointer| {
         let found = find(sim, pointer).or(Err(Status::NOT_FOUND))?;
-        start.offer(found.start as *mut c_void);
+        // ROCm gives the address that it allocated, and it allocated none for registered memory.
+        let base = if found.kind == AllocationKind::Registered { 0 } else { found.start };
+        start.offer(base as *mut c_void);
         size.offer(found.size as usize);
         Ok(())
     });

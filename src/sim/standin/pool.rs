@@ -6,8 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::boundary::{Ptr, ensure, export};
 use super::process::books;
+use super::virtual_memory::Access;
 use super::{Result, Simulator, major};
-use crate::hip::{MemLocation, MemPool, Status, Stream};
+use crate::hip::{MemPool, Status, Stream};
 use crate::sim::runtime::AllocationKind;
 
 // `hipMemPoolAttr`. The first three are switches for reuse, which are only kept.
@@ -118,13 +119,6 @@ fn set_attribute(handle: MemPool, which: u32, value: Ptr<c_void>) -> Result {
         _ => return Err(Status::INVALID_VALUE),
     }
     Ok(())
-}
-
-/// `hipMemAccessDesc`.
-#[repr(C)]
-struct Access {
-    location: MemLocation,
-    flags: u32,
 }
 
 /// The simulator grants access by device, so access to a pool opens all of its device's memory.

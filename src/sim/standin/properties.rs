@@ -38,7 +38,7 @@ fn describe(sim: &Simulator, device: i32) -> Result<DeviceProperties> {
         major: target.processor.major.into(),
         minor: target.processor.minor.into(),
         pci_bus_id: device as i32 + 1,
-        integrated: sim.settings.integrated.into(),
+        integrated: sim.settings.integrated.contains(&device).into(),
         pageable_memory_access,
         pageable_memory_access_uses_host_page_tables: pageable_memory_access,
 
@@ -96,14 +96,17 @@ fn describe_for_v5(sim: &Simulator, device: i32) -> Result<DevicePropertiesV5> {
     macro_rules! with_fields {
         ($($field:ident)*) => { DevicePropertiesV5 { $($field: new.$field,)* gcn_arch, ..Zeroable::zeroed() } };
     }
-    Ok(with_fields! {
+    let mut old = with_fields! {
         name total_global_mem shared_mem_per_block regs_per_block warp_size max_threads_per_block max_threads_dim
         max_grid_size clock_rate memory_clock_rate memory_bus_width total_const_mem major minor multi_processor_count
         l2_cache_size max_threads_per_multi_processor clock_instruction_rate arch concurrent_kernels pci_bus_id
-        max_shared_memory_per_multi_processor can_map_host_memory gcn_arch_name integrated cooperative_launch mem_pitch
+        max_shared_memory_per_multi_processor can_map_host_memory gcn_arch_name cooperative_launch mem_pitch
         texture_alignment texture_pitch_alignment is_large_bar managed_memory concurrent_managed_access
-        pageable_memory_access pageable_memory_access_uses_host_page_tables
-    })
+        pageable_memory_access
+    };
+    // ROCm leaves `integrated` at 0 in the old structure, and puts its value in another field.
+    old.pageable_memory_access_uses_host_page_tables = new.integrated;
+    Ok(old)
 }
 
 fn attribute(of: &DeviceProperties, attribute: DeviceAttribute) -> Result<i32> {
@@ -113,7 +116,7 @@ fn attribute(of: &DeviceProperties, attribute: DeviceAttribute) -> Result<i32> {
         A::ASYNC_ENGINE_COUNT => of.async_engine_count,
         A::CAN_MAP_HOST_MEMORY => of.can_map_host_memory,
         A::CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM => of.can_use_host_pointer_for_registered_mem,
-        A::CAN_USE_STREAM_WAIT_VALUE | A::FINE_GRAIN_SUPPORT => 1,
+        A::CAN_USE_STREAM_WAIT_VALUE | A::FINE_GRAIN_SUPPORT | A::VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED => 1,
         A::CLOCK_RATE | A::CLOCK_INSTRUCTION_RATE | A::WALL_CLOCK_RATE => of.clock_rate,
         A::COMPUTE_CAPABILITY_MAJOR => of.major,
         A::COMPUTE_CAPABILITY_MINOR => of.minor,

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use super::major;
 use crate::code::{Feature, Plain, Target};
 use crate::hip::{Call, Status};
 use crate::sim::machine::ARCHITECTURES;
@@ -16,8 +17,8 @@ const PATIENCE: Duration = Duration::from_millis(500);
 
 pub struct Settings {
     pub target: Target,
-    /// Whether the devices claim to share the host's memory, as an APU does.
-    pub integrated: bool,
+    /// The devices that claim to share the host's memory, as an APU does.
+    pub integrated: Vec<u32>,
     /// Whether every launch is waited for.
     pub launch_blocking: bool,
     failures: Vec<Failure>,
@@ -46,6 +47,37 @@ fn number<T: FromStr + PartialOrd + ToString>(name: &str, least: T, most: T) -> 
     let number = text.parse().ok().filter(|number| least <= *number && *number <= most);
     let range = [least, most].map(|end| end.to_string()).join(" to ");
     number.map(Some).ok_or_else(|| format!("{name}={}: expected a whole number from {range}", Plain(&text)))
+}
+
+/// A number of bytes, which may end in `K`, `M`, `G` or `T` for a power of 1,024.
+fn size(name: &str, most: u64) -> Result<Option<u64>, String> {
+    let Some(text) = variable(name) else { return Ok(None) };
+    let size = parse_size::Config::new().with_binary().parse_size(&text).ok().filter(|size| (1..=most).contains(size));
+    let expected = format!("expected a size from 1 to {}T, as in 4G", most >> 40);
+    size.map(Some).ok_or_else(|| format!("{name}={}: {expected}", Plain(&text)))
+}
+
+/// The devices that a variable names. `0` and `1` mean none and all, so a list of one index ends in a comma.
+fn devices(name: &str, count: u32) -> Result<Vec<u32>, String> {
+    match variable(name).as_deref() {
+        None | Some("0") => Ok(Vec::new()),
+        Some("1") => Ok((0..count).collect()),
+        Some(list) => {
+            let index = |text: &str| text.parse().ok().filter(|index| *index < count);
+            let expected = format!("expected 1 for all devices, or indexes below {count}, as in `0,`");
+            let indexes: Option<Vec<u32>> = list.split_terminator(',').map(index).collect();
+            indexes.ok_or_else(|| format!("{name}={}: {expected}", Plain(list)))
+        }
+    }
+}
+
+/// The largest asynchronous upload from pageable memory that does not wait.
+fn staging_size() -> u64 {
+    match major() {
+        5 => 0,
+        6 => 1 << 20,
+        _ => 64 << 10,
+    }
 }
 
 /// The device that `text` names, with the features that such a device has by default.
@@ -86,7 +118,8 @@ impl Settings {
         let target = target(variable("HIPSKIP_SIM").as_deref().unwrap_or(DEFAULT_TARGET))?;
         let mut options = Options { patience: Some(PATIENCE), ..Options::new(&target.processor.to_string()) };
         options.devices = number("HIPSKIP_SIM_DEVICES", 0, u64::BITS)?.unwrap_or(options.devices);
-        options.capacity = number("HIPSKIP_SIM_MEMORY", 1, 1 << 44)?.unwrap_or(options.capacity);
+        options.capacity = size("HIPSKIP_SIM_MEMORY", 1 << 44)?.unwrap_or(options.capacity);
+        options.staging_size = staging_size();
         let machine = &mut options.machine;
         machine.threads = number("HIPSKIP_SIM_THREADS", 1, 1024)?.unwrap_or(machine.threads);
         machine.instruction_limit = number("HIPSKIP_SIM_LIMIT", 1, u64::MAX)?.unwrap_or(machine.instruction_limit);
@@ -97,7 +130,8 @@ impl Settings {
         };
         let failures = variable("HIPSKIP_SIM_FAIL").unwrap_or_default();
         let failures = failures.split_terminator(',').map(failure).collect::<Result<_, _>>()?;
-        let (integrated, launch_blocking) = (is_set("HIPSKIP_SIM_INTEGRATED"), is_set("HIP_LAUNCH_BLOCKING"));
+        let integrated = devices("HIPSKIP_SIM_INTEGRATED", options.devices)?;
+        let launch_blocking = is_set("HIP_LAUNCH_BLOCKING");
         Ok((Self { target, integrated, launch_blocking, failures }, options))
     }
 

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::boundary::{self, Ptr, ensure, export};
 use super::{
     Result, context, copy, device, fill, graph, launch, major, memory, module, node, occupancy, output, pointer, pool,
-    properties, stream, version,
+    properties, stream, version, virtual_memory,
 };
 use crate::hip::{Call, REGISTER_TABLE, RegisterTableFn, Status, Table};
 
@@ -94,6 +94,7 @@ fn fill_slots() {
     pool::install();
     properties::install();
     stream::install();
+    virtual_memory::install();
 
     export!(hipGetProcAddress, |_, name, out, version, flags, found| look_up(name, out, version, flags, found));
     export!(hipGetDriverEntryPoint, |_, name, out, flags, found| look_up(name, out, i32::MAX, flags, found));

@@ -146,6 +146,7 @@ impl Update {
                 return None;
             }
         }
+        let start = window.map_or(start, |window| window.locate(start));
         let (mut changed, mut olds) = (false, [0; ROW]);
         let fetch = |[low, high]: [Word; 2], lane: usize| registers.lane_pair([own(low), own(high)], lane);
         let narrow = Portable::fetch(registers, &own(data[0]));
@@ -198,7 +199,7 @@ impl Update {
             if returns || window.shared_with_host || !whole {
                 return Err(Interrupt::NeedsOrder);
             }
-            trial.defer(step, address, self);
+            trial.defer(&window, step, address, self);
             context.watch.cover(&reading, step, address..address + size, false);
             context.watch.cover(&window, step, address..address + size, true);
             return Ok(Some(0));
@@ -211,7 +212,7 @@ impl Update {
             context.global(step, address, size as usize, false, |_, _| {})?;
         }
         // SAFETY: the address is aligned and windows hold the value. The caller holds the lock on atomics.
-        Ok(Some(unsafe { self.at(address, window.shared_with_host) }))
+        Ok(Some(unsafe { self.at(window.locate(address), window.shared_with_host) }))
     }
 
     /// An atomic on a dword in which an allocation ends, as compilers make of one on a byte or a short. The bytes

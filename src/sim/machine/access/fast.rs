@@ -55,14 +55,14 @@ fn scalar_load<const DWORDS: usize>(registers: &mut Registers, context: &mut Con
         }
         let to = &mut registers.scalars[usize::from(step.result[0] as u8)..][..DWORDS];
         // SAFETY: the window holds the bytes.
-        to.copy_from_slice(&unsafe { (address as *const [u32; DWORDS]).read() });
+        to.copy_from_slice(&unsafe { (window.locate(address) as *const [u32; DWORDS]).read() });
         true
     })
 }
 
 /// Where the active lanes of a row access memory, when that is all in one place.
 pub(super) enum Reach {
-    /// At these offsets from the host address `start`. They lie in this window or, without one, in LDS.
+    /// At these offsets from `start`. They lie in this window or, without one, in LDS.
     Memory {
         start: u64,
         offsets: Row,
@@ -167,6 +167,7 @@ impl<const BYTES: usize, const STORE: bool, const LOCAL: bool> Regular<BYTES, ST
         if window.watched || !window.holds(groups[0], size) || !window.holds(groups[1], size) {
             return false;
         }
+        let groups = [window.locate(groups[0]), window.locate(groups[1])];
         if !LOCAL && contiguous {
             (0..(ROW * BYTES).div_ceil(64))
                 .for_each(|line| prefetch(groups[0].wrapping_add((PREFETCH_DISTANCE + 64 * line) as u64)));
@@ -233,6 +234,7 @@ impl<const BYTES: usize, const STORE: bool> Transfer<BYTES, STORE> {
                 context.watch.observe_lanes(&window, step, (start, &offsets, lanes), size, STORE);
             }
         }
+        let start = window.map_or(start, |window| window.locate(start));
         // SAFETY: for each active lane, `BYTES` at its offset from `start` lie in the window or in LDS.
         unsafe {
             if contiguous {
