@@ -20,6 +20,7 @@
 pub mod analysis;
 pub mod backend;
 pub mod code;
+pub mod engine;
 pub mod hip;
 pub mod isa;
 pub mod launch;

@@ -71,7 +71,8 @@ pub struct Dispatch<'a> {
 ///
 /// # Safety
 /// An implementation gives out host memory that is initialised, aligned to 256 bytes and the caller's alone. It
-/// touches that memory only in the copies that it is given, and a wait succeeds only once the work before it is over.
+/// touches that memory only in the copies and kernels that it is given, and a wait succeeds only once the work before it
+/// is over.
 ///
 /// A caller of an `unsafe` method passes only handles and memory that came from this device and were not released. It
 /// keeps what queued work uses alive, and leaves the host side of a copy alone, until it has waited for that work.
@@ -88,6 +89,11 @@ pub unsafe trait Device: Debug + Send + Sync {
 
     /// Whether it compares each launch with [`Dispatch::prediction`].
     fn checks_predictions(&self) -> bool {
+        false
+    }
+
+    /// Whether its speed is not real, so that [stated costs](crate::plan::Costs::stated) stand in for timings.
+    fn states_costs(&self) -> bool {
         false
     }
 
@@ -135,6 +141,13 @@ pub unsafe trait Device: Debug + Send + Sync {
 
     /// Waits on the host for what `event` stands for.
     unsafe fn wait(&self, event: Event) -> Result<()>;
+
+    /// Whether what `event` stands for is over. The default waits for it, so a device whose kernels may wait for the
+    /// host should answer at once instead.
+    unsafe fn is_done(&self, event: Event) -> Result<bool> {
+        // SAFETY: the trait's contract.
+        unsafe { self.wait(event) }.map(|()| true)
+    }
 
     /// Waits on the host for all the work of the device.
     fn wait_all(&self) -> Result<()>;

@@ -102,6 +102,10 @@ unsafe impl Device for Simulator {
         self.checked
     }
 
+    fn states_costs(&self) -> bool {
+        true
+    }
+
     fn allocate(&self, size: u64) -> Result<u64> {
         self.check("allocating device memory", self.runtime.allocate(DEVICE, size, AllocationKind::Device, 0))
     }
@@ -169,6 +173,13 @@ unsafe impl Device for Simulator {
 
     unsafe fn wait(&self, event: Event) -> Result<()> {
         self.after_wait(self.runtime.synchronize_event(event))
+    }
+
+    unsafe fn is_done(&self, event: Event) -> Result<bool> {
+        match self.runtime.query_event(event) {
+            Err(Status::NOT_READY) => Ok(false),
+            result => self.after_wait(result).map(|()| true),
+        }
     }
 
     fn wait_all(&self) -> Result<()> {

@@ -10,14 +10,18 @@
 //! Every decision to leave out a copy or a wait is one function in [`skip`], which says why it is safe.
 
 mod coherence;
+mod cost;
 mod demand;
+mod history;
 mod order;
 mod reason;
 pub mod skip;
 mod spans;
 
 pub use coherence::{Coherence, Newest, Step};
+pub use cost::{Costs, Direction};
 pub use demand::{Demand, Use};
+pub use history::{Expectation, History, Outcome, Sample, Tier};
 pub use order::{Clocks, Stamp, StreamId, Unfinished};
 pub use reason::{Action, Reason};
 pub use spans::{RangeSet, Spans, intersection, overlap};

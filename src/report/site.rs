@@ -6,18 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::code::Plain;
-
-/// Which way a copy goes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Direction {
-    /// From host to device.
-    #[default]
-    #[serde(rename = "h2d")]
-    Upload,
-    /// From device to host.
-    #[serde(rename = "d2h")]
-    Download,
-}
+pub use crate::plan::Direction;
 
 /// A place in the program that copies in one direction.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

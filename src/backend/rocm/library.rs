@@ -52,6 +52,7 @@ functions! {
     hipDeviceSynchronize,
     hipEventCreateWithFlags,
     hipEventDestroy,
+    hipEventQuery,
     hipEventRecord,
     hipEventSynchronize,
     hipFree,

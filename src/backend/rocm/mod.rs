@@ -31,6 +31,8 @@ pub struct Rocm {
     launches_switch: AtomicBool,
     name: String,
     target: Target,
+    /// Whether the runtime is the simulator's stand-in.
+    is_simulated: bool,
     h2d_bytes: AtomicU64,
     d2h_bytes: AtomicU64,
 }
@@ -98,6 +100,7 @@ impl Rocm {
             launches_switch: AtomicBool::new(false),
             name: format!("ROCm {major}.{minor}, GPU {index}: {} ({target})", field_text(&properties.name)),
             target,
+            is_simulated: properties.name.starts_with(b"hipskip simulator"),
             h2d_bytes: AtomicU64::new(0),
             d2h_bytes: AtomicU64::new(0),
         })
@@ -229,6 +232,10 @@ unsafe impl Device for Rocm {
         Traffic { h2d_bytes: self.h2d_bytes.load(Relaxed), d2h_bytes: self.d2h_bytes.load(Relaxed) }
     }
 
+    fn states_costs(&self) -> bool {
+        self.is_simulated
+    }
+
     fn allocate(&self, size: u64) -> Result<u64> {
         let mut memory = null_mut();
         unsafe { call!(self, hipMalloc(&mut memory, size as usize)) }?;
@@ -309,6 +316,13 @@ unsafe impl Device for Rocm {
 
     unsafe fn wait(&self, event: Event) -> Result<()> {
         unsafe { call!(self, hipEventSynchronize(event)) }
+    }
+
+    unsafe fn is_done(&self, event: Event) -> Result<bool> {
+        match unsafe { (self.hip.hipEventQuery)(event) } {
+            Status::NOT_READY => Ok(false),
+            status => check("hipEventQuery", status).map(|()| true),
+        }
     }
 
     fn wait_all(&self) -> Result<()> {

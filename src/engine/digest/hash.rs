@@ -1,0 +1,224 @@
+//! The digest of a block, and the host's code for it. `integration/builtin/digest.hip` is the device's.
+//!
+//! A block, padded with zeros, is 512 pairs `(a, b)` of 32-bit words. The key holds random pairs `(k, l)`. A *sum* is NH,
+//! the hash of UMAC: the sum modulo 2^64 of `(a + k) * (b + l)`, with the additions modulo 2^32. There are four, each of
+//! which starts 32 pairs further into the key. Each is multiplied by an odd random number of its own, modulo 2^64, and the
+//! four upper halves are the digest.
+//!
+//! # The bound
+//!
+//! Take two different blocks of one length, chosen without knowledge of the key, and the last pair `j` in which they
+//! differ.
+//!
+//! 1. The difference between their sums number `r` depends on no key pair after `j + 32 r`. Whatever the earlier key
+//!    pairs are, that one makes it zero with a probability of at most 2^-32, which is NH's bound. The sums before `r` do not
+//!    depend on that key pair, so any `n` sums are all equal with a probability of at most 2^(-32 n).
+//! 2. Two different sums have equal upper halves after the multiplication with a probability of at most 2^-31, which is
+//!    the bound of multiply-shift hashing. The multipliers are independent of each other and of the pairs.
+//!
+//! Adding over the sets of sums that may be equal gives (2^-32 + 2^-31)^4, which is less than 2^-121.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{BLOCK, helpers};
+
+const BLOCK_BYTES: usize = BLOCK as usize;
+const SUMS: usize = 4;
+/// How many bytes further into the key each sum starts.
+const SHIFT: usize = 256;
+/// How many blocks a thread takes at a time.
+const SHARE: usize = 32;
+
+type Block = [u8; BLOCK_BYTES];
+type Sums = [u64; SUMS];
+pub type Digest = [u32; SUMS];
+
+/// Laid out as the kernel reads it.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub struct Key {
+    pairs: [u8; BLOCK_BYTES + (SUMS - 1) * SHIFT],
+    multipliers: [u64; SUMS],
+    padding: [u8; 32],
+}
+
+impl Key {
+    /// This process's key, unless the system has no randomness to give.
+    pub fn of_process() -> Option<&'static Self> {
+        static KEY: OnceLock<Option<Box<Key>>> = OnceLock::new();
+        KEY.get_or_init(Self::random).as_deref()
+    }
+
+    fn random() -> Option<Box<Self>> {
+        let mut key = Box::new(Self::zeroed());
+        getrandom::fill(bytemuck::bytes_of_mut(&mut *key)).ok()?;
+        key.multipliers = key.multipliers.map(|multiplier| multiplier | 1);
+        Some(key)
+    }
+
+    /// The digest of at most one block.
+    pub fn digest(&self, bytes: &[u8]) -> Digest {
+        let sums = match bytes.try_into() {
+            Ok(block) => self.sums(block),
+            Err(_) => self.padded_sums(bytes),
+        };
+        std::array::from_fn(|sum| (sums[sum].wrapping_mul(self.multipliers[sum]) >> 32) as u32)
+    }
+
+    /// Writes the digest of each block of `bytes`, on up to `threads` threads.
+    pub fn digest_blocks(&self, bytes: &[u8], digests: &mut [Digest], threads: usize) {
+        assert_eq!(digests.len(), bytes.len().div_ceil(BLOCK_BYTES));
+        let shares = bytes.len().div_ceil(SHARE * BLOCK_BYTES);
+        let output = digests.as_mut_ptr().expose_provenance();
+        let next_share = AtomicUsize::new(0);
+        helpers::together(threads - 1, &|| {
+            loop {
+                let share = next_share.fetch_add(1, Ordering::Relaxed);
+                if share >= shares {
+                    return;
+                }
+                let first = share * SHARE;
+                let blocks = bytes[first * BLOCK_BYTES..].chunks(BLOCK_BYTES).take(SHARE);
+                for (index, block) in (first..).zip(blocks) {
+                    let output = std::ptr::with_exposed_provenance_mut::<Digest>(output);
+                    // SAFETY: there is a digest for each block, and each share goes to one thread.
+                    unsafe { output.add(index).write(self.digest(block)) };
+                }
+            }
+        });
+    }
+
+    #[inline(never)]
+    fn padded_sums(&self, bytes: &[u8]) -> Sums {
+        let mut block = [0; BLOCK_BYTES];
+        block[..bytes.len()].copy_from_slice(bytes);
+        self.sums(&block)
+    }
+
+    fn sums(&self, block: &Block) -> Sums {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx512f") {
+            // SAFETY: the processor has the feature.
+            return unsafe { x86::sums_avx512(self, block) };
+        } else if is_x86_feature_detected!("avx2") {
+            // SAFETY: the processor has the feature.
+            return unsafe { x86::sums_avx2(self, block) };
+        }
+        self.portable_sums(block)
+    }
+
+    fn portable_sums(&self, block: &Block) -> Sums {
+        let product = |(pair, key): (&[u8; 8], &[u8; 8])| {
+            let [a, b]: [u32; 2] = bytemuck::cast(*pair);
+            let [k, l]: [u32; 2] = bytemuck::cast(*key);
+            u64::from(a.wrapping_add(k)) * u64::from(b.wrapping_add(l))
+        };
+        std::array::from_fn(|sum| {
+            let keys = self.pairs[sum * SHIFT..].as_chunks().0;
+            block.as_chunks().0.iter().zip(keys).map(product).fold(0, u64::wrapping_add)
+        })
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::*;
+
+    use super::{BLOCK_BYTES, Block, Key, SHIFT, SUMS, Sums};
+
+    const CACHE_LINE: usize = 64;
+    /// How far ahead to fetch. The processor's own prefetcher stops at the end of each page.
+    const AHEAD: usize = 4096;
+
+    macro_rules! vector_sums {
+        ($name:ident, $feature:literal, $vector:ty, $zero:ident, $add32:ident, $add64:ident, $shift:ident, $mul:ident) => {
+            #[target_feature(enable = $feature)]
+            pub fn $name(key: &Key, block: &Block) -> Sums {
+                const WIDTH: usize = size_of::<$vector>();
+                let mut sums = [$zero(); SUMS];
+                let mut offset = 0;
+                while offset < BLOCK_BYTES {
+                    if offset % CACHE_LINE == 0 {
+                        _mm_prefetch::<_MM_HINT_T0>(block.as_ptr().wrapping_add(offset + AHEAD).cast());
+                    }
+                    // SAFETY: the vector lies within the block.
+                    let pairs = unsafe { block.as_ptr().add(offset).cast::<$vector>().read_unaligned() };
+                    for (index, sum) in sums.iter_mut().enumerate() {
+                        // SAFETY: the key is aligned, and longer than a block by all the shifts.
+                        let keys = unsafe { key.pairs.as_ptr().add(offset + index * SHIFT).cast::<$vector>().read() };
+                        let keyed = $add32(pairs, keys);
+                        *sum = $add64(*sum, $mul(keyed, $shift::<32>(keyed)));
+                    }
+                    offset += WIDTH;
+                }
+                sums.map(|sum| {
+                    // SAFETY: a vector is that many integers.
+                    let lanes = unsafe { std::mem::transmute::<$vector, [u64; WIDTH / 8]>(sum) };
+                    lanes.into_iter().fold(0, u64::wrapping_add)
+                })
+            }
+        };
+    }
+
+    vector_sums! {
+        sums_avx2, "avx2", __m256i,
+        _mm256_setzero_si256, _mm256_add_epi32, _mm256_add_epi64, _mm256_srli_epi64, _mm256_mul_epu32
+    }
+    vector_sums! {
+        sums_avx512, "avx512f", __m512i,
+        _mm512_setzero_si512, _mm512_add_epi32, _mm512_add_epi64, _mm512_srli_epi64, _mm512_mul_epu32
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::digest::tests::noise;
+
+    #[test]
+    fn vector_code_agrees_with_the_definition() {
+        let key = Key::random().unwrap();
+        let bytes = noise(BLOCK_BYTES + 64);
+        for start in 0..64 {
+            let block = bytes[start..][..BLOCK_BYTES].try_into().unwrap();
+            assert_eq!(key.sums(block), key.portable_sums(block));
+            #[cfg(target_arch = "x86_64")]
+            if is_x86_feature_detected!("avx2") {
+                // SAFETY: the processor has the feature.
+                assert_eq!(unsafe { x86::sums_avx2(&key, block) }, key.portable_sums(block));
+            }
+        }
+    }
+
+    #[test]
+    fn every_bit_of_a_block_counts() {
+        let key = Key::random().unwrap();
+        let mut block = vec![0; BLOCK_BYTES];
+        let original = key.digest(&block);
+        for bit in 0..8 * BLOCK_BYTES {
+            block[bit / 8] ^= 1 << (bit % 8);
+            assert_ne!(key.digest(&block), original, "bit {bit}");
+            block[bit / 8] = 0;
+        }
+    }
+
+    #[test]
+    fn keys_differ() {
+        assert_ne!(Key::random().unwrap().digest(&[]), Key::random().unwrap().digest(&[]));
+    }
+
+    #[test]
+    fn threads_give_the_same_digests() {
+        let key = Key::random().unwrap();
+        let bytes = noise(1000 * BLOCK_BYTES + 5);
+        let expected: Vec<Digest> = bytes.chunks(BLOCK_BYTES).map(|block| key.digest(block)).collect();
+        for threads in [1, 2, 5] {
+            let mut digests = vec![Digest::default(); expected.len()];
+            key.digest_blocks(&bytes, &mut digests, threads);
+            assert_eq!(digests, expected);
+        }
+    }
+}

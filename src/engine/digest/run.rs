@@ -1,0 +1,231 @@
+//! One comparison: a trial on a few blocks, and then passes over all of them.
+
+use std::ops::Range;
+use std::slice;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::hash::{Digest, Key};
+use super::workspace::{Claim, Expected, Pass, WINDOW_BLOCKS};
+use super::{BLOCK, Comparison, Differences, kernel};
+use crate::backend::Result;
+use crate::plan::{Costs, Direction, RangeSet};
+
+const WINDOW: u64 = WINDOW_BLOCKS as u64 * BLOCK;
+/// The device works on one pass while the host hashes the next.
+const LONGEST_SENT_PASS: u64 = 64 << 20;
+/// Hashing this much again takes about as long as another launch.
+const SHORTEST_KEPT_PASS: u64 = 64 * BLOCK;
+const TRIAL_BLOCKS: u64 = 32;
+/// A trial is made when hashing everything would take this many times as long.
+const TRIAL_RATIO: u32 = 8;
+/// How long the kernel may take to start.
+const PATIENCE: Duration = Duration::from_millis(1);
+/// Stated costs say nothing of real time, and results under them must not depend on it.
+const MODELLED_PATIENCE: Duration = Duration::from_secs(10);
+
+/// A comparison in progress. Ranges are offsets from its start.
+pub struct Run<'a> {
+    claim: Claim<'a>,
+    key: &'a Key,
+    costs: &'a Mutex<Costs>,
+    host: *const u8,
+    device: u64,
+    len: u64,
+    /// The address of the first block's kept digest.
+    table: Option<u64>,
+    /// What the host has to hash.
+    unhashed: RangeSet,
+    /// The time that the cost model gives for the steps so far.
+    modelled: Duration,
+}
+
+fn digests_size(bytes: u64) -> u64 {
+    bytes / BLOCK * size_of::<Digest>() as u64
+}
+
+fn blocks_in(range: &Range<u64>) -> usize {
+    (range.end - range.start).div_ceil(BLOCK) as usize
+}
+
+/// `range` in parts of at most `longest` bytes.
+fn split(range: Range<u64>, longest: u64) -> impl Iterator<Item = Range<u64>> {
+    range.clone().step_by(longest as usize).map(move |start| start..range.end.min(start + longest))
+}
+
+/// How long to wait for passes over `bytes`, or for another thread's comparison.
+pub fn patience(costs: &Costs, bytes: u64) -> Duration {
+    if costs.is_modelled() { MODELLED_PATIENCE } else { PATIENCE + costs.copy_time(Direction::Upload, bytes) }
+}
+
+/// Compares the two sides of `request`, unless the device does not answer.
+///
+/// # Safety
+/// As for [`Comparer::compare`](super::Comparer::compare).
+pub unsafe fn compare(
+    claim: Claim<'_>,
+    key: &Key,
+    costs: &Mutex<Costs>,
+    request: Comparison<'_>,
+) -> Result<Option<Differences>> {
+    let start = Instant::now();
+    let Comparison { host, device, len, mut kept } = request;
+    let unhashed = RangeSet::from_iter(Some(0..len));
+    let mut run = Run { claim, key, costs, host, device, len, table: None, unhashed, modelled: Duration::ZERO };
+    if let Some((kept, offset)) = &mut kept {
+        let offset = *offset;
+        run.table = Some(run.claim.table_for(kept)? + digests_size(offset));
+        let missing = kept.missing(offset..offset + len, SHORTEST_KEPT_PASS);
+        run.unhashed = missing.ranges().map(|range| range.start - offset..range.end - offset).collect();
+        // Their places in the table are about to be written, by passes that may be abandoned.
+        for range in missing.ranges() {
+            kept.forget(range);
+        }
+    }
+
+    run.claim.acquire()?;
+    let Some(is_promising) = run.trial()? else { return Ok(None) };
+    let mut ranges = Vec::new();
+    if is_promising {
+        for window in split(0..len, WINDOW) {
+            if !run.compare_window(window, &mut ranges)? {
+                return Ok(None);
+            }
+        }
+        if let Some((kept, offset)) = kept {
+            kept.remember(offset..offset + len);
+        }
+    } else {
+        ranges.push(0..len);
+    }
+    let elapsed = if costs.lock().is_modelled() { run.modelled } else { start.elapsed() };
+    Ok(Some(Differences { ranges, elapsed }))
+}
+
+impl Run<'_> {
+    fn host_bytes<'b>(&self, range: Range<u64>) -> &'b [u8] {
+        assert!(range.end <= self.len);
+        // SAFETY: the caller of `compare` vouches for the bytes until it returns.
+        unsafe { slice::from_raw_parts(self.host.add(range.start as usize), (range.end - range.start) as usize) }
+    }
+
+    fn device_bytes(&self, range: &Range<u64>) -> Range<u64> {
+        self.device + range.start..self.device + range.end
+    }
+
+    /// Whether comparing everything is likely to pay, going by a few blocks. `None` if the device does not answer.
+    fn trial(&mut self) -> Result<Option<bool>> {
+        let costs = self.costs.lock();
+        let hashing = costs.hashing_time(self.unhashed.bytes());
+        let trial_time = costs.confirm_time(TRIAL_BLOCKS * BLOCK, false);
+        let patience = patience(&costs, 0);
+        drop(costs);
+        if hashing < TRIAL_RATIO * trial_time || self.len < 4 * TRIAL_BLOCKS * BLOCK {
+            return Ok(Some(true));
+        }
+
+        // An odd distance does not keep meeting the same part of rows whose length is a power of two.
+        let distance = (self.len / BLOCK / TRIAL_BLOCKS - 1) | 1;
+        let pitch = distance * BLOCK;
+        let first = distance / 2 * BLOCK;
+        let slots = 0..TRIAL_BLOCKS as usize;
+        for slot in slots.clone() {
+            let start = first + slot as u64 * pitch;
+            let digest = self.key.digest(self.host_bytes(start..start + BLOCK));
+            // SAFETY: no pass has been queued.
+            unsafe { self.claim.digests(slots.clone())[slot] = digest };
+        }
+        let bytes = self.device_bytes(&(first..first + (TRIAL_BLOCKS - 1) * pitch + BLOCK));
+        // SAFETY: the blocks lie in the range.
+        unsafe { self.claim.launch(&Pass { bytes, pitch, slot: 0, expected: Expected::Sent { keep_at: None } }) }?;
+        if !self.claim.finishes_within(patience)? {
+            return Ok(None);
+        }
+        self.modelled += trial_time;
+
+        // SAFETY: the pass is over.
+        let verdicts = unsafe { self.claim.verdicts(slots) };
+        let differing = verdicts.iter().filter(|verdict| **verdict == kernel::DIFFERENT).count() as u32;
+        let costs = self.costs.lock();
+        let copy = costs.copy_time(Direction::Upload, self.len).max(costs.copy_time(Direction::Download, self.len));
+        let confirm = hashing + costs.confirm_time(self.len, true);
+        Ok(Some(differing == 0 || confirm + copy * differing / (TRIAL_BLOCKS as u32) < copy))
+    }
+
+    /// Adds the blocks of `window` that differ to `ranges`, and says whether the device answered.
+    fn compare_window(&mut self, window: Range<u64>, ranges: &mut Vec<Range<u64>>) -> Result<bool> {
+        let start = Instant::now();
+        let was_warm = self.claim.has_answered();
+        let size = window.end - window.start;
+        let mut hashed = 0;
+        let mut hashing_time = Duration::ZERO;
+        let mut first_slots = Vec::new();
+        for (range, is_kept) in self.passes(window.clone()) {
+            let slot = blocks_in(&(window.start..range.start));
+            let in_table = self.table.map(|table| table + digests_size(range.start));
+            let expected = match in_table {
+                Some(address) if is_kept => Expected::Kept(address),
+                keep_at => {
+                    hashed += range.end - range.start;
+                    hashing_time += self.hash(range.clone(), slot);
+                    Expected::Sent { keep_at }
+                }
+            };
+            // SAFETY: the range lies in the comparison and its region, and each pass of a window has slots of its own.
+            unsafe { self.claim.launch(&Pass { bytes: self.device_bytes(&range), pitch: BLOCK, slot, expected }) }?;
+            first_slots.push(slot);
+        }
+        let patience = patience(&self.costs.lock(), size);
+        if !self.claim.finishes_within(patience)? {
+            return Ok(false);
+        }
+
+        // SAFETY: all passes are over.
+        let verdicts = unsafe { self.claim.verdicts(0..blocks_in(&window)) };
+        // Silence means equal only from a kernel that has run.
+        if first_slots.iter().any(|&slot| verdicts[slot] == kernel::SILENT) {
+            return Ok(false);
+        }
+        for slot in memchr::memchr_iter(kernel::DIFFERENT, verdicts) {
+            let start = window.start + slot as u64 * BLOCK;
+            let end = window.end.min(start + BLOCK);
+            match ranges.last_mut() {
+                Some(last) if last.end == start => last.end = end,
+                _ => ranges.push(start..end),
+            }
+        }
+
+        let mut costs = self.costs.lock();
+        costs.record_hashing(hashed, hashing_time);
+        let device_time = start.elapsed().saturating_sub(hashing_time);
+        if was_warm {
+            costs.record_device_pass(size, device_time);
+        }
+        self.modelled += costs.hashing_time(hashed) + costs.confirm_time(size, true);
+        Ok(true)
+    }
+
+    /// The passes that make up `window`, each with whether its digests are kept.
+    fn passes(&self, window: Range<u64>) -> Vec<(Range<u64>, bool)> {
+        let mut passes = Vec::new();
+        for (piece, unhashed) in self.unhashed.pieces(window) {
+            match unhashed {
+                Some(()) => passes.extend(split(piece, LONGEST_SENT_PASS).map(|part| (part, false))),
+                None => passes.push((piece, true)),
+            }
+        }
+        passes
+    }
+
+    /// Puts the digests of `range` in the scratch from `slot` on, and returns how long that took.
+    fn hash(&mut self, range: Range<u64>, slot: usize) -> Duration {
+        let start = Instant::now();
+        let threads = self.costs.lock().hashing_threads(range.end - range.start);
+        let slots = slot..slot + blocks_in(&range);
+        let bytes = self.host_bytes(range);
+        // SAFETY: the pass that will use these slots has not been queued.
+        self.key.digest_blocks(bytes, unsafe { self.claim.digests(slots) }, threads);
+        start.elapsed()
+    }
+}

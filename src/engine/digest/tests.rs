@@ -1,0 +1,364 @@
+//! Comparisons on the simulator.
+
+#![allow(clippy::single_range_in_vec_init, reason = "lists of one range are what is expected")]
+
+use std::ffi::CStr;
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI64};
+
+use super::*;
+use crate::backend::{Dispatch, Located, Rows, Simulator, Traffic};
+use crate::code::{CodeObject, Target};
+use crate::hip::{Function, Module, Status, Stream};
+
+const TARGETS: [&str; 5] = ["gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201"];
+const BLOCK_BYTES: usize = BLOCK as usize;
+
+pub fn noise(len: usize) -> Vec<u8> {
+    let mut bytes = vec![0; len];
+    fastrand::Rng::with_seed(7).fill(&mut bytes);
+    bytes
+}
+
+/// A simulator that can be made to misbehave.
+#[derive(Debug)]
+struct Faulty {
+    inner: Simulator,
+    target: Target,
+    /// The call that finds this at zero fails.
+    calls_until_failure: AtomicI64,
+    is_stuck: AtomicBool,
+    drops_launches: AtomicBool,
+    /// How many things have been taken and not given back.
+    live: AtomicI64,
+}
+
+impl Faulty {
+    fn call<T>(&self, call: &'static str, taken: i64, run: impl FnOnce() -> Result<T>) -> Result<T> {
+        if self.calls_until_failure.fetch_sub(1, Relaxed) == 0 {
+            return Err(Error::of_call(call, Status::OUT_OF_MEMORY, String::new()));
+        }
+        self.live.fetch_add(taken, Relaxed);
+        run()
+    }
+}
+
+macro_rules! forward {
+    ($($taken:literal $([$unsafety:tt])? fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {$(
+        $($unsafety)? fn $name(&self, $($argument: $type),*) -> Result<$result> {
+            // SAFETY: the caller's promise holds for the inner device.
+            self.call(stringify!($name), $taken, || $($unsafety)? { self.inner.$name($($argument),*) })
+        }
+    )*};
+}
+
+// SAFETY: every call that succeeds is the inner device's, or does nothing.
+unsafe impl Device for Faulty {
+    fn name(&self) -> &str {
+        "faulty"
+    }
+
+    fn target(&self) -> Target {
+        self.target
+    }
+
+    fn traffic(&self) -> Traffic {
+        self.inner.traffic()
+    }
+
+    fn locate(&self, address: u64) -> Option<Located> {
+        self.inner.locate(address)
+    }
+
+    unsafe fn is_done(&self, event: Event) -> Result<bool> {
+        // SAFETY: the caller's promise.
+        self.call("is_done", 0, || Ok(!self.is_stuck.load(Relaxed) && unsafe { self.inner.is_done(event) }?))
+    }
+
+    unsafe fn launch(&self, dispatch: &Dispatch<'_>) -> Result<()> {
+        if self.drops_launches.load(Relaxed) {
+            return Ok(());
+        }
+        // SAFETY: the caller's promise.
+        self.call("launch", 0, || unsafe { self.inner.launch(dispatch) })
+    }
+
+    forward! {
+        1 fn allocate(size: u64) -> u64;
+        -1 [unsafe] fn free(address: u64) -> ();
+        1 fn allocate_host(size: u64) -> NonNull<u8>;
+        -1 [unsafe] fn free_host(memory: NonNull<u8>) -> ();
+        0 [unsafe] fn upload(stream: Stream, to: u64, from: *const u8, rows: Rows) -> ();
+        0 [unsafe] fn download(stream: Stream, to: *mut u8, from: u64, rows: Rows) -> ();
+        0 [unsafe] fn fill_zero(stream: Stream, address: u64, size: u64) -> ();
+        1 fn create_stream() -> Stream;
+        -1 [unsafe] fn destroy_stream(stream: Stream) -> ();
+        1 fn create_event() -> Event;
+        -1 [unsafe] fn destroy_event(event: Event) -> ();
+        0 [unsafe] fn record(event: Event, stream: Stream) -> ();
+        0 [unsafe] fn follow(stream: Stream, event: Event) -> ();
+        0 [unsafe] fn wait(event: Event) -> ();
+        0 fn wait_all() -> ();
+        1 [unsafe] fn load(object: &CodeObject) -> Module;
+        -1 [unsafe] fn unload(module: Module) -> ();
+        0 [unsafe] fn function(module: Module, name: &CStr) -> Function;
+        0 [unsafe] fn variable(module: Module, name: &CStr) -> Range<u64>;
+    }
+}
+
+/// A region whose two sides start equal.
+struct Rig {
+    device: Faulty,
+    comparer: Comparer,
+    costs: Mutex<Costs>,
+    host: Vec<u8>,
+    address: u64,
+    kept: KeptDigests,
+}
+
+impl Rig {
+    fn new(target: &str, len: usize) -> Self {
+        let inner = Simulator::new(target).unwrap();
+        let address = inner.allocate(len as u64).unwrap();
+        let device = Faulty {
+            target: inner.target(),
+            inner,
+            calls_until_failure: AtomicI64::new(-1),
+            is_stuck: AtomicBool::new(false),
+            drops_launches: AtomicBool::new(false),
+            live: AtomicI64::new(0),
+        };
+        let costs = Mutex::new(Costs::stated());
+        let kept = KeptDigests::new(len as u64);
+        let rig = Self { device, comparer: Comparer::default(), costs, host: noise(len), address, kept };
+        rig.write_device(0, &rig.host);
+        rig
+    }
+
+    fn write_device(&self, offset: usize, bytes: &[u8]) {
+        let runtime = self.device.inner.runtime();
+        runtime.upload(runtime.null_stream(0).unwrap(), self.address + offset as u64, bytes).unwrap();
+    }
+
+    fn spoil_device(&self, offset: usize) {
+        self.write_device(offset, &[self.host[offset] ^ 1]);
+    }
+
+    fn compare(&mut self, range: Range<usize>, keep: bool) -> Option<Differences> {
+        let request = Comparison {
+            host: self.host[range.clone()].as_ptr(),
+            device: self.address + range.start as u64,
+            len: range.len() as u64,
+            kept: keep.then_some((&mut self.kept, range.start as u64)),
+        };
+        // SAFETY: both sides live as long as the rig, and nothing is writing them.
+        unsafe { self.comparer.compare(&self.device, &self.costs, request) }.unwrap()
+    }
+
+    fn differing(&mut self, range: Range<usize>) -> Option<Vec<Range<u64>>> {
+        self.compare(range, false).map(|found| found.ranges)
+    }
+
+    fn differing_with_kept(&mut self, range: Range<usize>) -> Vec<Range<u64>> {
+        self.compare(range, true).unwrap().ranges
+    }
+}
+
+#[test]
+fn kernel_and_host_give_the_same_digests_on_every_target() {
+    let len = 37 * BLOCK_BYTES + 1001;
+    let mut tried = 0;
+    for target in TARGETS {
+        for bundle in [kernel::NATIVE, kernel::GENERIC] {
+            let mut rig = Rig::new(target, len);
+            let Some(code) = kernel::code_in(bundle, &rig.device.target) else { continue };
+            rig.comparer = Comparer { workspace: Mutex::new(Workspace::with_code(code)) };
+            assert_eq!(rig.differing(0..len), Some(vec![]), "{target}");
+            for offset in [5, 3 * BLOCK_BYTES - 1, 3 * BLOCK_BYTES, len - 1] {
+                rig.spoil_device(offset);
+            }
+            let expected = vec![0..BLOCK, 2 * BLOCK..4 * BLOCK, 37 * BLOCK..len as u64];
+            assert_eq!(rig.differing(0..len), Some(expected), "{target}");
+            tried += 1;
+        }
+    }
+    assert_eq!(tried, 9, "only gfx90a has no generic target");
+}
+
+#[test]
+fn every_model_that_the_decoder_knows_has_a_kernel() {
+    let models = "900 902 904 906 908 909 90a 90c 942 950 1010 1011 1012 1013 1030 1031 1032 1033 1034 1035 1036 \
+                  1100 1101 1102 1103 1150 1151 1152 1153 1200 1201";
+    for model in models.split_whitespace() {
+        let code = kernel::code_for(&format!("gfx{model}").parse().unwrap()).expect(model);
+        let arguments = &code.kernel(kernel::NAME.to_str().unwrap()).unwrap().args;
+        assert_eq!(arguments.len() * 8, size_of::<kernel::Arguments>());
+    }
+}
+
+#[test]
+fn any_alignment_and_length_sees_its_own_bytes_alone() {
+    for target in TARGETS {
+        let mut rig = Rig::new(target, 3 * BLOCK_BYTES);
+        let lengths = [1, 2, 15, 16, 17, 255, 257, 4095, 4096, 4097, 8191];
+        for (start, len) in (1..).zip(lengths) {
+            rig.write_device(0, &rig.host);
+            rig.spoil_device(start - 1);
+            rig.spoil_device(start + len);
+            assert_eq!(rig.differing(start..start + len), Some(vec![]), "{target} {len}");
+            rig.spoil_device(start + len - 1);
+            let last_block = (len as u64 - 1) / BLOCK * BLOCK..len as u64;
+            assert_eq!(rig.differing(start..start + len), Some(vec![last_block]), "{target} {len}");
+        }
+    }
+}
+
+#[test]
+fn a_flipped_bit_is_found_in_every_word() {
+    const WORDS: usize = BLOCK_BYTES / 4;
+    let mut rig = Rig::new("gfx1100", 128 * BLOCK_BYTES);
+    for first_word in (0..WORDS).step_by(128) {
+        let mut flipped = rig.host.clone();
+        for (block, word) in flipped.chunks_mut(BLOCK_BYTES).zip(first_word..) {
+            block[4 * word + word / 8 % 4] ^= 1 << (word % 8);
+        }
+        rig.write_device(0, &flipped);
+        assert_eq!(rig.differing(0..flipped.len()), Some(vec![0..128 * BLOCK]));
+    }
+}
+
+#[test]
+fn a_second_look_reads_nothing_of_the_host() {
+    let len = 200 * BLOCK_BYTES + 9;
+    let mut rig = Rig::new("gfx942", len);
+    assert!(!rig.kept.covers(0..1));
+    let first = rig.compare(0..len, true).unwrap();
+    assert!(first.ranges.is_empty() && rig.kept.covers(0..len as u64));
+
+    rig.spoil_device(70 * BLOCK_BYTES);
+    rig.host.fill(0);
+    let second = rig.compare(0..len, true).unwrap();
+    assert_eq!(second.ranges, [70 * BLOCK..71 * BLOCK]);
+    assert_eq!(second.elapsed, Costs::stated().confirm_time(len as u64, true));
+    assert!(second.elapsed < first.elapsed);
+    assert_eq!(rig.differing_with_kept(64 * BLOCK_BYTES..80 * BLOCK_BYTES), [6 * BLOCK..7 * BLOCK]);
+}
+
+#[test]
+fn forgotten_digests_are_taken_again() {
+    let len = 200 * BLOCK_BYTES;
+    let mut rig = Rig::new("gfx942", len);
+    rig.differing_with_kept(0..len);
+    for block in [3, 5, 150] {
+        let offset = block * BLOCK + 10;
+        rig.host[offset as usize] ^= 1;
+        rig.kept.forget(offset..offset + 1);
+    }
+    assert!(!rig.kept.covers(3 * BLOCK..3 * BLOCK + 1) && rig.kept.covers(4 * BLOCK..5 * BLOCK));
+    let expected = [3, 5, 150].map(|block| block * BLOCK..(block + 1) * BLOCK);
+    assert_eq!(rig.differing_with_kept(0..len), expected);
+    assert!(rig.kept.covers(0..len as u64));
+    assert_eq!(rig.differing_with_kept(0..len), expected);
+}
+
+#[test]
+fn the_digest_of_part_of_a_block_is_not_kept() {
+    let len = 4 * BLOCK_BYTES;
+    let mut rig = Rig::new("gfx942", len);
+    for end in [len, BLOCK_BYTES + 100, len, BLOCK_BYTES + 200] {
+        assert_eq!(rig.differing_with_kept(0..end), []);
+        assert_eq!(rig.kept.covers(0..2 * BLOCK), end == len);
+    }
+}
+
+#[test]
+fn tables_are_reused_and_lost_with_the_workspace() {
+    let len = 4 * BLOCK_BYTES;
+    let mut rig = Rig::new("gfx942", len);
+    rig.differing_with_kept(0..len);
+    let live = rig.device.live.load(Relaxed);
+    rig.comparer.recycle(mem::replace(&mut rig.kept, KeptDigests::new(len as u64)));
+    rig.host[0] ^= 1;
+    assert_eq!(rig.differing_with_kept(0..len), [0..BLOCK]);
+    assert_eq!(rig.device.live.load(Relaxed), live);
+
+    rig.comparer.release(&rig.device);
+    assert_eq!(rig.device.live.load(Relaxed), 0);
+    assert!(!rig.kept.covers(0..1));
+    assert_eq!(rig.differing_with_kept(0..len), [0..BLOCK]);
+    rig.comparer.forget();
+    assert!(!rig.kept.covers(0..1));
+    assert_eq!(rig.differing_with_kept(0..len), [0..BLOCK]);
+}
+
+#[test]
+fn a_trial_gives_up_on_a_long_range_that_has_changed() {
+    let len = 4 << 20;
+    let mut rig = Rig::new("gfx942", len);
+    rig.spoil_device(len / 2);
+    assert_eq!(rig.differing(0..len), Some(vec![2 << 20..(2 << 20) + BLOCK]));
+    rig.host[BLOCK_BYTES..].fill(0);
+    let found = rig.compare(0..len, true).unwrap();
+    assert_eq!(found.ranges, [0..len as u64]);
+    assert!(found.elapsed < Costs::stated().confirm_time(len as u64, false) / 8);
+    assert!(!rig.kept.covers(0..1));
+}
+
+#[test]
+fn a_kernel_that_does_not_start_is_abandoned() {
+    let len = 4 * BLOCK_BYTES;
+    let mut rig = Rig::new("gfx942", len);
+    rig.costs = Mutex::new(Costs::measured());
+    rig.device.is_stuck.store(true, Relaxed);
+    assert_eq!(rig.compare(0..len, true), None);
+    assert!(!rig.kept.covers(0..1));
+    assert!(rig.comparer.abandoned_work(&rig.device).unwrap().is_some());
+    rig.host[0] ^= 1;
+    assert_eq!(rig.compare(0..len, true), None);
+
+    rig.costs = Mutex::new(Costs::stated());
+    rig.device.is_stuck.store(false, Relaxed);
+    rig.device.inner.wait_all().unwrap();
+    assert_eq!(rig.comparer.abandoned_work(&rig.device).unwrap(), None);
+    assert_eq!(rig.differing_with_kept(0..len), [0..BLOCK]);
+}
+
+#[test]
+fn a_kernel_that_never_ran_confirms_nothing() {
+    let mut rig = Rig::new("gfx942", BLOCK_BYTES);
+    assert_eq!(rig.differing(0..BLOCK_BYTES), Some(vec![]));
+    rig.device.drops_launches.store(true, Relaxed);
+    assert_eq!(rig.differing(0..BLOCK_BYTES), None);
+}
+
+#[test]
+fn a_device_without_a_kernel_is_left_untouched() {
+    let mut rig = Rig::new("gfx942", BLOCK_BYTES);
+    rig.device.target = "gfx803".parse().unwrap();
+    assert_eq!(rig.differing(0..BLOCK_BYTES), None);
+    assert_eq!(rig.device.calls_until_failure.load(Relaxed), -1);
+}
+
+#[test]
+fn any_failing_call_means_a_copy_and_leaks_nothing() {
+    let len = 4 * BLOCK_BYTES;
+    for failing in 0.. {
+        let mut rig = Rig::new("gfx942", len);
+        rig.spoil_device(0);
+        rig.device.calls_until_failure.store(failing, Relaxed);
+        let first = rig.compare(0..len, true);
+        let has_failed = rig.device.calls_until_failure.swap(-1, Relaxed) < 0;
+        assert_eq!(first.is_none(), has_failed, "call {failing}");
+
+        rig.comparer.abandoned_work(&rig.device).unwrap();
+        rig.device.inner.wait_all().unwrap();
+        assert_eq!(rig.differing_with_kept(0..len), [0..BLOCK], "call {failing}");
+        rig.comparer.release(&rig.device);
+        assert_eq!(rig.device.live.load(Relaxed), 0, "call {failing}");
+        if !has_failed {
+            assert!(failing > 10);
+            return;
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! Carries out the plan.
+
+pub mod digest;

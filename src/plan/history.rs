@@ -1,0 +1,292 @@
+//! The choice between confirming a range and copying it. Everything here is a guess, and no skip rests on it.
+
+use std::hash::BuildHasher;
+use std::time::Duration;
+
+use rustc_hash::FxBuildHasher;
+
+use super::{Costs, Direction};
+
+/// The share of its copies' time that a range may lose on trying to confirm them.
+const SHARE_FOR_TRIES: f64 = 0.01;
+/// Measured times are noisy, so confirming has to promise to take at most this share of a copy's time.
+const CLEAR_WIN: f64 = 0.85;
+/// Confirming that seems to take more copies' time than this is not tried even now and then.
+const HOPELESS: f64 = 2.0;
+/// How many copies' time of past gains or losses is remembered.
+const MEMORY: f64 = 3.0;
+
+const PLACES: usize = 16;
+const BYTES_AT_A_PLACE: usize = 32;
+
+/// How bytes that no proof covers get to the other side.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tier {
+    /// Compare digests, and move the blocks that differ.
+    Confirm,
+    /// Move everything.
+    Copy,
+}
+
+/// A guess at whether the two sides of a range differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expectation {
+    /// Little or nothing differs.
+    Unchanged,
+    /// Nothing points either way.
+    Unknown,
+    /// Most of it differs.
+    Changed,
+}
+
+/// What came of choosing [`Tier::Confirm`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// The sides were compared.
+    Compared {
+        /// How long that took.
+        elapsed: Duration,
+        /// The bytes that then had to move.
+        moved: u64,
+        /// The copies that moved them.
+        copies: u64,
+    },
+    /// The device gave no answer, so everything was copied.
+    Unanswered,
+}
+
+/// How confirming has fared on one range in one direction.
+///
+/// It is an account of time. Gains and losses are booked to it, and so is a hundredth of every copy that could have been
+/// confirmed. A range in debt is copied, so one that always loses costs about 1%, and is still tried again.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct History {
+    /// In seconds.
+    balance: f64,
+    /// The seconds that confirming would have saved while it was not set up.
+    forgone: f64,
+    copied_for_timing: bool,
+}
+
+impl History {
+    /// Chooses the tier for one transfer. Only [`Tier::Confirm`] has an outcome to [`record`](Self::record).
+    pub fn choose(
+        &mut self,
+        costs: &Costs,
+        direction: Direction,
+        bytes: u64,
+        expectation: Expectation,
+        host_digests_kept: bool,
+    ) -> Tier {
+        if bytes < Costs::SMALLEST_CONFIRMED || expectation == Expectation::Changed {
+            return Tier::Copy;
+        }
+        if !self.copied_for_timing && costs.is_timed_once(direction, bytes) {
+            self.copied_for_timing = true;
+            return Tier::Copy;
+        }
+        let copy = costs.copy_time(direction, bytes).as_secs_f64();
+        let confirm = costs.confirm_time(bytes, host_digests_kept).as_secs_f64();
+        let setup = costs.setup_time().as_secs_f64();
+        let promising = costs.is_modelled() || confirm <= CLEAR_WIN * copy;
+        let affordable = if promising {
+            // Setting up waits until doing without it has cost as much.
+            self.forgone += (copy - confirm).max(0.0);
+            let overdraft = if expectation == Expectation::Unchanged { copy } else { 0.0 };
+            self.forgone >= setup && self.balance + overdraft >= 0.0
+        } else {
+            // The timings that speak against it may date from a busy moment, and only a try renews them.
+            confirm <= HOPELESS * copy && self.balance >= confirm + setup
+        };
+        if affordable {
+            return Tier::Confirm;
+        }
+        self.balance = (self.balance + SHARE_FOR_TRIES * copy).min(MEMORY * copy + setup);
+        Tier::Copy
+    }
+
+    /// Books what confirming `bytes` came to, and returns the seconds that it saved, which are negative for a loss.
+    pub fn record(&mut self, costs: &Costs, direction: Direction, bytes: u64, outcome: Outcome) -> f64 {
+        let copy = costs.copy_time(direction, bytes).as_secs_f64();
+        let saved = match outcome {
+            Outcome::Compared { elapsed, moved, copies } => {
+                copy - (elapsed + costs.pieces_time(direction, bytes, moved, copies)).as_secs_f64()
+            }
+            Outcome::Unanswered => -(costs.confirm_time(bytes, false).as_secs_f64() + copy),
+        };
+        self.balance = (self.balance + saved).clamp(-MEMORY * copy, MEMORY * copy);
+        saved
+    }
+}
+
+/// A fingerprint of a few places in a range, for the price of as many cache misses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sample {
+    len: usize,
+    places: [u32; PLACES],
+}
+
+impl Sample {
+    /// Samples `bytes`.
+    pub fn of(bytes: &[u8]) -> Self {
+        let places = std::array::from_fn(|place| {
+            let start = scattered(place as u64, PLACES as u64, bytes.len() as u64) as usize;
+            let end = (start + BYTES_AT_A_PLACE).min(bytes.len());
+            FxBuildHasher.hash_one(&bytes[start..end]) as u32
+        });
+        Self { len: bytes.len(), places }
+    }
+
+    /// What to expect of bytes that gave `earlier` when the two sides were last equal.
+    pub fn expectation(&self, earlier: &Self) -> Expectation {
+        if self.len != earlier.len {
+            return Expectation::Unknown;
+        }
+        let changed = self.places.iter().zip(earlier.places).filter(|(now, before)| **now != *before).count();
+        if changed <= PLACES / 8 {
+            Expectation::Unchanged
+        } else if changed < PLACES * 3 / 4 {
+            Expectation::Unknown
+        } else {
+            Expectation::Changed
+        }
+    }
+}
+
+/// An offset in one of `parts` equal parts of `len` bytes. It differs from part to part, so that the places do not all
+/// fall in one column of an array.
+fn scattered(part: u64, parts: u64, len: u64) -> u64 {
+    const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+    let width = len / parts;
+    let fraction = (part + 1).wrapping_mul(GOLDEN_RATIO);
+    let within = (u128::from(fraction) * u128::from(width)) >> 64;
+    part * width + within as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Direction::Upload;
+    use super::Expectation::{Changed, Unchanged, Unknown};
+    use super::*;
+
+    const BYTES: u64 = 4 << 20;
+
+    /// Costs on two cores, with a link of this many GB/s.
+    fn measured(link: u64) -> Costs {
+        let mut costs = Costs::measured_on(2);
+        for _ in 0..2 {
+            costs.record_copy(Upload, BYTES, Duration::from_nanos(8_000 + BYTES / link));
+        }
+        costs
+    }
+
+    fn set_up(mut costs: Costs) -> Costs {
+        costs.record_setup(Duration::ZERO);
+        costs
+    }
+
+    /// Runs steps in which `moved` bytes differ. Returns how many were confirmed, and the share of time saved.
+    fn run(history: &mut History, costs: &Costs, steps: u32, expectation: Expectation, moved: u64) -> (u32, f64) {
+        let mut confirmed = 0;
+        let mut saved = 0.0;
+        for _ in 0..steps {
+            if history.choose(costs, Upload, BYTES, expectation, false) == Tier::Confirm {
+                let elapsed = costs.confirm_time(BYTES, false);
+                confirmed += 1;
+                saved +=
+                    history.record(costs, Upload, BYTES, Outcome::Compared { elapsed, moved, copies: moved.min(1) });
+            }
+        }
+        (confirmed, saved / (costs.copy_time(Upload, BYTES) * steps).as_secs_f64())
+    }
+
+    #[test]
+    fn short_and_changed_ranges_are_copied() {
+        let choose = |bytes, expectation| History::default().choose(&Costs::stated(), Upload, bytes, expectation, true);
+        assert_eq!(choose((16 << 10) - 1, Unchanged), Tier::Copy);
+        assert_eq!(choose(BYTES, Changed), Tier::Copy);
+        assert_eq!(choose(16 << 10, Unchanged), Tier::Confirm);
+        assert_eq!(choose(16 << 10, Unknown), Tier::Confirm);
+    }
+
+    #[test]
+    fn a_range_that_always_loses_costs_about_one_percent() {
+        for expectation in [Unchanged, Unknown] {
+            let (confirmed, saved) = run(&mut History::default(), &set_up(measured(12)), 1000, expectation, BYTES);
+            assert!(confirmed > 10, "{confirmed}");
+            assert!((-0.012..0.0).contains(&saved), "{saved}");
+        }
+    }
+
+    #[test]
+    fn a_range_comes_back_when_it_would_win() {
+        let costs = Costs::stated();
+        let mut history = History::default();
+        run(&mut history, &costs, 500, Unchanged, BYTES);
+        run(&mut history, &costs, 30, Unchanged, 0);
+        assert_eq!(run(&mut history, &costs, 100, Unchanged, 0).0, 100);
+    }
+
+    #[test]
+    fn one_wrong_guess_does_not_stop_a_range_that_looks_unchanged() {
+        let costs = Costs::stated();
+        let mut history = History::default();
+        assert_eq!(run(&mut history, &costs, 2, Unknown, BYTES).0, 1);
+        assert_eq!(run(&mut history, &costs, 10, Unchanged, 0).0, 10);
+    }
+
+    #[test]
+    fn a_fast_link_is_tried_only_now_and_then() {
+        let costs = set_up(measured(50));
+        assert_eq!(run(&mut History::default(), &costs, 100, Unchanged, 0).0, 0);
+        let (confirmed, saved) = run(&mut History::default(), &costs, 1000, Unchanged, 0);
+        assert!(confirmed > 0 && saved > -0.01, "{confirmed} {saved}");
+    }
+
+    #[test]
+    fn setting_up_waits_until_it_would_have_paid() {
+        let costs = measured(12);
+        let mut history = History::default();
+        assert_eq!(run(&mut history, &costs, 3, Unchanged, 0).0, 0);
+        assert!(run(&mut history, &costs, 20, Unchanged, 0).0 > 0);
+    }
+
+    #[test]
+    fn a_single_timing_is_checked_by_one_more_copy() {
+        let mut costs = set_up(Costs::measured_on(2));
+        costs.record_copy(Upload, BYTES, Duration::from_secs(1));
+        let mut history = History::default();
+        assert_eq!(history.choose(&costs, Upload, BYTES, Unchanged, false), Tier::Copy);
+        assert_eq!(history.choose(&costs, Upload, BYTES, Unchanged, false), Tier::Confirm);
+    }
+
+    #[test]
+    fn a_device_that_does_not_answer_is_left_alone() {
+        let costs = Costs::stated();
+        let mut history = History::default();
+        assert!(history.record(&costs, Upload, BYTES, Outcome::Unanswered) < 0.0);
+        assert_eq!(run(&mut history, &costs, 20, Unchanged, 0).0, 0);
+    }
+
+    #[test]
+    fn samples_tell_how_much_changed() {
+        let before = vec![1_u8; 1 << 16];
+        let after_changing = |count: usize| {
+            let mut after = before.clone();
+            after[..count].fill(2);
+            Sample::of(&after).expectation(&Sample::of(&before))
+        };
+        assert_eq!(after_changing(0), Unchanged);
+        assert_eq!(after_changing(1 << 10), Unchanged);
+        assert_eq!(after_changing(1 << 15), Unknown);
+        assert_eq!(after_changing(1 << 16), Changed);
+        assert_eq!(Sample::of(&before[1..]).expectation(&Sample::of(&before)), Unknown);
+    }
+
+    #[test]
+    fn any_length_can_be_sampled() {
+        for len in 0..100 {
+            assert_eq!(Sample::of(&vec![7; len]).expectation(&Sample::of(&vec![7; len])), Unchanged);
+        }
+    }
+}
