@@ -48,6 +48,7 @@ mod program;
 mod region;
 mod resolve;
 mod survey;
+mod waiting;
 mod walk;
 
 pub use self::atomics::{AtomicPath, AtomicReason, AtomicSite, DroppedAtomic, dropped_atomic};
@@ -56,3 +57,4 @@ pub use self::cache::FootprintCache;
 pub use self::effects::{ArgEffect, Cause, Disagreement, Effects, Metadata, PointerEffect, Reason, WORK_LIMIT};
 pub use self::footprint::{AtomicTarget, DeviceMemory, Footprint, Launch, Reachable, STRAY_DISTANCE, Touch, Via};
 pub use self::region::Region;
+pub use self::waiting::may_wait;

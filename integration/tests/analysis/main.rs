@@ -8,3 +8,4 @@ mod rig;
 #[path = "../support/mod.rs"]
 mod support;
 mod toolchain;
+mod waits;

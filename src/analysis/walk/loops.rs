@@ -163,7 +163,7 @@ impl Walker<'_> {
         let entered = if guess.lanes == Lanes::ComeAndGo { Pred::TRUE } else { entered };
         let kinds = [!entered, self.graph.and(entered, remains), self.graph.and(entered, !remains)];
         let (parent, wave_repeats, lane_repeats) = (self.within, Pred::FALSE, Pred::FALSE);
-        self.trace.loops.push(Loop { parent, first, entered, remains, wave_repeats, lane_repeats });
+        self.trace.loops.push(Loop { parent, first, entered, remains, wave_repeats, lane_repeats, fences: false });
         // The body's first write gets an entry of its own.
         self.writers.push(Pred::FALSE);
         let mut pass = Pass { index, head: entry.clone(), kinds, writers: self.writers.len(), phis: Vec::new() };

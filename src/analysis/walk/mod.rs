@@ -111,6 +111,8 @@ pub struct Loop {
     pub wave_repeats: Pred,
     /// That a lane which has not left goes round again.
     pub lane_repeats: Pred,
+    /// Whether its body fences or sleeps, outside inner loops.
+    pub fences: bool,
 }
 
 bitflags::bitflags! {
@@ -330,9 +332,12 @@ impl<'a> Walker<'a> {
                 | Kind::GridBarrier { .. }
                 | Kind::Message(_)
                 | Kind::SetRegister { .. }
-                | Kind::Sleep
-                | Kind::Fence
                 | Kind::Nop => {}
+                Kind::Sleep | Kind::Fence => {
+                    if let Some(index) = self.within {
+                        self.trace.loops[index].fences = true;
+                    }
+                }
             }
             if self.state.path == Pred::FALSE {
                 break;
