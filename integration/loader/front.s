@@ -5,7 +5,7 @@
 .macro export name
     .data
     .balign 8
-1:  .quad bind, 2f
+1:  .quad .Lbind, 2f
     .section .rodata
 2:  .asciz "\name"
     .text
@@ -19,7 +19,7 @@
 .endm
 
     .text
-bind:
+.Lbind:
     .cfi_startproc
     .irp register, rdi, rsi, rdx, rcx, r8, r9, rax, r11
     push %\register

@@ -33,6 +33,8 @@ pub fn build() {
 
     let (hooks, header) = (read("src/shim/exports.txt"), read("integration/include/hipskip.h"));
     let mut names: Vec<&str> = hip_names.into_iter().chain(entries(&hooks)).chain(c_functions(&header)).collect();
+    let c_library = read("src/shim/c_library/table.rs");
+    names.extend(hooked_functions(&c_library));
     names.sort_unstable();
     names.dedup();
     link(&out, "libhipskip.so", &front(SHIM_FRONT, &names), &[core]);
@@ -55,6 +57,12 @@ fn entries(list: &str) -> impl Iterator<Item = &str> {
 fn c_functions(header: &str) -> impl Iterator<Item = &str> {
     let last_word = |text| str::rsplit(text, |c: char| !c.is_ascii_alphanumeric() && c != '_').next();
     header.split('(').filter_map(last_word).filter(|word| word.starts_with("hipskip_"))
+}
+
+/// The names that start the lines of the table of hooks.
+fn hooked_functions(source: &str) -> impl Iterator<Item = &str> {
+    let (_, table) = source.split_once("\nhooks! {").expect("the table is there");
+    table.lines().filter_map(|line| line.trim().split_once('(')).map(|(name, _)| name)
 }
 
 fn version_script(exports: &[(&str, &str)]) -> String {

@@ -1,3 +1,4 @@
 //! Carries out the plan.
 
 pub mod digest;
+pub mod paging;

@@ -16,6 +16,7 @@
 //! | `attach` | how calls get here |
 
 mod attach;
+pub mod c_library;
 mod calls;
 mod config;
 mod model;
@@ -43,7 +44,7 @@ pub fn entry(name: &CStr) -> Option<*const c_void> {
     if name == REGISTER_TABLE {
         return Some(attach::table::register as *const c_void);
     }
-    attach::loader::wrapper(name).or_else(|| attach::hooks::for_export(name, true))
+    c_library::entry(name).or_else(|| attach::loader::wrapper(name)).or_else(|| attach::hooks::for_export(name, true))
 }
 
 /// How the shim stands in this process.

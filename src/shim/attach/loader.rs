@@ -78,15 +78,7 @@ pub fn wrapper(name: &CStr) -> Option<Address> {
 /// The definition behind the front, or else the C library's.
 fn real(function: Loader) -> Address {
     static REAL: [Cached; 5] = [const { Cached::new(ptr::null()) }; 5];
-    let find = || {
-        let (name, mut behind_front) = (FUNCTIONS[function as usize].0, false);
-        // SAFETY: the search ends at the C library at the latest, which was loaded at start-up.
-        unsafe { loaded::unlocked() }.find_map(|object| {
-            let wanted = behind_front || object.soname() == b"libc.so.6";
-            behind_front |= object.is_front();
-            if wanted { object.function(name) } else { None }
-        })
-    };
+    let find = || loaded::up_to_c_library(FUNCTIONS[function as usize].0);
     REAL[function as usize].get(find).expect("the C library has the loader's functions")
 }
 

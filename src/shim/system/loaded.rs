@@ -1,6 +1,6 @@
 //! The objects that the dynamic loader has mapped.
 
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ops::Deref;
 use std::{iter, ptr, slice};
 
@@ -92,10 +92,25 @@ unsafe extern "C" {
 ///
 /// # Safety
 /// It takes no lock, so no object that the caller reaches may be unloaded. Those loaded at start-up never are.
-pub unsafe fn unlocked() -> impl Iterator<Item = Symbols<'static>> {
+unsafe fn unlocked() -> impl Iterator<Item = Symbols<'static>> {
     // SAFETY: the caller's promise.
     unsafe {
         let links = iter::successors(_r_debug.first.as_ref(), |link| link.next.as_ref());
         links.map(|link| Symbols::new(link.base, link.path, link.dynamic_section))
     }
+}
+
+/// The first definition of a function behind the front, or else the C library's. It works wherever [`unlocked`] does.
+pub fn up_to_c_library(name: &CStr) -> Option<*const c_void> {
+    let mut behind_front = false;
+    // SAFETY: the search ends at the C library, which was loaded at start-up.
+    for object in unsafe { unlocked() } {
+        let is_c_library = object.soname() == b"libc.so.6";
+        let function = if behind_front || is_c_library { object.function(name) } else { None };
+        if function.is_some() || is_c_library {
+            return function;
+        }
+        behind_front |= object.is_front();
+    }
+    None
 }
