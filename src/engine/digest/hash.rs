@@ -36,8 +36,8 @@ type Block = [u8; BLOCK_BYTES];
 type Sums = [u64; SUMS];
 pub type Digest = [u32; SUMS];
 
-/// Laid out as the kernel reads it.
-#[derive(Clone, Copy, Pod, Zeroable)]
+/// The hash's random numbers, laid out as the kernel reads them.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C, align(64))]
 pub struct Key {
     pairs: [u8; BLOCK_BYTES + (SUMS - 1) * SHIFT],

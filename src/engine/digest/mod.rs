@@ -19,7 +19,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use self::hash::Key;
+#[doc(hidden)]
+pub use self::hash::Key;
 pub use self::kept::KeptDigests;
 use self::workspace::Workspace;
 use crate::backend::{Device, Error, Result};

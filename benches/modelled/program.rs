@@ -1,0 +1,36 @@
+//! Building C programs against the modelled runtime.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::support::{repository, succeed};
+
+/// The modelled runtime, built in a folder of its own.
+pub struct Runtime {
+    folder: TempDir,
+    library: PathBuf,
+}
+
+fn cc(source: &str) -> Command {
+    let mut cc = Command::new("cc");
+    cc.args(["-O3", "-march=native", "-pthread"]).arg(repository("benches/modelled").join(source));
+    cc
+}
+
+impl Runtime {
+    pub fn build() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let library = folder.path().join("libamdhip64.so.6");
+        succeed(cc("runtime.c").args(["-shared", "-fPIC", "-o"]).arg(&library));
+        Self { folder, library }
+    }
+
+    /// Builds `NAME.c` of this folder.
+    pub fn program(&self, name: &str) -> PathBuf {
+        let program = self.folder.path().join(name);
+        succeed(cc(&format!("{name}.c")).arg(&self.library).arg("-o").arg(&program));
+        program
+    }
+}
