@@ -6,7 +6,7 @@ fn main() -> hipskip::Result<()> {
     let on_rocm = std::env::args().any(|word| word == "rocm");
     let context = if on_rocm { Context::rocm(0)? } else { Context::simulator("gfx942")? };
     // SAFETY: `weigh` stays within the first `n` elements of its arrays.
-    let weigh = unsafe { context.load_file("checks.hipfb") }?.kernel("weigh")?;
+    let weigh = unsafe { context.load_file("doctor.hipfb") }?.kernel("weigh")?;
     let (values, out) = (context.buffer_from(&[1_u32, 2, 3])?, context.buffer::<u32>(3)?);
     weigh.launch(Grid::cover(3, 64), &[&values, &values, &out, &3_i32])?;
     assert_eq!(out.to_vec()?, [2, 5, 10]);

@@ -1,34 +1,28 @@
-//! Assembles and links the fronts, and sets the link arguments of the core.
+//! Assembles and links the fronts.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::path::Path;
 
-const CORE: &str = "libhipskip-core.so";
+use crate::files::{CORE, linker_flags, read, write};
+
+/// The number changes when a program built against the old headers would no longer run.
+const SONAME: &str = "libhipskip.so.0";
 /// What `hipskip_bind` receives from `libhipskip`. A stand-in passes its major version.
 const SHIM_FRONT: u32 = 0;
 
-pub fn build() {
-    let target = env::var("TARGET").expect("cargo sets TARGET");
-    assert!(
-        target == "x86_64-unknown-linux-gnu",
-        "the hipskip command needs x86-64 Linux with glibc, as ROCm does; on {target}, turn default features off"
-    );
-    let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    link_command_as_core(&out);
-
+pub fn build(out: &Path) {
     // The fronts are linked before the core exists, so an empty library of its name takes its place.
-    link(&out, CORE, ".globl hipskip_bind\n.type hipskip_bind, @function\nhipskip_bind: ud2\n", &[]);
+    link(out, CORE, ".globl hipskip_bind\n.type hipskip_bind, @function\nhipskip_bind: ud2\n", &[]);
     let core = out.join(CORE).display().to_string();
 
     let hip = read("src/hip/exports.txt");
     let versioned: Vec<(&str, &str)> = entries(&hip).map(|line| line.split_once(' ').expect("name, version")).collect();
     let hip_names: Vec<&str> = versioned.iter().map(|(name, _)| *name).collect();
-    let script = write(&out, "standin.map", &version_script(&versioned));
+    let script = write(out, "standin.map", version_script(&versioned));
     for major in 5..=7 {
         let args = [core.clone(), format!("-Wl,--version-script={script}")];
-        link(&out, &format!("libamdhip64.so.{major}"), &front(major, &hip_names), &args);
+        link(out, &format!("libamdhip64.so.{major}"), &front(major, &hip_names), &args);
     }
 
     let (hooks, header) = (read("src/shim/exports.txt"), read("integration/include/hipskip.h"));
@@ -37,16 +31,9 @@ pub fn build() {
     names.extend(hooked_functions(&c_library));
     names.sort_unstable();
     names.dedup();
-    link(&out, "libhipskip.so", &front(SHIM_FRONT, &names), &[core]);
-}
-
-fn link_command_as_core(out: &Path) {
-    let script = write(out, "core.map", "{ global: hipskip_bind; local: *; };\n");
-    // `-no-pie,-shared` reach the linker behind the driver's back, so the driver still adds an executable's start files.
-    println!("cargo::rustc-link-arg-bins=-Wl,-no-pie,-shared,-z,defs,-soname,{CORE},-e,_start,-u,hipskip_bind");
-    // Threads and exit handlers of the core outlive any `dlclose`.
-    println!("cargo::rustc-link-arg-bins=-Wl,-z,nodelete");
-    println!("cargo::rustc-link-arg-bins=-Wl,--version-script={script}");
+    link(out, SONAME, &front(SHIM_FRONT, &names), &[core]);
+    // An empty library that answers to the name without a number, and leads to the real one.
+    link(out, "libhipskip.so", "", &[out.join(SONAME).display().to_string()]);
 }
 
 fn entries(list: &str) -> impl Iterator<Item = &str> {
@@ -83,7 +70,10 @@ fn link(out: &Path, soname: &str, assembly: &str, args: &[String]) {
     let status = cc::Build::new()
         .get_compiler()
         .to_command()
-        .args(["-shared", "-nostdlib", "-s", "-Wl,-z,noexecstack,-z,now,-z,nodelete", "-Wl,-rpath,$ORIGIN"])
+        // The core beside a front has to be found before any in a folder that `LDFLAGS` names.
+        .arg("-Wl,-rpath,$ORIGIN")
+        .args(linker_flags())
+        .args(["-shared", "-nostdlib", "-s", "-Wl,-z,noexecstack,-z,now,-z,nodelete,--no-as-needed"])
         .args([format!("-Wl,-soname,{soname}"), source])
         .args(args)
         .arg("-o")
@@ -91,15 +81,4 @@ fn link(out: &Path, soname: &str, assembly: &str, args: &[String]) {
         .status()
         .expect("a C compiler runs");
     assert!(status.success(), "linking {soname} failed");
-}
-
-fn read(path: &str) -> String {
-    println!("cargo::rerun-if-changed={path}");
-    fs::read_to_string(path).unwrap_or_else(|error| panic!("{path}: {error}"))
-}
-
-fn write(out: &Path, name: &str, text: &str) -> String {
-    let path = out.join(name);
-    fs::write(&path, text).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
-    path.display().to_string()
 }

@@ -5,7 +5,8 @@
 /// The linker gives a shared library no interpreter, and the kernel needs one to run it.
 #[used]
 #[unsafe(link_section = ".interp")]
-static INTERPRETER: [u8; 28] = *b"/lib64/ld-linux-x86-64.so.2\0";
+static INTERPRETER: [u8; LOADER_PATH.len()] = *LOADER_PATH.first_chunk().expect("it has that length");
+const LOADER_PATH: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/interpreter"));
 
 /// Runs before Rust's runtime, which ignores `SIGPIPE` and forgets whether the parent did.
 #[used]

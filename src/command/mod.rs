@@ -1,8 +1,10 @@
 //! The `hipskip` command.
 
 mod bind;
+mod cache;
 mod child;
 mod doctor;
+mod files;
 mod inspect;
 mod install;
 mod libraries;

@@ -15,8 +15,8 @@ use super::libraries::Libraries;
 
 /// Makes `command` run on the simulated `arch`, if one is given, and under the shim, if asked.
 pub fn attach(command: &mut Command, arch: Option<&str>, shim: bool) -> Result<(), Failure> {
-    let libraries = Libraries::cached()?;
-    let mut preloaded = Vec::from_iter(shim.then(|| libraries.shim()));
+    let libraries = Libraries::find()?;
+    let mut preloaded = if shim { libraries.preloads().to_vec() } else { Vec::new() };
     if let Some(arch) = arch {
         command.env("HIPSKIP_SIM", arch);
         command.env("LD_LIBRARY_PATH", joined([libraries.standins().into(), inherited("LD_LIBRARY_PATH")]));

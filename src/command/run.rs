@@ -6,7 +6,8 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-use super::libraries::{cannot_write, results_folder};
+use super::cache::results_folder;
+use super::files::cannot_write;
 use super::{Failure, Outcome, SimOption, child, preload, say, signals};
 use crate::report;
 

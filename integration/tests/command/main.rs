@@ -1,5 +1,6 @@
 //! The command as a shell sees it: help, exit statuses, signals, its private libraries and `doctor`.
 
+mod install;
 mod layers;
 mod signals;
 #[path = "../support/mod.rs"]
@@ -11,7 +12,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use support::{TARGETS, hipskip, prefix, succeed, texts};
+use support::{TARGETS, hipskip, succeed, texts};
 
 fn shell(script: &str) -> Command {
     let mut command = hipskip();
@@ -148,17 +149,5 @@ fn doctor_says_what_is_wrong_or_off() {
     ] {
         let (status, findings) = doctor(variable, value);
         assert!(status == Some(code) && findings.contains(expected), "{variable}: {status:?}\n{findings}");
-    }
-}
-
-#[test]
-fn the_installed_command_runs_and_installs_over_itself() {
-    let folder = tempfile::tempdir().unwrap();
-    succeed(Command::new(prefix().join("bin/hipskip")).arg("install").arg(folder.path()));
-    succeed(Command::new(folder.path().join("bin/hipskip")).arg("install").arg(folder.path()));
-    for file in
-        ["include/hipskip.hpp", "lib/libhipskip.so", "lib/pkgconfig/hipskip.pc", "lib/hipskip/sim/libamdhip64.so"]
-    {
-        assert!(folder.path().join(file).is_file(), "{file}");
     }
 }

@@ -7,7 +7,7 @@ use crate::command::Failure;
 use crate::report::{Direction, Size};
 use crate::{Context, Grid, Module, Plain};
 
-const KERNELS: &[u8] = include_bytes!("../../../integration/kernels/doctor/checks.hipfb");
+const KERNELS: &[u8] = include_bytes!("../../../integration/builtin/doctor.hipfb");
 /// Large enough that comparing it beats copying it on a real link.
 const LEN: usize = 1 << 18;
 const ARRAY_BYTES: u64 = (LEN * size_of::<u32>()) as u64;

@@ -13,7 +13,7 @@ use anstyle::{AnsiColor, Style};
 use clap::ValueEnum;
 
 use self::checks::Check;
-use super::libraries::results_folder;
+use super::cache::results_folder;
 use super::{Failure, Outcome, SimOption, preload, say};
 use crate::report::{self, Size};
 use crate::{Context, Error, backend};

@@ -1,5 +1,5 @@
 // The kernels that `hipskip doctor` carries, as code object v5 because older ROCm releases cannot load v6.
-// build: checks.hipfb targets=gfx900,gfx906,gfx908,gfx90a,gfx942,gfx950,gfx1010,gfx1011,gfx1012,gfx1030,gfx1031,gfx1032,gfx1034,gfx1035,gfx1036,gfx1100,gfx1101,gfx1102,gfx1103,gfx1150,gfx1151,gfx1152,gfx1200,gfx1201 -mcode-object-version=5
+// build: doctor.hipfb targets=gfx900,gfx906,gfx908,gfx90a,gfx942,gfx950,gfx1010,gfx1011,gfx1012,gfx1030,gfx1031,gfx1032,gfx1034,gfx1035,gfx1036,gfx1100,gfx1101,gfx1102,gfx1103,gfx1150,gfx1151,gfx1152,gfx1200,gfx1201 -mcode-object-version=5
 #include "lite.h"
 
 // Nothing is annotated, so every skip rests on the analysis of the machine code.
