@@ -51,10 +51,11 @@ mod survey;
 mod waiting;
 mod walk;
 
-pub use self::atomics::{AtomicPath, AtomicReason, AtomicSite, DroppedAtomic, dropped_atomic};
+pub use self::atomics::{AtomicPath, AtomicReason, AtomicSite, DroppedAtomic};
+internal_use!(self::atomics::dropped_atomic);
 pub(crate) use self::atomics::{CHECKS_MARK, code_pieces, sites_to_check};
-pub use self::cache::FootprintCache;
+internal_use!(self::cache::FootprintCache);
 pub use self::effects::{ArgEffect, Cause, Disagreement, Effects, Metadata, PointerEffect, Reason, WORK_LIMIT};
 pub use self::footprint::{AtomicTarget, DeviceMemory, Footprint, Launch, Reachable, STRAY_DISTANCE, Touch, Via};
 pub use self::region::Region;
-pub use self::waiting::may_wait;
+internal_use!(self::waiting::may_wait);

@@ -1,7 +1,7 @@
 //! The device trait, with ROCm and the simulator behind it.
 //!
 //! A [`Device`] is a thin layer over a runtime: it tracks nothing and skips nothing. Programs use it through a
-//! [`Context`](crate::launch::Context). It is public so that a test or a benchmark can wrap a device or supply its own.
+//! [`Context`](crate::Context). It is public so that a test or a benchmark can wrap a device or supply its own.
 
 mod device;
 mod error;
@@ -12,5 +12,5 @@ mod simulator;
 pub use device::{Device, Dispatch, Located, Rows, Traffic};
 pub use error::{Error, Result};
 pub use grid::Grid;
-pub use rocm::Rocm;
-pub use simulator::Simulator;
+internal_use!(rocm::Rocm);
+internal_use!(simulator::Simulator);

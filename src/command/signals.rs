@@ -19,7 +19,7 @@ struct Inherited {
     actions: [libc::sighandler_t; RESET.len()],
 }
 
-/// Remembers what [`set_own_actions`] and Rust's runtime are about to change. It changes nothing itself.
+/// Remembers what `set_own_actions` and Rust's runtime are about to change. It changes nothing itself.
 pub extern "C" fn note_inherited_signals() {
     INHERITED.get_or_init(|| Inherited { blocked: SignalSet::of([]).block(), actions: RESET.map(action) });
 }

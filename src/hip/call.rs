@@ -12,6 +12,7 @@ macro_rules! declare {
         /// A function that has a slot in one of HIP's dispatch tables. `call as usize` indexes [`Call::ALL`].
         #[allow(missing_docs, non_camel_case_types, reason = "each is named after its function")]
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[allow(clippy::enum_variant_names, reason = "they are HIP's names")]
         pub enum Call {
             $($name,)*
         }

@@ -5,15 +5,19 @@
 
 mod call;
 mod device;
+#[cfg(feature = "internals")]
 pub mod flags;
+#[cfg(not(feature = "internals"))]
+pub(crate) mod flags;
 mod functions;
 #[cfg(any(feature = "command", not(feature = "link-hip")))]
 pub(crate) mod install;
 mod status;
 mod types;
 
-pub use call::{Call, ImportFn, REGISTER_TABLE, RegisterTableFn, Table, signature};
-pub use device::{DeviceAttribute, DeviceProperties, DevicePropertiesV5, field_text};
+internal_use!(call::{Call, ImportFn, REGISTER_TABLE, RegisterTableFn, Table, signature});
+internal_use!(device::{DeviceAttribute, DeviceProperties, DevicePropertiesV5, field_text});
 pub(crate) use functions::functions;
 pub use status::Status;
-pub use types::*;
+pub use types::{Dim3, Event, Function, Module, Stream};
+internal_use!(types::*);

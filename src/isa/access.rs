@@ -70,7 +70,7 @@ pub enum Access {
     Atomic(Atomic),
 }
 
-/// The value that an atomic leaves in memory, given the `old` one. [`Memory::ty`] gives sign, width and floatness.
+/// The value that an atomic leaves in memory, given the `old` one. `Memory::ty` gives sign, width and floatness.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Atomic {
     /// `data`.

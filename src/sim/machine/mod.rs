@@ -56,7 +56,7 @@ pub use self::module::{Kernel, Module};
 pub use self::pages::{PAGE_SIZE, Pages};
 use self::services::{Heap, Services};
 pub use self::simd::Vectors;
-pub use self::trace::can_execute;
+internal_use!(self::trace::can_execute);
 use self::watch::Watch;
 use self::workgroup::Worker;
 use crate::code::{CodeObject, Processor, Target};
