@@ -2,6 +2,18 @@
 
 use hipskip::{Context, Grid};
 
+/// The other paths that the manual shows. The crate's own tests see more than a user does, so cannot check these.
+#[allow(unused_imports)]
+mod documented {
+    use hipskip::analysis::{DeviceMemory, Effects, Footprint, Launch, Metadata};
+    use hipskip::backend::{Device, Dispatch, Error, Located, Rows, Traffic};
+    use hipskip::code::{CodeObject, Container, Target};
+    use hipskip::hip::{Event, Function, Module, Status, Stream};
+    use hipskip::isa::Backing;
+    use hipskip::sim::machine::{Machine, Prediction};
+    use hipskip::{Action, Buffer, DevicePtr, Plain, Pod, Reason, Use};
+}
+
 fn main() -> hipskip::Result<()> {
     let on_rocm = std::env::args().any(|word| word == "rocm");
     let context = if on_rocm { Context::rocm(0)? } else { Context::simulator("gfx942")? };

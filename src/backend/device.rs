@@ -92,7 +92,7 @@ pub unsafe trait Device: Debug + Send + Sync {
         false
     }
 
-    /// Whether its speed is not real, so that [stated costs](crate::plan::Costs::stated) stand in for timings.
+    /// Whether its speed is not real, so that stated costs stand in for timings.
     fn states_costs(&self) -> bool {
         false
     }
