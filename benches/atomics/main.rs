@@ -12,7 +12,9 @@ use std::time::Instant;
 use criterion::Criterion;
 use hipskip::code::{CodeObject, Container};
 use hipskip::patch::rewrite;
-use hipskip::sim::machine::{ARCHITECTURES, Dispatch, Machine, Memory, MemoryKind, Options};
+use hipskip::sim::machine::{Dispatch, Machine, Memory, MemoryKind, Options};
+
+const TARGETS: [&str; 5] = ["gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201"];
 
 fn object(name: &str, target: &str) -> CodeObject {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("integration/kernels/atomics/{name}.hipfb"));
@@ -37,7 +39,7 @@ fn instructions_per_turn(object: &CodeObject, name: &str, private_lanes: u32) ->
 }
 
 fn instructions() {
-    let columns = ARCHITECTURES.map(|target| {
+    let columns = TARGETS.map(|target| {
         let (original, guarded) = (object("cost-19", target), object("cost-22", target));
         let checked = CodeObject::parse(rewrite(&original).image.unwrap(), "checked").unwrap();
         [
@@ -53,7 +55,7 @@ fn instructions() {
         .map(|(title, object, kernel, private_lanes)| (title, instructions_per_turn(object, kernel, private_lanes)))
     });
     println!("Instructions for each turn of a loop around a 64-bit atomic add, counted by the simulator");
-    println!("{:36}{}", "", ARCHITECTURES.map(|target| format!("{target:>9}")).concat());
+    println!("{:36}{}", "", TARGETS.map(|target| format!("{target:>9}")).concat());
     for (row, (title, _)) in columns[0].iter().enumerate() {
         println!("{title:36}{}", columns.map(|column| format!("{:9}", column[row].1)).concat());
     }

@@ -1,5 +1,5 @@
-// build: arena.hipfb
-// build: arena-unannotated.hipfb -D__restrict__=
+// build: arena.hipfb targets=simulated
+// build: arena-unannotated.hipfb targets=simulated -D__restrict__=
 #include <hip/hip_runtime.h>
 
 // A dense layer whose n by n weights, n biases, input and output all lie in one arena, at the offsets given.

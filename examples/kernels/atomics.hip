@@ -1,5 +1,5 @@
 // The kernels of the atomics example. clang 19 is the last that leaves `anywhere` without a guard.
-// build: atomics.hipfb clang=19
+// build: atomics.hipfb clang=19 targets=simulated
 #include <hip/hip_runtime.h>
 
 using u64 = unsigned long long;

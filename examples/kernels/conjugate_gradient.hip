@@ -1,5 +1,5 @@
-// build: conjugate_gradient.hipfb
-// build: conjugate_gradient-unannotated.hipfb -D__restrict__=
+// build: conjugate_gradient.hipfb targets=simulated
+// build: conjugate_gradient-unannotated.hipfb targets=simulated -D__restrict__=
 #include <hip/hip_runtime.h>
 
 #include "block_sum.h"

@@ -1,5 +1,5 @@
-// build: histogram.hipfb
-// build: histogram-unannotated.hipfb -D__restrict__=
+// build: histogram.hipfb targets=simulated
+// build: histogram-unannotated.hipfb targets=simulated -D__restrict__=
 #include <hip/hip_runtime.h>
 
 // Adds the number of pixels of each brightness to bins. A block has 256 threads.

@@ -1,5 +1,5 @@
-// build: jacobi.hipfb
-// build: jacobi-unannotated.hipfb -D__restrict__=
+// build: jacobi.hipfb targets=simulated
+// build: jacobi-unannotated.hipfb targets=simulated -D__restrict__=
 #include <hip/hip_runtime.h>
 
 #include "block_sum.h"

@@ -1,5 +1,5 @@
-// build: kmeans.hipfb
-// build: kmeans-unannotated.hipfb -D__restrict__=
+// build: kmeans.hipfb targets=simulated
+// build: kmeans-unannotated.hipfb targets=simulated -D__restrict__=
 #include <hip/hip_runtime.h>
 
 // Labels each pixel with the nearest of k colours.

@@ -1,5 +1,5 @@
-// build: particles.hipfb
-// build: particles-unannotated.hipfb -D__restrict__=
+// build: particles.hipfb targets=simulated
+// build: particles-unannotated.hipfb targets=simulated -D__restrict__=
 #include <hip/hip_runtime.h>
 
 // Masses joined in a line by springs. To the metadata, this argument is 40 opaque bytes.

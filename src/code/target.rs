@@ -98,6 +98,20 @@ impl Processor {
         self == Self::GFX90A || (self.major == 9 && self.minor >= 4)
     }
 
+    /// Whether its registers and LDS can have error correction.
+    pub fn has_sramecc(self) -> bool {
+        matches!((self.major, self.minor, self.stepping), (9, 0, 6 | 8 | 10) | (9, 4.., _) | (12, 5, _))
+    }
+
+    /// The most bytes of LDS for a workgroup.
+    pub fn lds_size(self) -> u32 {
+        match (self.major, self.minor) {
+            (9, 5) => 160 << 10,
+            (12, 5) => 320 << 10,
+            _ => 64 << 10,
+        }
+    }
+
     fn parse(name: &str) -> Option<Self> {
         let digits = name.strip_prefix("gfx").filter(|digits| digits.is_ascii())?;
         let processor = if let Some(version) = digits.strip_suffix("-generic") {
@@ -149,7 +163,7 @@ impl Target {
             ..=3 => Self {
                 processor,
                 xnack: bit(0x100, matches!((major, minor, stepping), (8, 0, 1) | (8, 1, _) | (9, ..) | (10, 1, _))),
-                sramecc: bit(0x200, matches!((major, minor, stepping), (9, 0, 6 | 8 | 10) | (9, 4.., _))),
+                sramecc: bit(0x200, processor.has_sramecc()),
             },
             _ => Self { processor, xnack: field(8), sramecc: field(10) },
         })

@@ -16,6 +16,9 @@ pub struct Memory {
     pub scalar: bool,
     /// Whether a load looks past the nearest cache, as a volatile or atomic one does. It says nothing of other accesses.
     pub coherent: bool,
+    /// Whether a load has no `dst`, and each lane writes its value to LDS at `m0 mod 2¹⁸ + offset + lane × stride`
+    /// instead. The stride is 4, or 16 if `bytes` is more than 4. A narrow value is extended to a dword.
+    pub to_lds: bool,
     /// The type in memory: an 8- or 16-bit integer, `U32` for one or more dwords, or the type that an atomic computes
     /// in. A narrow load is extended by this type's signedness, and then written to `dst` like any result.
     pub ty: Type,
@@ -53,9 +56,23 @@ pub enum Space {
     Local,
     /// `lane_offset + scalar_offset + offset`, mod 2³², in the lane's own private memory.
     Private,
-    /// Through the descriptor in `base`: its address, plus `scalar_offset`, plus the place of byte `lane_offset +
-    /// offset` of record `index`, swizzled and range-checked as the descriptor says. gfx9 and gfx10 reach private memory
-    /// this way, and `scalar_offset` then counts the bytes of a whole wave.
+    /// Through the descriptor in `base`: its 48-bit address, plus `scalar_offset`, plus the place of byte `at` of
+    /// record `index`, swizzled as the descriptor says. `at` is `lane_offset + offset`, mod 2³². gfx9 and gfx10 reach
+    /// private memory this way, unchecked, and `scalar_offset` then counts the bytes of a whole wave.
+    ///
+    /// Each dword of a load or store is range-checked alone, and an atomic as a whole. Out of range, a load gives zero
+    /// and nothing is written. With the descriptor's `records` and `stride`, and `end` just past the dword at `at`:
+    ///
+    /// | Access | Is in range if |
+    /// |---|---|
+    /// | scalar | `scalar_offset + end <= records × max(stride, 1)` |
+    /// | gfx9 with an index and a stride; later targets with `OOB_SELECT` 1 | `index < records` |
+    /// | other gfx9; `OOB_SELECT` 3 | `scalar_offset + end <= records` |
+    /// | `OOB_SELECT` 0 | `index < records` and `end <= stride` |
+    /// | `OOB_SELECT` 2 | `records != 0` |
+    ///
+    /// `OOB_SELECT` is bits 28 and 29 of the last dword. AMD's manuals for gfx9 leave `scalar_offset` out of the check,
+    /// but gfx950 counts it and Tensile's kernels need that.
     Buffer,
 }
 

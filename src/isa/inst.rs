@@ -1,6 +1,6 @@
 //! The instruction form that all targets share.
 
-use super::{Dpp, Flag, Memory, Mnemonic, Op, Operand, Reg, Regs, Type};
+use super::{Dpp, Flag, Matrix, Memory, Mnemonic, Op, Operand, Reg, Regs, Type};
 use crate::code::Spaces;
 
 /// One decoded instruction. All its sources are read before any destination is written.
@@ -21,6 +21,8 @@ pub enum Kind {
     Alu(Alu),
     /// Computes two values at once.
     Pair(Pair),
+    /// Multiplies matrices.
+    Matrix(Matrix),
     /// Accesses memory.
     Memory(Memory),
     /// Goes to `target` if `condition` holds.
@@ -88,6 +90,14 @@ pub enum Kind {
     },
     /// Ends [`IndexOn`](Kind::IndexOn).
     IndexOff,
+    /// gfx9's `s_setvskip`: sets bit 28 of the [mode](HardwareRegister::Mode) to bit `index mod 32` of `bits`. While
+    /// that is set, every [vector instruction](Inst::is_vector) does nothing.
+    SkipVectors {
+        /// A scalar register or a constant.
+        bits: Operand,
+        /// A scalar register or a constant.
+        index: Operand,
+    },
     /// Lets other waves run.
     Sleep,
     /// Writes back or invalidates a cache, as part of a memory fence.
@@ -188,6 +198,7 @@ impl std::fmt::Debug for Pair {
 }
 
 pub(super) const SCC: Operand = Operand::registers(Reg::SCC, 1, Type::U32);
+const M0: Operand = Operand::registers(Reg::M0, 1, Type::U32);
 
 /// When a branch is taken. The operand is `scc`, or the wave's whole `vcc` or `exec` as an integer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -236,7 +247,7 @@ pub enum HardwareRegister {
     Other(u8),
 }
 
-/// The operands of an instruction that has no modelled meaning, such as a matrix or image instruction.
+/// The operands of an instruction that has no modelled meaning, such as an image instruction.
 ///
 /// Any lane of what it writes may depend on any lane of what it reads, and may also keep its old value.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -287,6 +298,18 @@ pub enum Use {
 }
 
 impl Inst {
+    /// Whether it is for the vector units, rather than the scalar one.
+    pub fn is_vector(&self) -> bool {
+        match &self.kind {
+            Kind::Alu(alu) => alu.vector,
+            Kind::Pair(pair) => pair.vector,
+            Kind::Memory(memory) => !memory.scalar,
+            Kind::Matrix(_) | Kind::GridBarrier { .. } => true,
+            Kind::Opaque(_) => self.mnemonic.names().all(|name| !name.starts_with("s_")),
+            _ => false,
+        }
+    }
+
     /// Calls `visit` with each run of registers that the instruction names, sources first. This leaves out the
     /// execution mask of a vector instruction, and the registers that indexing reaches.
     #[inline]
@@ -304,10 +327,16 @@ impl Inst {
                 each(Use::Read, &second[1..]);
                 each(Use::Write, &[first[0], second[0], if *sets_scc { SCC } else { Operand::NONE }]);
             }
-            Kind::Memory(Memory { dst, data, data2, base, lane_offset, scalar_offset, index, .. }) => {
-                each(Use::Read, &[*base, *index, *lane_offset, *scalar_offset, *data, *data2]);
+            Kind::Memory(Memory { dst, data, data2, base, lane_offset, scalar_offset, index, to_lds, .. }) => {
+                let m0 = if *to_lds { M0 } else { Operand::NONE };
+                each(Use::Read, &[*base, *index, *lane_offset, *scalar_offset, *data, *data2, m0]);
                 each(Use::Write, &[*dst]);
             }
+            Kind::Matrix(Matrix { a, b, c, index, dst, .. }) => {
+                each(Use::Read, &[*a, *b, *c, *index]);
+                each(Use::Write, &[*dst]);
+            }
+            Kind::SkipVectors { bits, index } => each(Use::Read, &[*bits, *index]),
             Kind::Branch { condition: Condition::Zero(src) | Condition::NonZero(src), .. }
             | Kind::Jump(src)
             | Kind::GridBarrier { others: src }
@@ -321,7 +350,7 @@ impl Inst {
             Kind::GetRegister { dst, .. } => each(Use::Write, &[*dst]),
             Kind::IndexOn { index, .. } => {
                 each(Use::Read, &[*index]);
-                each(Use::Write, &[Operand::registers(Reg::M0, 1, Type::U32)]);
+                each(Use::Write, &[M0]);
             }
             Kind::Opaque(opaque) => {
                 opaque.reads().iter().for_each(|regs| visit(Use::Read, *regs));

@@ -50,7 +50,8 @@ impl Usage {
 
 /// Whether the instruction may use scalar registers that it does not name.
 pub(super) fn hides_scalars(inst: &Inst) -> bool {
-    inst.kind == Kind::Unknown
+    // Where vector instructions may be skipped, one that seems to overwrite a mask may not.
+    matches!(inst.kind, Kind::Unknown | Kind::SkipVectors { .. })
         || matches!(inst.kind, Kind::Alu(alu) if !alu.vector && matches!(alu.op, Op::MovIndexed(_)))
 }
 

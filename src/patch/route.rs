@@ -167,7 +167,8 @@ impl<'a> Router<'a> {
         for (address, inst) in self.program.instructions(function) {
             let is_movable = match inst.kind {
                 Kind::Alu(alu) => alu.op != Op::NextAddress,
-                kind => matches!(kind, Kind::Pair(_) | Kind::Memory(_) | Kind::Opaque(_) | Kind::Nop | Kind::Fence),
+                Kind::Pair(_) | Kind::Matrix(_) | Kind::Memory(_) | Kind::Opaque(_) | Kind::Nop | Kind::Fence => true,
+                _ => false,
             };
             if !is_movable || self.sites.contains(&address) || self.moved.contains(&address) {
                 continue;

@@ -1,4 +1,6 @@
 // The sequences that compilers and the maths library make of one operation, and a frame for random instructions.
+// build: arithmetic.hipfb targets=simulated
+// build: arithmetic-wave64.hipfb targets=gfx1100,gfx1201 -mwavefrontsize64
 #include "lite.h"
 
 #define ID (blockIdx.x * blockDim.x + threadIdx.x)

@@ -1,6 +1,6 @@
 // Indexing, each kind of memory, and calls.
-// build: basics.hipfb
-// build: basics-19-O0.hipfb clang=19 -O0
+// build: basics.hipfb targets=simulated
+// build: basics-19-O0.hipfb clang=19 targets=simulated -O0
 #include "lite.h"
 
 #define ID (blockIdx.x * blockDim.x + threadIdx.x)

@@ -1,6 +1,6 @@
 // What kernels ask of the host.
-// build: services.hipfb -DHEAP
-// build: services-buffered.hipfb -mprintf-kind=buffered
+// build: services.hipfb targets=simulated -DHEAP
+// build: services-buffered.hipfb targets=simulated -mprintf-kind=buffered
 #include "lite.h"
 
 extern "C" __device__ int printf(const char*, ...);

@@ -1,4 +1,5 @@
 // The kernels of the simulator's benchmark. Each takes an input, an output and the number of work-items.
+// build: speed.hipfb targets=simulated
 #include "lite.h"
 
 #define ID (blockIdx.x * blockDim.x + threadIdx.x)

@@ -1,4 +1,5 @@
 // Kernels whose waves depend on each other, and kernels that fail.
+// build: waiting.hipfb targets=simulated
 #include "lite.h"
 
 #define ID (blockIdx.x * blockDim.x + threadIdx.x)

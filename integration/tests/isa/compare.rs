@@ -29,6 +29,12 @@ pub fn compare(inst: &Inst, address: u64, len: usize, text: &str) -> Verdict {
         Kind::Pair(pair) if listing.name.starts_with("v_pk_") && listing.name != "v_pk_fmac_f16" => {
             packed(&pair.halves(), listing)?;
         }
+        Kind::Matrix(matrix) => {
+            let last = if matrix.index.is_some() { matrix.index } else { matrix.c };
+            let mut pairs = [matrix.dst, matrix.a, matrix.b, last].into_iter().zip(&listing.operands);
+            let agrees = |operand: Operand, printed| operand.regs().is_none() || same(operand, printed);
+            require(pairs.all(|(operand, printed)| agrees(operand, printed)), "matrix operand")?;
+        }
         Kind::Memory(memory) => access(memory, listing)?,
         Kind::Branch { target, .. } | Kind::Call { target: Callee::Address(target), .. } => {
             let Some(Value::Integer(dwords)) = listing.operands.last().map(|printed| printed.value) else {
@@ -276,5 +282,6 @@ fn access(memory: &Memory, listing: &Listing) -> Verdict {
     }
     let swaps = memory.access == Access::Atomic(Atomic::CompareSwap);
     require(swaps == (name.contains("cmpst") || name.contains("cmpswap")), "compare-and-swap")?;
+    require(memory.to_lds == (listing.has("lds") || name.contains("_lds_")), "load into LDS")?;
     require(index.is_some() == listing.has("idxen"), "index")
 }

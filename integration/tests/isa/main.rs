@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use hipskip::code::{Container, Format, SymbolKind, Target};
-use hipskip::isa::{Decoder, HardwareRegister, Kind, Reg};
+use hipskip::isa::{Decoder, Fill, HardwareRegister, Kind, Reg};
 
 /// A processor of each family, and each wave size.
 const FAMILIES: [(&str, u8); 12] = [
@@ -126,7 +126,7 @@ fn every_mnemonic_has_a_meaning_except_the_listed_ones() {
         }
     }
     // Families of opaque instructions stand under their common beginning.
-    let groups = ["image_", "tbuffer_", "v_mfma_", "v_smfmac_", "v_wmma_", "v_swmmac_", "v_cvt_scalef32_"];
+    let groups = ["image_", "tbuffer_", "v_wmma_", "v_swmmac_", "v_cvt_scalef32_"];
     let listed = |wanted| {
         let names = best.iter().filter(|(_, rank)| **rank == wanted).map(|(name, _)| *name);
         let grouped =
@@ -174,5 +174,16 @@ fn gfx12_reads_its_cycle_counter_in_two_halves() {
     for (word, expected) in [(0xb880_f81du32, HardwareRegister::Cycles), (0xb880_f81e, HardwareRegister::CyclesHigh)] {
         let kind = decoder("gfx1201", 32).decode(&word.to_le_bytes(), 0).kind;
         assert!(matches!(kind, Kind::GetRegister { field, .. } if field.register == expected), "{kind:?}");
+    }
+}
+
+#[test]
+fn a_load_into_half_a_register_clears_the_other_half_where_registers_have_error_correction() {
+    const DS_READ_U16_D16_HI: [u32; 2] = [0xd8b6_0000, 0x0100_0002];
+    for (target, expected) in [("gfx90a", Fill::Zero), ("gfx90a:sramecc-", Fill::Keep), ("gfx900", Fill::Keep)] {
+        let decoder = Decoder::new(target.parse::<Target>().unwrap(), 64).unwrap();
+        let kind = decoder.decode(bytemuck::cast_slice(&DS_READ_U16_D16_HI), 0).kind;
+        let Kind::Memory(memory) = kind else { panic!("{kind:?}") };
+        assert_eq!((memory.dst.shift(), memory.dst.fill()), (16, expected), "{target}");
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use hipskip::code::{CodeObject, Container};
+use hipskip::isa::Decoder;
 use hipskip::sim::machine::{
     ARCHITECTURES, Dispatch, Fault, Machine, Memory, MemoryKind, Module, Options, Outcome, Vectors,
 };
@@ -20,14 +21,34 @@ impl Gpu {
     pub fn new(file: &str, target: &'static str, options: Options) -> Self {
         let path = format!("{}/integration/kernels/machine/{file}.hipfb", env!("CARGO_MANIFEST_DIR"));
         let object = Container::open(path).unwrap().select(&target.parse().unwrap()).unwrap()[0].load().unwrap();
+        println!("{file} on {target} with {options:?}");
+        Self::with_object(object, target, options)
+    }
+
+    pub fn with_object(object: CodeObject, target: &'static str, options: Options) -> Self {
         let machine = Machine::new(target, 0, Arc::new(Memory::new()), options).unwrap();
         let module = machine.load(&object).unwrap();
-        println!("{file} on {target} with {options:?}");
         Self { target, machine, module, object }
     }
 
+    /// Another machine, whose `frame` kernel runs `code` between loading its vector registers and storing them.
+    pub fn with_frame_code(&self, code: &[u8]) -> Self {
+        const STRETCH: [u32; 64] = [0xbf80_0007; 64];
+        let mut bytes = self.object.bytes().to_vec();
+        let start = memchr::memmem::find(&bytes, bytemuck::cast_slice(&STRETCH)).unwrap();
+        bytes[start..][..code.len()].copy_from_slice(code);
+        Self::with_object(CodeObject::parse(bytes, "frame").unwrap(), self.target, Options::default())
+    }
+
+    pub fn decoder(&self) -> Decoder {
+        let wave_size = self.object.kernels()[0].descriptor().unwrap().wave_size;
+        Decoder::new(self.object.target().unwrap().processor, wave_size).unwrap()
+    }
+
     pub fn all(file: &str) -> impl Iterator<Item = Gpu> {
-        ARCHITECTURES.into_iter().map(move |target| Gpu::new(file, target, Options::default()))
+        // clang 19 does not know gfx950.
+        let is_built = move |target: &&str| *target != "gfx950" || !file.contains("-19");
+        ARCHITECTURES.into_iter().filter(is_built).map(move |target| Gpu::new(file, target, Options::default()))
     }
 
     /// Every target, and both wave sizes on the narrower vector instructions.

@@ -2,8 +2,10 @@
 
 mod arithmetic;
 mod basics;
+mod buffers;
 mod coverage;
 mod gpu;
+mod matrices;
 mod memory;
 #[cfg(feature = "command")]
 mod operations;

@@ -154,7 +154,7 @@ fn bad_control_flow_is_a_fault() {
 #[test]
 fn atomics_are_dropped_where_hardware_drops_them() {
     for gpu in Gpu::all("waiting") {
-        let older = ["gfx90a", "gfx1030", "gfx1100"].contains(&gpu.target);
+        let older = ["gfx90a", "gfx1030", "gfx1100", "gfx1151"].contains(&gpu.target);
         for (kind, dropped) in
             [(MemoryKind::FineHost, older), (MemoryKind::FineDevice(0), false), (MemoryKind::CoarseHost, false)]
         {

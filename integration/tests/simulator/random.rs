@@ -3,14 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use hipskip::code::CodeObject;
 use hipskip::isa::{Alu, Decoder, Inst, Kind, Op, Reg, Use};
 use hipskip::sim::machine::{Dispatch, Machine, Memory, MemoryKind, Options, Vectors, can_execute};
 
 use crate::gpu::{Gpu, line, random_words};
-
-/// The stretch of the `frame` kernel that is there to be overwritten.
-const STRETCH: [u32; 64] = [0xbf80_0007; 64];
 
 fn instructions(decoder: Decoder) -> impl Iterator<Item = (Inst, Vec<u8>)> {
     let mut random = fastrand::Rng::with_seed(2);
@@ -25,15 +21,11 @@ fn instructions(decoder: Decoder) -> impl Iterator<Item = (Inst, Vec<u8>)> {
     .filter(|(inst, _)| matches!(inst.kind, Kind::Alu(_) | Kind::Pair(_) | Kind::Memory(_)))
 }
 
-fn decoder(object: &CodeObject) -> Decoder {
-    Decoder::new(object.target().unwrap().processor, object.kernels()[0].descriptor().unwrap().wave_size).unwrap()
-}
-
 #[test]
 fn whatever_has_a_meaning_can_be_executed() {
     let mut missing = BTreeSet::new();
     for gpu in Gpu::all("arithmetic") {
-        let decoder = decoder(&gpu.object);
+        let decoder = gpu.decoder();
         let refused = instructions(decoder).take(100_000).filter(|(inst, _)| !can_execute(inst, decoder.wave_size()));
         missing.extend(refused.map(|(inst, _)| inst.mnemonic.to_string()));
     }
@@ -58,15 +50,12 @@ fn every_level_of_vector_instructions_gives_the_same_registers() {
             });
             spared
         };
-        let mut source = instructions(decoder(&gpu.object)).filter(spares_frame);
+        let mut source = instructions(gpu.decoder()).filter(spares_frame);
         for round in 0..rounds {
             // Random addresses nearly always fault, so most rounds have none.
             let wanted = source.by_ref().filter(|(inst, _)| round % 4 == 0 || !matches!(inst.kind, Kind::Memory(_)));
             let (chosen, code): (Vec<Inst>, Vec<Vec<u8>>) = wanted.take(20).unzip();
-            let (mut bytes, code) = (gpu.object.bytes().to_vec(), code.concat());
-            let start = memchr::memmem::find(&bytes, bytemuck::cast_slice(&STRETCH)).unwrap();
-            bytes[start..][..code.len()].copy_from_slice(&code);
-            let object = CodeObject::parse(bytes, "random").unwrap();
+            let object = gpu.with_frame_code(&code.concat()).object;
 
             let results = machines.each_ref().map(|machine| {
                 let (memory, mut after) = (machine.memory(), registers.clone());

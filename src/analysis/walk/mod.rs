@@ -189,7 +189,7 @@ pub fn walk(kernel: &Kernel, descriptor: &Descriptor, image: &Image) -> Outcome<
 
 impl<'a> Walker<'a> {
     fn new(kernel: &'a Kernel, descriptor: &'a Descriptor, image: &'a Image) -> Outcome<Self> {
-        let decoder = Decoder::new(image.target().processor, descriptor.wave_size);
+        let decoder = Decoder::new(image.target(), descriptor.wave_size);
         let mut graph = Graph::new(descriptor.wave_size == 64);
         Ok(Walker {
             cells: Cells::new(&mut graph),
@@ -282,6 +282,9 @@ impl<'a> Walker<'a> {
             match &inst.kind {
                 Kind::Alu(alu) => self.compute(alu, next).ok_or_else(|| fail(Reason::UnknownInstruction))?,
                 Kind::Pair(pair) => self.compute_pair(pair, next).ok_or_else(|| fail(Reason::UnknownInstruction))?,
+                Kind::Memory(memory) if memory.to_lds => return Err(fail(Reason::UnknownInstruction)),
+                Kind::SkipVectors { .. } => return Err(fail(Reason::UnknownInstruction)),
+                Kind::Matrix(matrix) => self.unmodelled(*at, inst, &matrix.opaque()),
                 Kind::Memory(memory) => self.access(*at, inst, memory),
                 Kind::Opaque(opaque) => self.unmodelled(*at, inst, opaque),
                 Kind::GetRegister { field, dst } => self.get_register(*field, *dst),

@@ -7,7 +7,7 @@ use super::{Reader, bit, bits, emit, signed};
 use crate::code::Spaces;
 use crate::isa::meaning::{Control, Half, Meaning, Transfer, Untracked};
 use crate::isa::table::{Encoding, Family, Row};
-use crate::isa::{Access, Alu, Atomic, Fill, Kind, Lanes, Memory, Op, Operand, Space, Type};
+use crate::isa::{Access, Alu, Atomic, Kind, Lanes, Memory, Op, Operand, Space, Type};
 
 /// An access with its address still to be filled in, and no data.
 #[inline(always)]
@@ -17,6 +17,7 @@ const fn blank(space: Space, offset: i32) -> Memory {
         access: Access::Load,
         scalar: false,
         coherent: false,
+        to_lds: false,
         ty: Type::U32,
         bytes: 0,
         dst: Operand::NONE,
@@ -85,9 +86,12 @@ impl Reader<'_> {
         };
         let byte = if half == Some(Half::High) { 2 } else { 0 };
         let accesses = 1 + u8::from(transfer.stride.is_some());
+        if memory.to_lds {
+            return emit(out, Some(Kind::Memory(memory)).filter(|_| access == Access::Load && half.is_none()));
+        }
         if access == Access::Load {
             let dst = registers(values.dst, dwords * accesses, Type::U32)?;
-            memory.dst = if half.is_some() { dst.part(byte, Type::U16).filled(Fill::Keep) } else { dst };
+            memory.dst = if half.is_some() { dst.part(byte, Type::U16).filled(self.decoder.other_half) } else { dst };
             return emit(out, Some(Kind::Memory(memory)));
         }
         memory.data = registers(values.data, dwords, ty).filter(|data| data.is_some())?.part(byte, ty);
@@ -282,7 +286,9 @@ impl Reader<'_> {
         out: &mut Kind,
     ) -> Option<()> {
         match row.meaning() {
-            Meaning::Transfer(transfer) if !through_lds => self.transfer(memory, transfer, values, out),
+            Meaning::Transfer(transfer) => {
+                self.transfer(Memory { to_lds: through_lds || transfer.to_lds, ..memory }, transfer, values, out)
+            }
             _ => emit(out, self.unusual_access(row, memory, values, through_lds)),
         }
     }
@@ -295,8 +301,7 @@ impl Reader<'_> {
                 Untracked { dwords: untracked.dwords.max(row.shape(64)[0]), ..*untracked },
                 values,
             ),
-            Meaning::Transfer(Transfer { access: Access::Load, .. })
-            | Meaning::Untracked(Untracked { loads: true, .. }) => {
+            Meaning::Untracked(Untracked { loads: true, .. }) => {
                 let to_lds = Untracked { loads: true, through_lds, uses_m0: true, ..Untracked::default() };
                 self.untracked(&memory, to_lds, values)
             }

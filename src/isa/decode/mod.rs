@@ -2,6 +2,7 @@
 
 mod image;
 mod lower;
+mod matrix;
 mod memory;
 mod opaque;
 mod operands;
@@ -14,8 +15,8 @@ use std::sync::OnceLock;
 
 use super::meaning::Meaning;
 use super::table::{Encoding, Family, Row, Table};
-use super::{Inst, Kind, Mnemonic};
-use crate::code::Processor;
+use super::{Fill, Inst, Kind, Mnemonic};
+use crate::code::{Feature, Processor, Target};
 
 /// The longest instruction, in dwords: an image instruction with 13 address registers.
 const LONGEST: usize = 5;
@@ -28,6 +29,8 @@ pub struct Decoder {
     processor: Processor,
     family: Family,
     wave_size: u8,
+    /// What a load into half of a register does to the other half.
+    other_half: Fill,
     table: &'static Table,
     scalars: &'static operands::ScalarCodes,
     sources: &'static operands::WholeSources,
@@ -47,12 +50,18 @@ struct Reader<'a> {
 }
 
 impl Decoder {
-    /// A decoder for waves of `wave_size` lanes, if the processor is one from gfx900 to gfx1201 and has such waves.
-    pub fn new(processor: Processor, wave_size: u8) -> Option<Self> {
+    /// A decoder for waves of `wave_size` lanes, if the processor is a known one and has such waves. `target` is that
+    /// of the code, or just its processor.
+    pub fn new(target: impl Into<Target>, wave_size: u8) -> Option<Self> {
+        let Target { processor, sramecc, .. } = target.into();
         let family =
             Family::of(processor).filter(|family| wave_size == 64 || (wave_size == 32 && !family.is_gfx9()))?;
-        let (table, scalars) = (Table::of(family), operands::scalar_codes(family));
-        let decoder = Self { processor, family, wave_size, table, scalars, sources: &operands::NO_SOURCES };
+        // Registers with error correction are written whole. Compilers rely on the opposite only if it is known to be
+        // off, and Tensile's kernels, which leave the feature open, rely on the zeros.
+        let other_half = if processor.has_sramecc() && sramecc != Feature::Off { Fill::Zero } else { Fill::Keep };
+        let table = Table::of(family);
+        let scalars = operands::scalar_codes(family);
+        let decoder = Self { processor, family, wave_size, other_half, table, scalars, sources: &operands::NO_SOURCES };
         static SOURCES: [OnceLock<operands::WholeSources>; Family::COUNT] = [const { OnceLock::new() }; _];
         let sources = SOURCES[family as usize].get_or_init(|| Reader::new(&decoder, [0; LONGEST], 0).whole_sources());
         Some(Self { sources, ..decoder })

@@ -1,15 +1,12 @@
-//! VOP3P: packed arithmetic, mixed precision, dot products and matrices.
+//! VOP3P: packed arithmetic, mixed precision and dot products.
 
 use super::lower::{Fields, pair};
 use super::opaque::Registers;
-use super::operands::{ACCUMULATOR, VECTOR};
-use super::{Reader, bit, bits};
+use super::operands::VECTOR;
+use super::{Reader, bits};
 use crate::isa::meaning::{Compute, Exotic, Meaning, Quirk, View};
-use crate::isa::table::{Encoding, Family, Row};
+use crate::isa::table::Encoding;
 use crate::isa::{Fill, Kind, Op, Shuffle, Type};
-
-/// The table lists a scaled matrix instruction this far after the plain one.
-const SCALED: u32 = 128;
 
 impl Reader<'_> {
     pub(super) fn packed(&mut self) -> Option<Kind> {
@@ -28,8 +25,9 @@ impl Reader<'_> {
             Meaning::Alu(compute) if compute.quirk == Quirk::Mixed => self.mixed(*compute, low, &high),
             Meaning::Alu(compute) if matches!(compute.op, Op::Dot(_)) => self.dot(*compute, low, &high),
             Meaning::Alu(compute) => self.alu(compute, &Fields::new(low.dst, low.sources)).map(Kind::Alu),
-            Meaning::Exotic(Exotic::MatrixScales) => self.scaled_matrix(&low),
-            Meaning::Exotic(Exotic::Matrix { .. }) => Some(self.matrix(row, word, second)?.kind()),
+            Meaning::Matrix(product) => self.matrix(row, product),
+            Meaning::Exotic(Exotic::MatrixScales) => self.scaled_matrix([low.sources[0], low.sources[1]]),
+            Meaning::Exotic(Exotic::MixedFormatMatrix) => Some(self.mixed_format_matrix(row, word, second)?.kind()),
             Meaning::Exotic(exotic) => self.exotic(row, *exotic, &low),
             _ => None,
         }
@@ -79,43 +77,5 @@ impl Reader<'_> {
             }
         }
         self.alu(&compute, &low).map(Kind::Alu)
-    }
-
-    fn matrix(&self, row: &Row, word: u32, second: u32) -> Option<Registers> {
-        let Meaning::Exotic(Exotic::Matrix { sparse, mixed_formats }) = *row.meaning() else { return None };
-        let [written, mut read @ ..] = row.shape(64);
-        if mixed_formats {
-            let dwords = |format| [8, 8, 6, 6, 4].get(format as usize).copied();
-            (read[0], read[1]) = (dwords(bits(word, 8, 3))?, dwords(bits(second, 29, 3))?);
-        }
-        let accumulates = bit(word, 15) || self.family == Family::Gfx908;
-        let dst =
-            self.vectors(bits(word, 0, 8) + if accumulates { ACCUMULATOR } else { VECTOR }, written, Type::U32)?;
-        let mut registers = Registers::new();
-        registers.write(dst);
-        for (index, in_accumulators) in
-            [bit(second, 27), bit(second, 28), accumulates && !sparse].into_iter().enumerate()
-        {
-            let code = bits(second, 9 * index as u32, 9);
-            let code = if in_accumulators && code >= VECTOR { code - VECTOR + ACCUMULATOR } else { code };
-            registers.read(self.block(code, read[index])?);
-        }
-        if sparse {
-            registers.read(dst);
-        }
-        Some(registers)
-    }
-
-    /// gfx950's prefix with two scales, and the matrix instruction that it belongs to.
-    fn scaled_matrix(&mut self, prefix: &Fields) -> Option<Kind> {
-        let [_, _, word, second, _] = self.words;
-        let mut registers = Registers::new();
-        if let Some(row) =
-            (word >> 23 == 0x1a7).then(|| self.row(Encoding::Vop3p, SCALED + bits(word, 16, 7))).flatten()
-        {
-            self.len = 16;
-            registers = self.matrix(row, word, second)?;
-        }
-        Some(registers.read(self.block(prefix.sources[0], 1)?).read(self.block(prefix.sources[1], 1)?).kind())
     }
 }

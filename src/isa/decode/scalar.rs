@@ -88,6 +88,10 @@ impl Reader<'_> {
                 let mode = fields.sources[1];
                 Kind::IndexOn { index: source(Type::U32)?, source: bit(mode, 0), destination: bit(mode, 3) }
             }
+            Control::SkipVectors => {
+                let index = self.source(fields.sources[1], Type::U32, fields.literal)?;
+                Kind::SkipVectors { bits: source(Type::U32)?, index }
+            }
             Control::BarrierSignal | Control::BarrierWait | Control::Clock | Control::GridBarrier => return None,
         })
     }

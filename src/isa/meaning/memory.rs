@@ -20,6 +20,8 @@ pub(in crate::isa) struct Transfer {
     pub returns: bool,
     /// Whether an LDS compare-and-swap has the expected value first.
     pub expected_first: bool,
+    /// Whether its name says that it loads into LDS.
+    pub to_lds: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,7 +69,17 @@ pub(in crate::isa) struct Image {
 
 impl Transfer {
     fn new(access: Access, ty: Type, bytes: u8) -> Transfer {
-        Transfer { access, ty, bytes, half: None, buffer: false, stride: None, returns: false, expected_first: false }
+        Transfer {
+            access,
+            ty,
+            bytes,
+            half: None,
+            buffer: false,
+            stride: None,
+            returns: false,
+            expected_first: false,
+            to_lds: false,
+        }
     }
 
     /// A load or store from the words after the verb, such as `dwordx2` or `d16_hi_u8`.
@@ -124,6 +136,9 @@ impl Transfer {
 
     fn named(text: &str) -> Option<Transfer> {
         match text.split_once('_')? {
+            ("load", words) if let Some(words) = words.strip_prefix("lds_") => {
+                Some(Transfer { to_lds: true, ..Transfer::sized(Access::Load, words)? })
+            }
             ("load" | "read", words) => Transfer::sized(Access::Load, words),
             ("store" | "write", words) => Transfer::sized(Access::Store, words),
             ("atomic", words) => Transfer::atomic(words),

@@ -2,12 +2,14 @@
 
 mod arithmetic;
 mod compute;
+mod matrix;
 mod memory;
 mod name;
 mod scalar;
 mod vector;
 
 pub(super) use self::compute::{Compute, Input, Output, Quirk, Slot, View};
+pub(super) use self::matrix::Product;
 pub(super) use self::memory::{Half, Image, Transfer, Untracked};
 use self::name::Name;
 use super::table::Family;
@@ -20,6 +22,7 @@ pub(super) enum Meaning {
     Pair([Compute; 2]),
     /// The computation on each half of packed operands.
     Packed(Compute),
+    Matrix(Product),
     /// A vector instruction of which only the registers are known.
     Exotic(Exotic),
     Transfer(Transfer),
@@ -40,13 +43,8 @@ pub(super) enum Exotic {
     Accumulates,
     /// It writes its source too.
     Exchanges,
-    /// A matrix instruction that can name accumulation registers.
-    Matrix {
-        /// It adds to its destination, and the last source is an index.
-        sparse: bool,
-        /// The widths of its factors follow their number formats.
-        mixed_formats: bool,
-    },
+    /// An MFMA in which the widths of the factors follow their number formats.
+    MixedFormatMatrix,
     /// The prefix that gives the next matrix instruction its scales.
     MatrixScales,
 }
@@ -73,6 +71,7 @@ pub(super) enum Control {
     /// Sets four bits of the mode register, from this one on.
     SetMode(u8),
     IndexOn,
+    SkipVectors,
     GridBarrier,
 }
 

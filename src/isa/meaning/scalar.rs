@@ -61,6 +61,7 @@ fn control(text: &str) -> Option<Control> {
         "setreg_imm32_b32" => Control::SetRegisterToLiteral,
         "round_mode" => Control::SetMode(0),
         "denorm_mode" => Control::SetMode(4),
+        "setvskip" => Control::SkipVectors,
         "set_gpr_idx_on" => Control::IndexOn,
         _ => return None,
     })

@@ -12,6 +12,9 @@ pub(super) fn meaning(text: &str, family: Family) -> Option<Meaning> {
         "illegal" => return Some(Meaning::Simple(Simple::Halt)),
         _ => {}
     }
+    if let Some(product) = super::matrix::product(text, family) {
+        return Some(Meaning::Matrix(product));
+    }
     let name = Name::new(text, family);
     if let Some(exotic) = exotic(text) {
         return Some(Meaning::Exotic(exotic));
@@ -55,9 +58,7 @@ fn exotic(text: &str) -> Option<Exotic> {
     Some(match text {
         "mfma_ld_scale_b32" => Exotic::MatrixScales,
         "permlane16_swap_b32" | "permlane32_swap_b32" => Exotic::Exchanges,
-        _ if starts(&["mfma_", "smfmac_"]) => {
-            Exotic::Matrix { sparse: starts(&["smfmac_"]), mixed_formats: text.ends_with("f8f6f4") }
-        }
+        _ if starts(&["mfma_"]) => Exotic::MixedFormatMatrix,
         _ if starts(&["swmmac_", "cvt_pkaccum_"]) => Exotic::Accumulates,
         _ if starts(&PLAIN) => Exotic::Plain,
         _ => return None,

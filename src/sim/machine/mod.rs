@@ -62,11 +62,10 @@ use self::workgroup::Worker;
 use crate::code::{CodeObject, Processor, Target};
 
 /// The processors that can be simulated.
-pub const ARCHITECTURES: [&str; 5] = ["gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201"];
+pub const ARCHITECTURES: [&str; 8] =
+    ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1151", "gfx1200", "gfx1201"];
 /// The most work-items in a workgroup.
 pub const MAX_BLOCK_SIZE: u32 = 1024;
-/// The most bytes of LDS for a workgroup.
-pub const MAX_LDS_SIZE: u32 = 64 << 10;
 /// The ticks in a second of the clocks that kernels read. They advance with the instructions executed.
 pub const CLOCK_RATE: u64 = 100_000_000;
 

@@ -8,7 +8,7 @@ use super::dispatch::{Dispatch, Fault, FaultKind};
 use super::memory::{Lease, MemoryKind, Origin};
 use super::ranges::{difference, normalise, stretch_at};
 use super::trace::{Trace, Traces, Variant};
-use super::{LoadError, MAX_BLOCK_SIZE, MAX_LDS_SIZE, Machine};
+use super::{LoadError, MAX_BLOCK_SIZE, Machine};
 use crate::code::{self, CodeObject, Descriptor, Image, SymbolKind};
 
 /// The most bytes of private memory for a work-item, which is what the hardware's scratch size field can hold.
@@ -20,6 +20,8 @@ pub struct Module(pub(super) Arc<Loaded>);
 
 pub(super) struct Loaded {
     pub object: CodeObject,
+    /// That of the device, which is not the object's if its code is generic.
+    processor: code::Processor,
     lease: Lease,
     traces: Traces,
     /// The device addresses that kernels may write.
@@ -53,6 +55,7 @@ impl Module {
         let segments = segments.map(|segment| segment.address..segment.address + segment.size);
         let variables = || image.variables().filter(|variable| variable.exported).map(code::Symbol::range);
         Ok(Self(Arc::new(Loaded {
+            processor: machine.processor,
             object: object.clone(),
             lease,
             traces: Traces::new(image, base, machine.options.vectors),
@@ -126,6 +129,11 @@ impl Kernel {
         &self.module.0.object.kernels()[self.index]
     }
 
+    /// The most bytes of LDS that one of its workgroups can have on this device.
+    pub fn lds_limit(&self) -> u32 {
+        self.module.0.processor.lds_size()
+    }
+
     /// Says why [`Machine::run`] would refuse to start the dispatch, so that a queue can refuse it at once.
     pub fn validate(&self, dispatch: &Dispatch<'_>) -> Result<(), Fault> {
         self.checked(dispatch).map(drop)
@@ -142,6 +150,7 @@ impl Kernel {
         let size = block.iter().fold(1u64, |size, side| size.saturating_mul((*side).into()));
         let most =
             if kernel.max_workgroup_size == 0 { MAX_BLOCK_SIZE } else { kernel.max_workgroup_size.min(MAX_BLOCK_SIZE) };
+        let most_lds = self.lds_limit();
         let lds = u64::from(descriptor.lds_size) + u64::from(dispatch.dynamic_lds);
         let (private, given, needed) =
             (private_size(descriptor, dispatch), dispatch.arguments.len(), kernel.explicit_size());
@@ -151,8 +160,8 @@ impl Kernel {
             refuse(format!("the block has {size} work-items, and the limit is {most}"))
         } else if work_items.iter().any(|side| *side > u32::MAX.into()) {
             refuse(format!("the grid has {work_items:?} work-items, and each side must fit 32 bits"))
-        } else if lds > MAX_LDS_SIZE.into() {
-            refuse(format!("it needs {lds} bytes of LDS, and the limit is {MAX_LDS_SIZE}"))
+        } else if lds > most_lds.into() {
+            refuse(format!("it needs {lds} bytes of LDS, and the limit is {most_lds}"))
         } else if private > MAX_PRIVATE_SIZE {
             refuse(format!("it needs {private} bytes of stack, and the limit is {MAX_PRIVATE_SIZE}"))
         } else if given < needed as usize {

@@ -16,12 +16,13 @@ const MOST_STEPS: usize = 400;
 const ENOUGH_STEPS: usize = 48;
 const DWORDS_IN_PAGE: usize = 128;
 
-/// The state of a wave that steps are made for: its float mode, its size and gfx9's register indexing.
+/// The state of a wave that steps are made for: its mode, its size and gfx9's register indexing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Variant(u32);
 
 impl Variant {
-    const MODE: u32 = 0xff;
+    pub const SKIPS_VECTORS: u32 = 1 << 28;
+    const MODE: u32 = 0xff | Self::SKIPS_VECTORS;
     const WAVE64: u32 = 1 << 8;
     const INDEXED_SOURCE: u32 = 1 << 9;
     const INDEXED_DESTINATION: u32 = 1 << 10;
@@ -42,6 +43,10 @@ impl Variant {
 
     pub fn halves(self) -> u8 {
         if self.0 & Self::WAVE64 == 0 { 1 } else { 2 }
+    }
+
+    pub fn skips_vectors(self) -> bool {
+        self.0 & Self::SKIPS_VECTORS != 0
     }
 
     pub fn with_indexing(self, source: bool, destination: bool) -> Self {
@@ -153,7 +158,7 @@ impl Traces {
 }
 
 pub(super) fn decode(image: &Image, address: u64, variant: Variant) -> Option<Inst> {
-    let decoder = Decoder::new(image.target().processor, 32 * variant.halves())?;
+    let decoder = Decoder::new(image.target(), 32 * variant.halves())?;
     Some(decoder.decode(image.code_at(address)?, address))
 }
 

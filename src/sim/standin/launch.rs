@@ -7,7 +7,7 @@ use super::{Result, Simulator, major, module, occupancy, output, thread};
 use crate::code;
 use crate::hip::flags::{LAUNCH_PARAM_BUFFER_POINTER, LAUNCH_PARAM_BUFFER_SIZE, LAUNCH_PARAM_END};
 use crate::hip::{CaptureStatus, Dim3, Event, Function, KernelNodeParams, Status, Stream};
-use crate::sim::machine::{MAX_BLOCK_SIZE, MAX_LDS_SIZE};
+use crate::sim::machine::MAX_BLOCK_SIZE;
 use crate::sim::runtime::Launch;
 
 /// What stands between `<<<` and `>>>`.
@@ -99,7 +99,7 @@ impl Request {
             let is_value = if major() < 7 { threads > MAX_BLOCK_SIZE } else { self.of_module };
             return Err(if is_value { Status::INVALID_VALUE } else { Status::INVALID_CONFIGURATION });
         }
-        ensure(self.lds <= MAX_LDS_SIZE as usize)?;
+        ensure(self.lds <= kernel.code.lds_limit() as usize)?;
         if threads > kernel.metadata().max_workgroup_size {
             let (name, most) = (kernel.metadata().display_name(), kernel.metadata().max_workgroup_size);
             output::say_once(format_args!("kernel {name}: a block of {threads} threads is over its bound of {most}"));

@@ -7,7 +7,7 @@ use super::module::{self, Kernel};
 use super::properties::{COMPUTE_UNITS, THREADS_PER_UNIT};
 use super::{Result, Simulator, thread};
 use crate::hip::{FuncAttributes, Status};
-use crate::sim::machine::{MAX_BLOCK_SIZE, MAX_LDS_SIZE};
+use crate::sim::machine::MAX_BLOCK_SIZE;
 
 const SET_MAX_DYNAMIC_LDS: u32 = 8;
 const SET_LDS_CARVEOUT: u32 = 9;
@@ -22,7 +22,8 @@ fn fixed_lds(kernel: &Kernel) -> usize {
 
 fn blocks_per_unit(kernel: &Kernel, threads: u32, lds: usize) -> u32 {
     let wave = kernel.metadata().descriptor().map_or(64, |descriptor| descriptor.wave_size.into());
-    let by_lds = (MAX_LDS_SIZE as usize).checked_div(fixed_lds(kernel).saturating_add(lds)).unwrap_or(usize::MAX);
+    let by_lds =
+        (kernel.code.lds_limit() as usize).checked_div(fixed_lds(kernel).saturating_add(lds)).unwrap_or(usize::MAX);
     if threads > MAX_BLOCK_SIZE {
         0
     } else {
@@ -58,7 +59,7 @@ fn attributes(sim: &Simulator, key: u64) -> Result<FuncAttributes> {
         const_size_bytes: 0,
         local_size_bytes: descriptor.private_size as usize,
         shared_size_bytes: descriptor.lds_size as usize,
-        max_dynamic_shared_size_bytes: MAX_LDS_SIZE.saturating_sub(descriptor.lds_size) as i32,
+        max_dynamic_shared_size_bytes: kernel.code.lds_limit().saturating_sub(descriptor.lds_size) as i32,
         max_threads_per_block: kernel.metadata().max_workgroup_size as i32,
         num_regs: descriptor.vgpr_count.into(),
         preferred_shmem_carveout: 0,

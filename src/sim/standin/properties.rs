@@ -6,7 +6,7 @@ use super::boundary::export;
 use super::{Result, Simulator};
 use crate::code::Feature;
 use crate::hip::{DeviceAttribute, DeviceProperties, DevicePropertiesV5, Status};
-use crate::sim::machine::{ALIGNMENT, CLOCK_RATE, MAX_BLOCK_SIZE, MAX_LDS_SIZE};
+use crate::sim::machine::{ALIGNMENT, CLOCK_RATE, MAX_BLOCK_SIZE};
 
 /// Few, so that programs which size their work by this stay quick.
 pub const COMPUTE_UNITS: u32 = 16;
@@ -28,7 +28,8 @@ fn bus_id(device: u32) -> String {
 
 fn describe(sim: &Simulator, device: i32) -> Result<DeviceProperties> {
     let (device, target) = (sim.device(device)?, sim.settings.target);
-    let (lds, block, kilohertz) = (MAX_LDS_SIZE as usize, MAX_BLOCK_SIZE as i32, (CLOCK_RATE / 1000) as i32);
+    let (lds, block, kilohertz) =
+        (target.processor.lds_size() as usize, MAX_BLOCK_SIZE as i32, (CLOCK_RATE / 1000) as i32);
     let warp_size = if target.processor.major >= 10 { 32 } else { 64 };
     let pageable_memory_access = (target.xnack == Feature::On).into();
     Ok(DeviceProperties {

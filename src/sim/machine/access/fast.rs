@@ -1,5 +1,6 @@
 //! Handlers for loads and stores whose lanes all fall in one window. Anything else goes to the step's action.
 
+use super::buffer::Buffer;
 use super::{ADDS_LANE, descriptor, scratch_buffer_offset, second_row, uniform_address};
 use crate::isa::{Access, Memory, Space};
 use crate::sim::machine::context::{Context, PRIVATE_APERTURE, SHARED_APERTURE};
@@ -35,6 +36,7 @@ pub(in crate::sim::machine) fn handler(memory: &Memory, vectors: Vectors) -> Opt
     }
     let [loads, stores] = by_size!(vector, 1 2 4 8 12 16);
     let [global, local, any] = match memory.access {
+        Access::Load if memory.to_lds => return None,
         Access::Load => loads,
         Access::Store => stores,
         Access::Atomic(_) => return None,
@@ -100,14 +102,33 @@ pub(super) fn reach<S: Simd>(
         (Space::Buffer, 0) if descriptor(registers, step, 3) & ADDS_LANE != 0 => {
             return Reach::Private(S::add(own, &S::spread([scratch_buffer_offset(registers, step); 2])));
         }
-        (Space::Buffer, _) => return Reach::Mixed,
+        (Space::Buffer, _) => {
+            let index = tops[first];
+            let immediate = step.sources[2][1].constant;
+            let Some(buffer) = Buffer::for_lanes(registers, step, context.launch.machine.processor) else {
+                return Reach::Mixed;
+            };
+            let base = buffer.address(index, 0);
+            let offset = own[first].wrapping_add(immediate);
+            let length = buffer.end(index).min(1 << 32);
+            if u64::from(offset) >= length {
+                return Reach::Mixed;
+            }
+            let Some(window) = context.window(step, base + u64::from(offset), write).ok().flatten() else {
+                return Reach::Mixed;
+            };
+            let start = window.start.max(base);
+            let end = window.end().min(base + length);
+            (start, end.wrapping_sub(start), (base.wrapping_sub(start) as u32).wrapping_add(immediate), Some(window))
+        }
         (Space::Global | Space::Flat, _) => {
             let address = base.wrapping_add(own[first].into());
             let Some(window) = context.window(step, address, write).ok().flatten().filter(|_| base <= address) else {
                 return Reach::Mixed;
             };
             // Offsets are counted from the lowest address of the window that they can reach.
-            let (start, end) = (window.start.max(base), window.end().min(base.saturating_add(1 << 32)));
+            let start = window.start.max(base);
+            let end = window.end().min(base.saturating_add(1 << 32));
             (start, end.wrapping_sub(start), base.wrapping_sub(start) as u32, Some(window))
         }
     };

@@ -12,15 +12,17 @@
 //! [`fast`] has handlers for the usual patterns. This file does any access, one lane at a time.
 
 pub(super) mod atomic;
+mod buffer;
 pub(super) mod fast;
 
 use self::atomic::Update;
+use self::buffer::Buffer;
 use super::context::{Context, Interrupt, PRIVATE_APERTURE, SHARED_APERTURE};
 use super::dispatch::FaultKind;
 use super::registers::{ROW, Registers, Word, each_lane, stride};
 use super::step::{Part, Step};
 use super::system::held;
-use crate::isa::{Access, Atomic, Backing, Memory, Space, Type, drops_atomic};
+use crate::isa::{Access, Atomic, Backing, Memory, Reg, Space, Type, drops_atomic};
 
 /// The bit of a descriptor's last dword that adds the lane's number to the index. Only scratch descriptors have it.
 pub(super) const ADDS_LANE: u32 = 1 << 23;
@@ -33,6 +35,8 @@ enum Location {
     Global(u64),
     Local(u32),
     Private(u32),
+    /// Global memory, of which only so many bytes are within a buffer's range.
+    Cut(u64, usize),
     /// Beyond a buffer's last record, where loads give zero and stores do nothing.
     Nowhere,
 }
@@ -46,6 +50,7 @@ pub(super) struct Transfer {
     bytes: usize,
     scalar: bool,
     returns: bool,
+    to_lds: bool,
 }
 
 /// The sum of the terms of an address that all lanes share.
@@ -77,10 +82,18 @@ fn scratch_buffer_offset(registers: &Registers, step: &Step) -> u32 {
 
 impl Transfer {
     pub fn new(memory: &Memory) -> Option<Self> {
-        let Memory { space, access, ty, scalar, .. } = *memory;
+        let Memory { space, access, ty, scalar, to_lds, .. } = *memory;
         let bytes = usize::from(memory.bytes);
         let most = if matches!(access, Access::Atomic(_)) { 8 } else { size_of::<Data>() };
-        (1..=most).contains(&bytes).then_some(Self { space, access, ty, bytes, scalar, returns: memory.dst.is_some() })
+        (1..=most).contains(&bytes).then_some(Self {
+            space,
+            access,
+            ty,
+            bytes,
+            scalar,
+            returns: memory.dst.is_some(),
+            to_lds,
+        })
     }
 
     pub fn perform(
@@ -102,7 +115,11 @@ impl Transfer {
             } else {
                 let mut data = Data::default();
                 self.move_bytes(context, step, location, lane, &mut data, false)?;
-                self.deliver(registers, step, lane, &data);
+                if self.to_lds {
+                    self.deliver_to_lds(registers, context, step, lane, &mut data)?;
+                } else {
+                    self.deliver(registers, step, lane, &data);
+                }
             }
         }
         Ok(())
@@ -124,6 +141,24 @@ impl Transfer {
                 registers.set_lane(step.result[0] + dword * stride(step.halves), lane, *value);
             }
         }
+    }
+
+    fn deliver_to_lds(
+        self,
+        registers: &Registers,
+        context: &mut Context<'_>,
+        step: &Step,
+        lane: usize,
+        data: &mut Data,
+    ) -> Result<(), Interrupt> {
+        if self.ty.is_signed() {
+            let unused = 32 - self.ty.bits();
+            data[0] = ((data[0] << unused) as i32 >> unused) as u32;
+        }
+        let lane_stride = if self.bytes > 4 { 16 } else { 4 };
+        let start = (registers.scalar(Reg::M0.0 as u8) % (1 << 18)).wrapping_add(step.sources[2][1].constant);
+        let location = Location::Local(start.wrapping_add(lane as u32 * lane_stride));
+        Self { bytes: self.bytes.max(4), ..self }.move_bytes(context, step, location, lane, data, true)
     }
 
     #[inline]
@@ -150,24 +185,28 @@ impl Transfer {
             Space::Flat | Space::Global => Location::Global(address),
             Space::Local => Location::Local(address as u32),
             Space::Private => Location::Private(address as u32),
+            Space::Buffer if self.scalar => self.in_buffer(Buffer::for_scalar_unit(registers, step), step, 0, 0),
             Space::Buffer if descriptor(registers, step, 3) & ADDS_LANE != 0 => {
                 Location::Private(scratch_buffer_offset(registers, step).wrapping_add(own as u32))
             }
-            Space::Buffer => self.in_buffer(registers, step, own as u32, (own >> 32) as u32),
+            Space::Buffer => {
+                let buffer = Buffer::for_lanes(registers, step, context.launch.machine.processor);
+                self.in_buffer(buffer.ok_or(FaultKind::Instruction)?, step, own as u32, (own >> 32) as u32)
+            }
         })
     }
 
-    fn in_buffer(self, registers: &Registers, step: &Step, offset: u32, index: u32) -> Location {
-        let [scalar_offset, immediate] = step.sources[2].map(|word| registers.uniform(word));
-        let (base, records) = (registers.uniform_pair(step.sources[1]), descriptor(registers, step, 2));
-        let (stride, offset) = (base >> 48 & 0x3fff, u64::from(offset.wrapping_add(immediate)));
-        let checked = offset + if self.scalar { scalar_offset.into() } else { 0 };
-        let inside = match stride {
-            0 => checked + self.bytes.min(4) as u64 <= records.into(),
-            _ => index < records,
-        };
-        let address = (base & ((1 << 48) - 1)) + u64::from(scalar_offset) + u64::from(index) * stride + offset;
-        if inside { Location::Global(address) } else { Location::Nowhere }
+    fn in_buffer(self, buffer: Buffer, step: &Step, lane_offset: u32, index: u32) -> Location {
+        let offset = lane_offset.wrapping_add(step.sources[2][1].constant);
+        let address = buffer.address(index, offset);
+        let room = buffer.end(index).saturating_sub(offset.into());
+        if room >= self.bytes as u64 {
+            Location::Global(address)
+        } else if room < 4 || matches!(self.access, Access::Atomic(_)) {
+            Location::Nowhere
+        } else {
+            Location::Cut(address, room as usize / 4 * 4)
+        }
     }
 
     fn move_bytes(
@@ -212,6 +251,9 @@ impl Transfer {
                     exchange(&mut bytemuck::bytes_of_mut(dword)[at % 4..][..size], &mut bytes[done..][..size]);
                     done += size;
                 }
+            }
+            Location::Cut(address, bytes) => {
+                return Self { bytes, ..self }.move_bytes(context, step, Location::Global(address), lane, data, write);
             }
             Location::Nowhere => {}
         }

@@ -24,6 +24,8 @@ impl Lowering {
     pub(super) fn instruction(&mut self, inst: &Inst) -> Option<()> {
         let next = self.next_address;
         match inst.kind {
+            _ if self.variant.skips_vectors() && inst.is_vector() => {}
+            Kind::Matrix(matrix) => self.matrix(matrix),
             Kind::Alu(alu) => self.alu(&alu)?,
             Kind::Pair(pair) => self.pair(&pair)?,
             Kind::Memory(memory) => self.memory(&memory)?,
@@ -66,12 +68,14 @@ impl Lowering {
             }
             Kind::GetRegister { field, dst } => self.get_register(field, dst)?,
             Kind::SetRegister { field: field @ HardwareField { register: HardwareRegister::Mode, .. }, src } => {
-                let (offset, value) = (u32::from(field.offset), self.read(src));
-                let changed = Value::word(field_mask(field).wrapping_shl(offset));
-                let mode = self.apply(DEPOSIT, &[value, scalar(slot::MODE), Value::word(offset), changed]);
-                self.assign(scalar(slot::MODE), mode)?;
-                // The steps that follow depend on the mode, so they belong to another trace.
-                self.exit(Exit::Goto(next));
+                let value = self.read(src);
+                self.set_mode(value, field.offset.into(), field_mask(field))?;
+            }
+            Kind::SkipVectors { bits, index } => {
+                let sources = [self.read(bits), self.read(index)];
+                let bit =
+                    self.apply(routine!(scalar |bits: u32, index: u32| -> u32 { bits.wrapping_shr(index) }), &sources);
+                self.set_mode(bit, Variant::SKIPS_VECTORS.ilog2(), 1)?;
             }
             Kind::SetRegister { .. } => {}
             Kind::IndexOn { index, source, destination } => {
@@ -83,6 +87,16 @@ impl Lowering {
             Kind::IndexOff => self.set_variant(self.variant.with_indexing(false, false))?,
             Kind::Opaque(_) | Kind::Unknown => return None,
         }
+        Some(())
+    }
+
+    /// Writes the bits of `value` that `mask` has to the mode register, from bit `offset` on.
+    fn set_mode(&mut self, value: Value, offset: u32, mask: u32) -> Option<()> {
+        let changed = Value::word(mask.wrapping_shl(offset));
+        let mode = self.apply(DEPOSIT, &[value, scalar(slot::MODE), Value::word(offset), changed]);
+        self.assign(scalar(slot::MODE), mode)?;
+        // The steps that follow depend on the mode, so they belong to another trace.
+        self.exit(Exit::Goto(self.next_address));
         Some(())
     }
 

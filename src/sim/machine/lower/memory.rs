@@ -47,9 +47,10 @@ impl Lowering {
         if memory.data.shift() != 0 {
             data.words[0] = self.read(memory.data).words[0];
         }
-        let narrow = memory.access == Access::Load && memory.bytes < 4;
+        let to_register = memory.access == Access::Load && !memory.to_lds;
+        let narrow = to_register && memory.bytes < 4;
         let to = if narrow { self.temporary(Width::Word, memory.scalar) } else { self.fetch(memory.dst) };
-        if memory.access == Access::Load && memory.dst.is_none() {
+        if to_register && memory.dst.is_none() {
             return Some(());
         }
 

@@ -12,6 +12,7 @@ mod elements;
 mod float;
 mod integer;
 mod lanes;
+mod matrix;
 mod memory;
 mod operand;
 
