@@ -1,11 +1,9 @@
 //! Capacity, and freeing in and out of stream order.
 
-use hipskip::hip::{MemPool, Status};
+use hipskip::hip::Status;
 use hipskip::sim::runtime::AllocationKind::{Device, Pinned};
 
 use crate::rig::Rig;
-
-const POOL: MemPool = MemPool(1);
 
 #[test]
 fn each_device_has_its_own_capacity() {
@@ -34,12 +32,13 @@ fn a_free_waits_for_every_stream_and_a_later_free_for_none() {
 #[test]
 fn only_the_same_stream_reuses_a_block_whose_free_is_queued() {
     let rig = Rig::new();
+    let pool = rig.create_pool(0, u64::MAX).unwrap();
     let [own, other] = [false; 2].map(|blocking| rig.stream(blocking));
-    let block = rig.allocate_async(own, 64, POOL).unwrap();
+    let block = rig.allocate_async(own, 64, pool).unwrap();
     rig.free_async(own, block).unwrap();
     assert_eq!(rig.free_async(own, block), Err(Status::INVALID_VALUE));
-    assert_ne!(rig.allocate_async(other, 64, POOL), Ok(block));
-    assert_eq!(rig.allocate_async(own, 64, POOL), Ok(block));
+    assert_ne!(rig.allocate_async(other, 64, pool), Ok(block));
+    assert_eq!(rig.allocate_async(own, 64, pool), Ok(block));
     rig.synchronize(own).unwrap();
     assert!(rig.find(block).is_some(), "the queued free must not take the new allocation");
 }
@@ -47,7 +46,9 @@ fn only_the_same_stream_reuses_a_block_whose_free_is_queued() {
 #[test]
 fn queued_frees_make_room() {
     let rig = Rig::new();
+    let pool = rig.create_pool(0, u64::MAX).unwrap();
+    rig.with_pool(pool, |pool| pool.release_threshold = u64::MAX).unwrap();
     for size in (1 << 19)..(1 << 19) + 10 {
-        rig.free_async(rig.null, rig.allocate_async(rig.null, size, POOL).unwrap()).unwrap();
+        rig.free_async(rig.null, rig.allocate_async(rig.null, size, pool).unwrap()).unwrap();
     }
 }

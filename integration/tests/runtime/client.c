@@ -11,7 +11,7 @@
 
 int hipMalloc(void*, size_t), hipMemcpy(void*, const void*, size_t, int), hipMemset(void*, int, size_t);
 int hipGetLastError(void), hipSetDevice(int), hipGetDeviceCount(int*), hipRuntimeGetVersion(int*);
-int hipDeviceSynchronize(void), hipDeviceReset(void), hipFreeArray(void*), hiprtcVersion(int*, int*);
+int hipDeviceSynchronize(void), hipDeviceReset(void), hipFreeArray(void*);
 int hipPointerGetAttributes(void*, const void*), hipGetDeviceProperties(void*, int);
 int hipGetDevicePropertiesR0600(void*, int), hipGetProcAddress(const char*, void*, int, uint64_t, int*);
 int hipModuleLoad(void*, const char*), hipModuleUnload(void*), hipModuleGetFunction(void*, void*, const char*);
@@ -161,7 +161,7 @@ int main(int count, char** arguments) {
   if (strcmp(scenario, "ending") == 0) ending(argument);
   if (strcmp(scenario, "count") == 0) show(hipGetDeviceCount(&devices)), show(devices);
   for (int round = 0; round < 3; round++) {
-    if (strcmp(scenario, "unsupported") == 0) show(hipFreeArray(NULL)), hiprtcVersion(NULL, NULL);
+    if (strcmp(scenario, "unsupported") == 0) show(hipFreeArray(NULL));
     if (strcmp(scenario, "allocate") == 0) show(hipMalloc(&pointer, 4));
   }
 }

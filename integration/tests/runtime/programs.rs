@@ -72,6 +72,15 @@ fn device_memory_is_apart_from_the_programs_mapping() {
 
 #[test]
 #[ignore = "needs the HIP toolchain"]
+fn a_real_hiprtc_compiles_for_the_simulator() {
+    let program = build_hip("integration/hip/runtime/compiled.hip", 19, &["gfx942"], &["-O1"]);
+    let rocm = toolchain("rocm");
+    let variables = [("ROCM_PATH", rocm.to_str().unwrap())];
+    assert_eq!(run_on_sim("gfx942", &["--plain"], &variables, program, &["compiled"]).succeeded().stdout, "PASS\n");
+}
+
+#[test]
+#[ignore = "needs the HIP toolchain"]
 fn a_program_for_another_target_is_told_so() {
     let program = build_hip("integration/hip/runtime/memory.hip", 19, &["gfx1100"], &["-O1"]);
     let run = run_on_sim("gfx90a", &["--plain"], &[], program, &["symbols"]);

@@ -87,7 +87,7 @@ fn a_fault_is_named_and_lasts_until_a_reset() {
 
 #[test]
 fn what_is_not_supported_is_named_once() {
-    let named = "hipskip simulator: hipFreeArray is not supported\nhipskip simulator: hiprtcVersion is not supported\n";
+    let named = "hipskip simulator: hipFreeArray is not supported\n";
     assert_eq!(run(6, &[], &["unsupported"]), ("801 801 801".into(), named.into()));
 }
 

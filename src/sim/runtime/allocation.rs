@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::stream::Point;
-use super::{Action, Result, Runtime, State, Work};
+use super::{Result, Runtime, State, Work};
 use crate::hip::{Handle, MemPool, Status, Stream};
 use crate::sim::machine::{ALIGNMENT, Memory, MemoryKind};
 
@@ -22,7 +22,7 @@ pub enum AllocationKind {
     Managed,
     /// `hipMallocAsync`.
     Pool(MemPool),
-    /// An allocation node. Its address must hold for every replay, so only a reset releases it.
+    /// An allocation node.
     Graph,
     /// `hipMemMap`, of the physical memory with this handle.
     Virtual(Handle),
@@ -45,8 +45,8 @@ pub struct Allocation {
     pub flags: u32,
     /// A number that no other allocation has, even at the same address.
     pub id: u64,
-    /// The stream on which its free is queued.
-    released_on: Option<Stream>,
+    /// Whether the program has freed it. The free is still queued, or a pool keeps the block.
+    pub(super) is_freed: bool,
 }
 
 impl Allocation {
@@ -69,9 +69,13 @@ impl Allocation {
 impl State {
     pub(super) fn add_allocation(&mut self, range: Range<u64>, kind: AllocationKind, device: u32, flags: u32) {
         let (start, size, id) = (range.start, range.end - range.start, self.new_handle() as u64);
-        let allocation = Allocation { start, size, kind, device, flags, id, released_on: None };
+        let allocation = Allocation { start, size, kind, device, flags, id, is_freed: false };
         self.devices[device as usize].used += allocation.device_bytes();
         self.progress.host_can_watch |= allocation.is_on_host() || kind == AllocationKind::FineDevice;
+        if let Some(pool) = self.pool_of(&allocation) {
+            pool.usage.used.add(size);
+            pool.usage.reserved.add(size);
+        }
         self.allocations.insert(start, allocation);
     }
 
@@ -79,6 +83,8 @@ impl State {
     pub(super) fn release(&mut self, memory: &Memory, start: u64, id: u64) {
         let Some(allocation) = self.allocations.get(&start).copied().filter(|found| found.id == id) else { return };
         self.allocations.remove(&start);
+        self.graph_blocks.remove(&start);
+        self.leave_pool(&allocation);
         self.devices[allocation.device as usize].used -= allocation.device_bytes();
         let mapped = memory.find(start).is_some_and(|region| region.mapped);
         let released = match allocation.kind {
@@ -102,9 +108,28 @@ impl State {
         }
     }
 
-    fn live_allocation(&mut self, start: u64) -> Result<&mut Allocation> {
+    pub(super) fn mark_freed(&mut self, start: u64) {
+        let Some(allocation) = self.allocations.get_mut(&start) else { return };
+        allocation.is_freed = true;
+        let allocation = *allocation;
+        if let Some(pool) = self.pool_of(&allocation) {
+            pool.usage.used.current -= allocation.size;
+        }
+    }
+
+    /// Queues a free behind all work of the allocation's device, and returns the stream that it is on.
+    pub(super) fn free_later(&mut self, start: u64) -> Result<Stream> {
+        let Allocation { device, id, .. } = *self.live_allocation(start)?;
+        let janitor = self.devices[device as usize].janitor;
+        let after: Vec<Point> = self.tails(device).collect();
+        self.enqueue(janitor, Work::Free { start, id }, &after)?;
+        self.mark_freed(start);
+        Ok(janitor)
+    }
+
+    pub(super) fn live_allocation(&mut self, start: u64) -> Result<&mut Allocation> {
         let is_freeable =
-            |found: &&mut Allocation| found.released_on.is_none() && !matches!(found.kind, AllocationKind::Virtual(_));
+            |found: &&mut Allocation| !found.is_freed && !matches!(found.kind, AllocationKind::Virtual(_));
         self.allocations.get_mut(&start).filter(is_freeable).ok_or(Status::INVALID_VALUE)
     }
 }
@@ -126,11 +151,14 @@ impl Runtime {
             Ok(size <= if memory_kind == MemoryKind::FineHost { 4 * capacity } else { capacity.saturating_sub(used) })
         };
         let mut state = self.lock();
-        if !fits(&mut state)? && state.allocations.values().any(|a| a.released_on.is_some()) {
-            // Queued frees may make room. A fault is for the next wait to report.
+        if !fits(&mut state)? && state.allocations.values().any(|a| a.is_freed) {
+            // Queued frees, and pools' spare blocks, may make room. A fault is for the next wait to report.
             drop(state);
             let _ = self.synchronize_device(device);
             state = self.lock();
+            for pool in Vec::from_iter(state.pools.keys().copied()) {
+                state.trim(self.memory(), pool, 0);
+            }
         }
         if !fits(&mut state)? {
             return Err(Status::OUT_OF_MEMORY);
@@ -159,8 +187,11 @@ impl Runtime {
         let allocation = *self.lock().live_allocation(start)?;
         let mapped = self.memory().find(start).is_some_and(|region| region.mapped);
         let waited = if mapped { self.synchronize_all() } else { self.synchronize_device(allocation.device) };
-        if allocation.kind != AllocationKind::Graph {
-            self.lock().release(self.memory(), start, allocation.id);
+        let mut state = self.lock();
+        if allocation.kind == AllocationKind::Graph {
+            state.end_graph_allocation(start);
+        } else {
+            state.release(self.memory(), start, allocation.id);
         }
         waited
     }
@@ -168,53 +199,9 @@ impl Runtime {
     /// Frees an allocation once all work now queued on its device has run, without waiting for that.
     pub fn free_later(&self, start: u64) -> Result {
         let mut state = self.lock();
-        let Allocation { device, id, .. } = *state.live_allocation(start)?;
-        let janitor = state.devices[device as usize].janitor;
-        let after: Vec<Point> = state.tails(device).collect();
-        state.enqueue(janitor, Work::Free { start, id }, &after)?;
-        state.live_allocation(start)?.released_on = Some(janitor);
+        let janitor = state.free_later(start)?;
         self.relieve(state, janitor);
         Ok(())
-    }
-
-    /// Allocates in stream order. Like a real pool, it reuses a block whose free is queued on the same stream.
-    pub fn allocate_async(&self, stream: Stream, size: u64, pool: MemPool) -> Result<u64> {
-        let mut state = self.lock();
-        let device = state.stream(stream)?.info.device;
-        if state.is_capturing(stream)? {
-            drop(state);
-            let start = self.allocate(device, size, AllocationKind::Graph, 0)?;
-            self.lock().capture(stream, Action::Allocate { start, size })?;
-            return Ok(start);
-        }
-        let kind = AllocationKind::Pool(pool);
-        let spare = state.streams[&stream].recent_frees().find(|(start, id)| {
-            state.allocations.get(start).is_some_and(|a| a.id == *id && a.size == size && a.kind == kind)
-        });
-        if let Some((start, _)) = spare {
-            let id = state.new_handle() as u64;
-            state.allocations.entry(start).and_modify(|reused| (reused.id, reused.released_on) = (id, None));
-            return Ok(start);
-        }
-        drop(state);
-        self.allocate(device, size, kind, 0)
-    }
-
-    /// Frees in stream order.
-    pub fn free_async(&self, stream: Stream, start: u64) -> Result {
-        let mut state = self.lock();
-        let Allocation { kind, id, .. } = *state.live_allocation(start)?;
-        match (state.is_capturing(stream)?, kind) {
-            (true, AllocationKind::Graph) => state.capture(stream, Action::Free { start }),
-            (true, _) | (_, AllocationKind::Registered) => Err(Status::INVALID_VALUE),
-            (false, AllocationKind::Graph) => Ok(()),
-            (false, _) => {
-                state.enqueue(stream, Work::Free { start, id }, &[])?;
-                state.live_allocation(start)?.released_on = Some(stream);
-                self.relieve(state, stream);
-                Ok(())
-            }
-        }
     }
 
     /// The allocation that holds `address`.
@@ -224,13 +211,13 @@ impl Runtime {
         state.allocations.get(&region.start).copied().or_else(|| {
             let device = region.kind.device()?;
             let (start, size, kind) = (region.start, region.size, AllocationKind::Module);
-            Some(Allocation { start, size, kind, device, flags: 0, id: start, released_on: None })
+            Some(Allocation { start, size, kind, device, flags: 0, id: start, is_freed: false })
         })
     }
 
     /// Every allocation that the program has not freed, by address.
     pub fn allocations(&self) -> Vec<Allocation> {
-        self.lock().allocations.values().filter(|allocation| allocation.released_on.is_none()).copied().collect()
+        self.lock().allocations.values().filter(|allocation| !allocation.is_freed).copied().collect()
     }
 
     /// The bytes of a device's memory that are not allocated.

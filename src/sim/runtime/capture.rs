@@ -14,6 +14,8 @@ pub(super) struct Capture {
     mode: u32,
     thread: usize,
     invalidated: bool,
+    /// Whether the capture made its graph, which then goes if the capture fails.
+    owns_graph: bool,
 }
 
 /// The state of a stream's capture.
@@ -34,9 +36,11 @@ fn this_thread() -> usize {
 }
 
 fn merge(into: &mut Vec<GraphNode>, nodes: &[GraphNode]) {
-    into.extend_from_slice(nodes);
-    into.sort_unstable();
-    into.dedup();
+    for node in nodes {
+        if !into.contains(node) {
+            into.push(*node);
+        }
+    }
 }
 
 impl State {
@@ -57,11 +61,11 @@ impl State {
         self.captures.entry(graph).and_modify(|capture| capture.invalidated = true);
     }
 
-    pub(super) fn capture(&mut self, stream: Stream, action: Action) -> Result {
+    pub(super) fn capture(&mut self, stream: Stream, action: Action) -> Result<GraphNode> {
         let (graph, after) = self.stream(stream)?.capture.clone().ok_or(Status::ILLEGAL_STATE)?;
         let node = self.add_node(graph, after, action)?;
         self.stream(stream)?.capture = Some((graph, vec![node]));
-        Ok(())
+        Ok(node)
     }
 
     pub(super) fn capture_record(&mut self, event: Event, stream: Stream) -> Result {
@@ -95,10 +99,13 @@ impl State {
     /// For a stream that is being destroyed. A capture ends with its origin.
     pub(super) fn leave_capture(&mut self, stream: Stream) {
         let Some((graph, _)) = self.streams.get_mut(&stream).and_then(|queue| queue.capture.take()) else { return };
-        if self.captures[&graph].origin == stream {
+        let Capture { origin, owns_graph, .. } = self.captures[&graph];
+        if origin == stream {
             self.close_capture(graph);
-            // It fails only if the program has destroyed the graph under the capture.
-            let _ = self.destroy_graph(graph);
+            if owns_graph {
+                // It fails only if the program has destroyed the graph under the capture.
+                let _ = self.destroy_graph(graph);
+            }
         }
     }
 
@@ -107,6 +114,11 @@ impl State {
         let streams = self.captures.remove(&graph).map(|capture| capture.streams).unwrap_or_default();
         let ends = streams.iter().filter_map(|stream| self.streams.get_mut(stream)?.capture.take());
         ends.flat_map(|(_, after)| after).collect()
+    }
+
+    fn check_nodes(&mut self, graph: hip::Graph, nodes: &[GraphNode]) -> Result {
+        let graph = self.graph(graph)?;
+        if nodes.iter().all(|node| graph.nodes.contains_key(node)) { Ok(()) } else { Err(Status::INVALID_VALUE) }
     }
 
     /// Whether each of `ends` is one of `last` or comes before one.
@@ -135,11 +147,18 @@ impl Runtime {
         if state.stream(stream)?.capture.is_some() || graph.is_some_and(|graph| state.captures.contains_key(&graph)) {
             return Err(Status::ILLEGAL_STATE);
         }
+        let owns_graph = graph.is_none();
         let graph = graph.unwrap_or_else(|| state.create_graph());
-        state.graph(graph)?;
+        state.check_nodes(graph, &after)?;
         state.stream(stream)?.capture = Some((graph, after));
-        let capture =
-            Capture { origin: stream, streams: vec![stream], mode, thread: this_thread(), invalidated: false };
+        let capture = Capture {
+            origin: stream,
+            streams: vec![stream],
+            mode,
+            thread: this_thread(),
+            invalidated: false,
+            owns_graph,
+        };
         state.captures.insert(graph, capture);
         Ok(())
     }
@@ -148,7 +167,7 @@ impl Runtime {
     pub fn end_capture(&self, stream: Stream) -> Result<hip::Graph> {
         let mut state = self.lock();
         let (graph, last) = state.stream(stream)?.capture.clone().ok_or(Status::ILLEGAL_STATE)?;
-        let Capture { origin, mode, thread, invalidated, .. } = state.captures[&graph];
+        let Capture { origin, mode, thread, invalidated, owns_graph, .. } = state.captures[&graph];
         if origin != stream {
             return Err(Status::STREAM_CAPTURE_UNMATCHED);
         }
@@ -161,7 +180,10 @@ impl Runtime {
             (true, _) => Status::STREAM_CAPTURE_INVALIDATED,
             (false, false) => Status::STREAM_CAPTURE_UNJOINED,
         };
-        state.destroy_graph(graph).and(Err(failure))
+        if owns_graph {
+            state.destroy_graph(graph)?;
+        }
+        Err(failure)
     }
 
     /// The state of a stream's capture.
@@ -176,9 +198,13 @@ impl Runtime {
     /// Adds to the nodes that a capturing stream's next one will follow, or replaces them.
     pub fn update_capture(&self, stream: Stream, nodes: &[GraphNode], replace: bool) -> Result {
         let mut state = self.lock();
-        let (_, after) = state.stream(stream)?.capture.as_mut().ok_or(Status::ILLEGAL_STATE)?;
-        after.retain(|_| !replace);
-        merge(after, nodes);
+        let (graph, mut after) = state.stream(stream)?.capture.clone().ok_or(Status::ILLEGAL_STATE)?;
+        state.check_nodes(graph, nodes)?;
+        if replace {
+            after.clear();
+        }
+        merge(&mut after, nodes);
+        state.stream(stream)?.capture = Some((graph, after));
         Ok(())
     }
 
@@ -188,8 +214,17 @@ impl Runtime {
     }
 
     /// Adds a node to a stream's capture.
-    pub fn capture(&self, stream: Stream, action: Action) -> Result {
+    pub fn capture(&self, stream: Stream, action: Action) -> Result<GraphNode> {
+        self.check_action(&action)?;
         self.lock().capture(stream, action)
+    }
+
+    /// Whether a blocking stream is being captured, so that the null stream would have to wait for a capture.
+    pub fn is_null_stream_held(&self) -> bool {
+        let state = self.lock();
+        let active = state.captures.values().filter(|capture| !capture.invalidated);
+        let mut streams = active.flat_map(|capture| &capture.streams).filter_map(|stream| state.streams.get(stream));
+        streams.any(|queue| queue.info.blocking)
     }
 
     /// For a call that no capture in the process tolerates: if there are any, spoils them and fails with `status`.
@@ -209,7 +244,8 @@ impl Runtime {
     fn spoil_captures(&self, status: Status, objects: impl Fn(&Capture) -> bool) -> Result {
         let mut result = Ok(());
         for capture in self.lock().captures.values_mut().filter(|capture| objects(capture)) {
-            (capture.invalidated, result) = (true, Err(status));
+            capture.invalidated = true;
+            result = Err(status);
         }
         result
     }

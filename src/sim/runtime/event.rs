@@ -94,6 +94,13 @@ impl Runtime {
         Ok(())
     }
 
+    /// Whether the event was last recorded on a stream other than a null one, and outside a capture.
+    pub fn is_on_created_stream(&self, event: Event) -> Result<bool> {
+        let mut state = self.lock();
+        let Mark::Queued(point, _) = state.event(event)?.mark else { return Ok(false) };
+        Ok(state.devices.iter().all(|device| device.null_stream != point.stream))
+    }
+
     /// Waits for an event.
     pub fn synchronize_event(&self, event: Event) -> Result {
         let mut state = self.lock();
@@ -110,6 +117,10 @@ impl Runtime {
 
     /// The modelled milliseconds between two finished events, which are the same from run to run.
     pub fn elapsed(&self, start: Event, stop: Event) -> Result<f32> {
+        let device = |event| self.lock().event(event).map(|record| record.device);
+        if device(start)? != device(stop)? {
+            return Err(Status::INVALID_HANDLE);
+        }
         let cell = |event| match &self.lock().event(event)?.mark {
             Mark::Queued(_, Some(time)) => Ok(time.clone()),
             _ => Err(Status::INVALID_HANDLE),

@@ -1,7 +1,8 @@
 //! Graphs: work with dependencies, kept to be launched many times.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
@@ -35,6 +36,9 @@ pub enum Action {
     },
 }
 
+/// The caller's own description of a node, which is only kept.
+pub type Note = Arc<dyn Any + Send + Sync>;
+
 /// A node.
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -46,6 +50,10 @@ pub struct Node {
     pub enabled: bool,
     /// The node that it is a copy of.
     pub original: Option<GraphNode>,
+    /// The first of the nodes that it descends from by copying, or itself.
+    pub ancestor: GraphNode,
+    /// See [`Runtime::set_note`].
+    pub note: Option<Note>,
 }
 
 /// A graph, whether still being built or instantiated.
@@ -53,33 +61,59 @@ pub struct Node {
 pub struct Graph {
     /// The nodes, oldest first.
     pub nodes: BTreeMap<GraphNode, Node>,
+    /// Whether it was made by copying another.
+    pub is_copy: bool,
 }
 
 impl Graph {
-    /// The nodes in an order that respects the edges, and otherwise age. A cycle is an error.
+    /// The nodes in ROCm's order, which respects the edges and is breadth first. A cycle is an error.
     pub fn order(&self) -> Result<Vec<GraphNode>> {
         let mut missing: FxHashMap<GraphNode, usize> = FxHashMap::default();
         let mut followers: FxHashMap<GraphNode, Vec<GraphNode>> = FxHashMap::default();
-        let mut ready = BinaryHeap::new();
-        for (&handle, node) in &self.nodes {
-            missing.insert(handle, node.after.len());
-            node.after.iter().for_each(|first| followers.entry(*first).or_default().push(handle));
-            ready.extend(node.after.is_empty().then_some(Reverse(handle)));
+        for (first, second) in self.edges() {
+            *missing.entry(second).or_default() += 1;
+            followers.entry(first).or_default().push(second);
         }
-        let mut order = Vec::with_capacity(self.nodes.len());
-        while let Some(Reverse(handle)) = ready.pop() {
-            order.push(handle);
-            for follower in followers.remove(&handle).unwrap_or_default() {
+        let mut order = self.roots();
+        let mut done = 0;
+        while let Some(handle) = order.get(done) {
+            for follower in followers.remove(handle).unwrap_or_default() {
                 let missing = missing.entry(follower).and_modify(|count| *count -= 1).or_default();
-                ready.extend((*missing == 0).then_some(Reverse(follower)));
+                if *missing == 0 {
+                    order.push(follower);
+                }
             }
+            done += 1;
         }
         if order.len() == self.nodes.len() { Ok(order) } else { Err(Status::INVALID_VALUE) }
     }
 
-    /// Every dependency, as the earlier node and the later.
-    pub fn edges(&self) -> impl Iterator<Item = (GraphNode, GraphNode)> {
-        self.nodes.iter().flat_map(|(handle, node)| node.after.iter().map(|first| (*first, *handle)))
+    /// The nodes that follow none.
+    pub fn roots(&self) -> Vec<GraphNode> {
+        self.nodes.iter().filter(|(_, node)| node.after.is_empty()).map(|(handle, _)| *handle).collect()
+    }
+
+    /// Every dependency, as the earlier node and the later, in the order of their ages.
+    pub fn edges(&self) -> Vec<(GraphNode, GraphNode)> {
+        let edges = self.nodes.iter().flat_map(|(handle, node)| node.after.iter().map(|first| (*first, *handle)));
+        let mut edges = Vec::from_iter(edges);
+        edges.sort_unstable();
+        edges
+    }
+
+    /// Whether it has a node that allocates or frees.
+    pub fn has_memory_nodes(&self) -> bool {
+        self.nodes.values().any(|node| node.action.block().is_some())
+    }
+}
+
+impl Action {
+    /// The start of the block that it allocates or frees.
+    pub fn block(&self) -> Option<u64> {
+        match *self {
+            Self::Allocate { start, .. } | Self::Free { start } => Some(start),
+            _ => None,
+        }
     }
 }
 
@@ -119,6 +153,9 @@ impl State {
             // The program may have destroyed it already, through the handle that it can ask for.
             let _ = self.destroy_graph(*child);
         }
+        if let Some(start) = action.block() {
+            self.release_graph_block(start);
+        }
     }
 
     /// The action as a node keeps it: with its own copy of a child graph, and with no prediction, which holds only once.
@@ -127,6 +164,7 @@ impl State {
             Action::Child(child) => *child = self.clone_graph(*child)?,
             Action::Record(event) | Action::Wait(event) => _ = self.event(*event).or(Err(Status::INVALID_VALUE))?,
             Action::Work(Work::Launch(launch)) => launch.prediction = None,
+            Action::Allocate { start, .. } | Action::Free { start } => self.retain_graph_block(*start),
             _ => {}
         }
         Ok(action)
@@ -140,8 +178,11 @@ impl State {
         if distinct.len() < after.len() || !after.iter().all(|first| nodes.contains_key(first)) {
             return Err(Status::INVALID_VALUE);
         }
-        let (action, handle) = (self.adopt(action)?, GraphNode(self.new_handle()));
-        self.graph(graph)?.nodes.insert(handle, Node { action, after, enabled: true, original: None });
+        let action = self.adopt(action)?;
+        let handle = GraphNode(self.new_handle());
+        self.graph(graph)?
+            .nodes
+            .insert(handle, Node { action, after, enabled: true, original: None, ancestor: handle, note: None });
         self.graphs.owners.insert(handle, graph);
         Ok(handle)
     }
@@ -149,9 +190,14 @@ impl State {
     fn clone_graph(&mut self, original: hip::Graph) -> Result<hip::Graph> {
         let nodes = self.graph(original)?.nodes.clone();
         let graph = self.create_graph();
+        self.graph(graph)?.is_copy = true;
         let renamed: BTreeMap<_, _> = nodes.keys().map(|old| (*old, GraphNode(self.new_handle()))).collect();
         for (old, node) in nodes {
-            let action = if let Action::Child(_) = node.action { self.adopt(node.action)? } else { node.action };
+            let action = match node.action {
+                // The event may have been destroyed since, which is no reason to refuse the copy.
+                Action::Record(_) | Action::Wait(_) => node.action,
+                action => self.adopt(action)?,
+            };
             let after = node.after.iter().map(|first| renamed[first]).collect();
             self.graph(graph)?.nodes.insert(renamed[&old], Node { action, after, original: Some(old), ..node });
             self.graphs.owners.insert(renamed[&old], graph);
@@ -173,7 +219,9 @@ impl State {
                 Some(Action::Record(event)) => self.record(event, stream)?,
                 Some(Action::Wait(event)) => self.follow(stream, event)?,
                 Some(Action::Child(child)) => self.enqueue_graph(child, stream)?,
-                Some(Action::Empty | Action::Allocate { .. } | Action::Free { .. }) | None => {}
+                Some(Action::Allocate { start, .. }) => self.begin_graph_allocation(start),
+                Some(Action::Free { start }) => self.end_graph_allocation(start),
+                Some(Action::Empty) | None => {}
             }
         }
         Ok(())
@@ -244,6 +292,20 @@ impl Runtime {
         Ok(())
     }
 
+    /// Attaches a description to a node. Copies of the node share it.
+    pub fn set_note(&self, node: GraphNode, note: Note) -> Result {
+        self.lock().node(node)?.note = Some(note);
+        Ok(())
+    }
+
+    /// Whether a block that the graph allocates has not been freed since a launch.
+    pub fn holds_memory(&self, graph: hip::Graph) -> Result<bool> {
+        let state = self.lock();
+        let mut nodes = state.graphs.by_handle.get(&graph).ok_or(Status::INVALID_VALUE)?.nodes.values();
+        Ok(nodes
+            .any(|node| matches!(node.action, Action::Allocate { start, .. } if state.is_graph_block_in_use(start))))
+    }
+
     /// Turns a node on or off.
     pub fn set_enabled(&self, node: GraphNode, enabled: bool) -> Result {
         self.lock().node(node)?.enabled = enabled;
@@ -262,18 +324,16 @@ impl Runtime {
         Ok(())
     }
 
-    /// Queues the graph's work as it is now, one node after another.
+    /// Queues the graph's work as it is now, one node after another. As in ROCm, a capture does not take it.
     pub fn launch_graph(&self, graph: hip::Graph, stream: Stream) -> Result {
         let mut state = self.lock();
-        if state.is_capturing(stream)? {
-            return state.capture(stream, Action::Child(graph));
-        }
+        state.stream(stream)?;
         state.enqueue_graph(graph, stream)?;
         self.relieve(state, stream);
         Ok(())
     }
 
-    fn check_action(&self, action: &Action) -> Result {
+    pub(super) fn check_action(&self, action: &Action) -> Result {
         if let Action::Work(work) = action { self.check(work) } else { Ok(()) }
     }
 }

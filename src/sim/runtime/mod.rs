@@ -13,6 +13,8 @@ mod callbacks;
 mod capture;
 mod event;
 mod graph;
+mod graph_memory;
+mod pool;
 mod progress;
 mod stream;
 mod transfer;
@@ -30,7 +32,8 @@ use rustc_hash::FxHashMap;
 
 pub use allocation::{Allocation, AllocationKind};
 pub use capture::CaptureInfo;
-pub use graph::{Action, Graph, Node};
+pub use graph::{Action, Graph, Node, Note};
+pub use pool::{Gauge, Pool, Usage};
 pub use progress::Paused;
 pub use stream::StreamInfo;
 pub use transfer::{Fill, Place, Shape, Transfer};
@@ -150,6 +153,8 @@ struct State {
     devices: Vec<Device>,
     allocations: BTreeMap<u64, Allocation>,
     physical: FxHashMap<hip::Handle, virtual_memory::Physical>,
+    pools: FxHashMap<hip::MemPool, Pool>,
+    graph_blocks: FxHashMap<u64, graph_memory::Block>,
     streams: FxHashMap<Stream, stream::Queue>,
     events: FxHashMap<Event, event::Record>,
     graphs: graph::Graphs,
@@ -175,6 +180,7 @@ struct Device {
     /// The blocking ones among them whose newest work the null stream does not follow yet.
     unfollowed: BTreeSet<Stream>,
     used: u64,
+    graph_memory: Usage,
     /// A bit for each device whose memory this one's kernels may touch.
     peers: u64,
     /// What the program has asked for.
@@ -216,6 +222,7 @@ impl Runtime {
                 busy: BTreeSet::new(),
                 unfollowed: BTreeSet::new(),
                 used: 0,
+                graph_memory: Usage::default(),
                 peers: 1 << device,
                 stack_size: None,
                 failure: None,
@@ -307,7 +314,10 @@ impl Runtime {
         state.destroy_streams(device);
         state.release_all(self.memory(), device);
         let own = state.device(device)?;
-        (own.peers, own.failure, own.fault) = (1 << device, None, None);
+        own.peers = 1 << device;
+        own.graph_memory = Usage::default();
+        own.failure = None;
+        own.fault = None;
         Ok(())
     }
 }

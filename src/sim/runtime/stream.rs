@@ -234,7 +234,7 @@ impl Runtime {
         self.check(&work)?;
         let mut state = self.lock();
         if state.is_capturing(stream)? {
-            return state.capture(stream, Action::Work(work));
+            return state.capture(stream, Action::Work(work)).map(drop);
         }
         state.enqueue(stream, work, &[])?;
         self.relieve(state, stream);

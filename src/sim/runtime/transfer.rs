@@ -240,7 +240,7 @@ impl Runtime {
         self.check(&work)?;
         let mut state = self.lock();
         if state.is_capturing(stream)? {
-            return state.capture(stream, super::Action::Work(work));
+            return state.capture(stream, super::Action::Work(work)).map(drop);
         }
         let (device, point) = (state.stream(stream)?.info.device, state.enqueue(stream, work, &[])?);
         if waits {

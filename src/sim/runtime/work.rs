@@ -68,6 +68,8 @@ pub struct Launch {
     pub prediction: Option<Prediction>,
     /// The caller's own name for the kernel, which is only kept.
     pub tag: usize,
+    /// Whether the caller was given the arguments in one buffer, which is only kept.
+    pub packed: bool,
     stack_size: u32,
     peers: u64,
 }
@@ -76,8 +78,19 @@ impl Launch {
     /// A plain launch of `grid` workgroups.
     pub fn new(kernel: Kernel, grid: [u32; 3], block: [u32; 3], arguments: Vec<u8>) -> Self {
         let Dispatch { work_items, dynamic_lds, cooperative, stack_size, .. } = Dispatch::new(grid, block, &[]);
-        let (prediction, tag, peers) = (None, 0, u64::MAX);
-        Self { kernel, work_items, block, dynamic_lds, arguments, cooperative, prediction, tag, stack_size, peers }
+        Self {
+            kernel,
+            work_items,
+            block,
+            dynamic_lds,
+            arguments,
+            cooperative,
+            prediction: None,
+            tag: 0,
+            packed: false,
+            stack_size,
+            peers: u64::MAX,
+        }
     }
 
     /// Takes the device's settings as they are at submission.
@@ -207,7 +220,7 @@ impl Runtime {
         let health = state.health(device);
         match &work {
             Work::Marker(time) => time.iter().for_each(|time| _ = time.set(now)),
-            Work::Free { start, id } => state.release(self.memory(), *start, *id),
+            Work::Free { start, id } => state.run_free(self.memory(), *start, *id),
             _ if health.is_ok() || matches!(work, Work::Callback(_)) => {
                 drop(state);
                 // Other threads wait for this work, so it has to end even if the simulator has a bug.

@@ -52,6 +52,11 @@ pub fn install() {
         device::set_peer_access(sim, device_of(sim, peer)?, true)
     });
     export!(hipCtxDisablePeerAccess, |sim, peer| device::set_peer_access(sim, device_of(sim, peer)?, false));
+    export!(hipCtxGetSharedMemConfig, |_, out| out.write(device::FOUR_BYTE_BANKS));
+    // ROCm refuses these too.
+    export!(hipCtxGetApiVersion, |_, _, _| Err(Status::NOT_SUPPORTED));
+    export!(hipCtxGetCacheConfig | hipCtxGetFlags, |_, _| Err(Status::NOT_SUPPORTED));
+    export!(hipCtxSetCacheConfig | hipCtxSetSharedMemConfig, |_, _| Err(Status::NOT_SUPPORTED));
 
     export!(hipDevicePrimaryCtxRetain, |sim, out, device| out.write(of_device(sim.device(device)?)));
     export!(hipDevicePrimaryCtxRelease | hipDevicePrimaryCtxReset, |sim, device| sim.device(device).map(drop));

@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 
 use super::boundary::{Ptr, ensure, export};
+use super::node::Content;
 use super::{Result, Simulator, major, module, output, thread};
 use crate::hip::*;
 use crate::sim::runtime::{Place, Shape, Transfer, Work};
@@ -35,6 +36,22 @@ impl Manner {
     }
 }
 
+/// A copy as a program asks for it.
+pub struct CopyRequest {
+    pub transfer: Transfer,
+    pub kind: MemcpyKind,
+    pub form: Form,
+}
+
+/// The parameters in which a copy came. A graph node gives them back.
+#[derive(Clone, Copy)]
+pub enum Form {
+    Linear,
+    Symbol,
+    Box(Memcpy3DParms),
+    Driver(Memcpy3D),
+}
+
 /// A copy between places that the program named. The direction comes from the addresses; `kind` only has to fit them.
 fn between(sim: &Simulator, to: Place, from: Place, shape: Shape, kind: MemcpyKind) -> Result<Transfer> {
     // SAFETY: HIP's contract is that the program's own memory is valid whenever the copy runs.
@@ -55,17 +72,24 @@ fn between(sim: &Simulator, to: Place, from: Place, shape: Shape, kind: MemcpyKi
     Ok(transfer)
 }
 
-pub fn linear(sim: &Simulator, to: Ptr<c_void>, from: Ptr<c_void>, size: usize, kind: MemcpyKind) -> Result<Transfer> {
-    let (to, from) = (Place::linear(to.address()), Place::linear(from.address()));
-    let transfer = between(sim, to, from, Shape::linear(size as u64), kind)?;
-    if to != from || kind != MemcpyKind::DEFAULT {
-        return Ok(transfer);
-    }
+pub fn linear(
+    sim: &Simulator,
+    to: Ptr<c_void>,
+    from: Ptr<c_void>,
+    size: usize,
+    kind: MemcpyKind,
+) -> Result<CopyRequest> {
+    let to = Place::linear(to.address());
+    let from = Place::linear(from.address());
+    let mut transfer = between(sim, to, from, Shape::linear(size as u64), kind)?;
     // A copy onto itself does nothing, not even wait, but before HIP 7 it must still be in bounds.
-    if major() < 7 {
-        sim.runtime.check(&Work::Copy(transfer))?;
+    if to == from && kind == MemcpyKind::DEFAULT {
+        if major() < 7 {
+            sim.runtime.check(&Work::Copy(transfer))?;
+        }
+        transfer = Transfer::new(to, from, Shape::linear(0));
     }
-    Ok(Transfer::new(to, from, Shape::linear(0)))
+    Ok(CopyRequest { transfer, kind, form: Form::Linear })
 }
 
 /// The place of `size` bytes at `offset` in a variable.
@@ -87,9 +111,11 @@ pub fn to_symbol(
     (to, size, offset): SymbolRange,
     from: Ptr<c_void>,
     kind: MemcpyKind,
-) -> Result<Transfer> {
+) -> Result<CopyRequest> {
     check_symbol_kind(kind, MemcpyKind::DEVICE_TO_HOST)?;
-    between(sim, in_symbol(sim, to, size, offset)?, Place::linear(from.address()), Shape::linear(size as u64), kind)
+    let to = in_symbol(sim, to, size, offset)?;
+    let transfer = between(sim, to, Place::linear(from.address()), Shape::linear(size as u64), kind)?;
+    Ok(CopyRequest { transfer, kind, form: Form::Symbol })
 }
 
 pub fn from_symbol(
@@ -97,9 +123,11 @@ pub fn from_symbol(
     to: Ptr<c_void>,
     (from, size, offset): SymbolRange,
     kind: MemcpyKind,
-) -> Result<Transfer> {
+) -> Result<CopyRequest> {
     check_symbol_kind(kind, MemcpyKind::HOST_TO_DEVICE)?;
-    between(sim, Place::linear(to.address()), in_symbol(sim, from, size, offset)?, Shape::linear(size as u64), kind)
+    let from = in_symbol(sim, from, size, offset)?;
+    let transfer = between(sim, Place::linear(to.address()), from, Shape::linear(size as u64), kind)?;
+    Ok(CopyRequest { transfer, kind, form: Form::Symbol })
 }
 
 pub fn shape_of(Extent { width, height, depth }: Extent) -> Shape {
@@ -118,15 +146,32 @@ pub fn place_of(memory: PitchedPtr, position: Pos, extent: Extent) -> Result<Pla
     place().filter(|_| !memory.ptr.is_null() || shape_of(extent).bytes() == 0).ok_or(Status::INVALID_VALUE)
 }
 
+const MOST_PITCH: usize = i32::MAX as usize;
+
 pub const ORIGIN: Pos = Pos { x: 0, y: 0, z: 0 };
 
-fn boxes(sim: &Simulator, ends: [(PitchedPtr, Pos); 2], extent: Extent, kind: MemcpyKind) -> Result<Transfer> {
+fn boxes(sim: &Simulator, ends: [(PitchedPtr, Pos); 2], extent: Extent, kind: MemcpyKind) -> Result<CopyRequest> {
     let shape = shape_of(extent);
     if shape.bytes() > 0 && ends.iter().any(|(memory, _)| memory.pitch < extent.width) {
         return Err(Status::INVALID_PITCH_VALUE);
     }
+    for (memory, position) in ends.into_iter().filter(|_| shape.bytes() > 0) {
+        ensure(memory.pitch < MOST_PITCH && position.x <= memory.pitch - extent.width)?;
+    }
     let [to, from] = ends.map(|(memory, position)| place_of(memory, position, extent));
-    between(sim, to?, from?, shape, kind)
+    let transfer = between(sim, to?, from?, shape, kind)?;
+    let [(dst_ptr, dst_pos), (src_ptr, src_pos)] = ends;
+    let parameters = Memcpy3DParms {
+        src_array: Handle::NULL,
+        src_pos,
+        src_ptr,
+        dst_array: Handle::NULL,
+        dst_pos,
+        dst_ptr,
+        extent,
+        kind,
+    };
+    Ok(CopyRequest { transfer, kind, form: Form::Box(parameters) })
 }
 
 fn rectangle(
@@ -134,14 +179,22 @@ fn rectangle(
     ends: [(Ptr<c_void>, usize); 2],
     [width, height]: [usize; 2],
     kind: MemcpyKind,
-) -> Result<Transfer> {
-    let ends = ends.map(|(start, pitch)| (PitchedPtr { ptr: start.raw(), pitch, xsize: width, ysize: height }, ORIGIN));
+) -> Result<CopyRequest> {
+    let ends = ends.map(|(start, pitch)| (PitchedPtr { ptr: start.raw(), pitch, xsize: 0, ysize: 0 }, ORIGIN));
     boxes(sim, ends, Extent { width, height, depth: 1 }, kind)
 }
 
-pub fn from_3d_parameters(sim: &Simulator, copy: Ptr<Memcpy3DParms>) -> Result<Transfer> {
+pub fn from_3d_parameters(sim: &Simulator, copy: Ptr<Memcpy3DParms>) -> Result<CopyRequest> {
     let copy = copy.read()?;
     refuse_arrays(copy.src_array != Handle::NULL || copy.dst_array != Handle::NULL)?;
+    ensure(!copy.src_ptr.ptr.is_null() && !copy.dst_ptr.ptr.is_null())?;
+    if copy.src_ptr.pitch < copy.src_ptr.xsize || copy.dst_ptr.pitch < copy.dst_ptr.xsize {
+        return Err(Status::INVALID_PITCH_VALUE);
+    }
+    ensure(copy.extent.width <= copy.src_ptr.pitch.min(copy.dst_ptr.pitch))?;
+    if !copy.kind.is_valid() {
+        return Err(Status::INVALID_MEMCPY_DIRECTION);
+    }
     boxes(sim, [(copy.dst_ptr, copy.dst_pos), (copy.src_ptr, copy.src_pos)], copy.extent, copy.kind)
 }
 
@@ -149,13 +202,13 @@ fn refuse_arrays(has_array: bool) -> Result {
     if has_array { Err(output::unsupported("a copy to or from an array")) } else { Ok(()) }
 }
 
-fn from_peer_parameters(sim: &Simulator, copy: Memcpy3DPeerParms) -> Result<Transfer> {
+fn from_peer_parameters(sim: &Simulator, copy: Memcpy3DPeerParms) -> Result<CopyRequest> {
     sim.device(copy.src_device).and(sim.device(copy.dst_device))?;
     refuse_arrays(copy.src_array != Handle::NULL || copy.dst_array != Handle::NULL)?;
     boxes(sim, [(copy.dst_ptr, copy.dst_pos), (copy.src_ptr, copy.src_pos)], copy.extent, MemcpyKind::DEVICE_TO_DEVICE)
 }
 
-fn from_batch_entry(sim: &Simulator, Memcpy3DBatchOp { src, dst, extent, .. }: Memcpy3DBatchOp) -> Result<Transfer> {
+fn from_batch_entry(sim: &Simulator, Memcpy3DBatchOp { src, dst, extent, .. }: Memcpy3DBatchOp) -> Result<CopyRequest> {
     const POINTER: u32 = 1;
     refuse_arrays(src.kind != POINTER || dst.kind != POINTER)?;
     let ends = [dst, src].map(|end| (pitched(end.ptr, [end.row_length, end.layer_height], extent), ORIGIN));
@@ -167,7 +220,7 @@ fn pitched(ptr: *mut c_void, [pitch, ysize]: [usize; 2], extent: Extent) -> Pitc
     PitchedPtr { ptr, pitch: if pitch == 0 { extent.width } else { pitch }, xsize: extent.width, ysize }
 }
 
-fn driver_box(sim: &Simulator, copy: Memcpy3D) -> Result<Transfer> {
+fn driver_box(sim: &Simulator, copy: Memcpy3D) -> Result<CopyRequest> {
     let extent = Extent { width: copy.width_in_bytes, height: copy.height, depth: copy.depth };
     let end = |side: Memcpy3DSide| {
         let memory_type = MemoryType::decode(side.memory_type, major()).ok_or(Status::INVALID_VALUE)?;
@@ -175,17 +228,20 @@ fn driver_box(sim: &Simulator, copy: Memcpy3D) -> Result<Transfer> {
         let start = if memory_type == MemoryType::Host { side.host } else { side.device };
         Ok((pitched(start, [side.pitch, side.height], extent), Pos { x: side.x_in_bytes, y: side.y, z: side.z }))
     };
-    boxes(sim, [end(copy.dst)?, end(copy.src)?], extent, MemcpyKind::DEFAULT)
+    let ends = [end(copy.dst)?, end(copy.src)?];
+    // These forms have no code of their own for a pitch.
+    let request = boxes(sim, ends, extent, MemcpyKind::DEFAULT).or(Err(Status::INVALID_VALUE))?;
+    Ok(CopyRequest { form: Form::Driver(copy), ..request })
 }
 
-pub fn from_driver_3d(sim: &Simulator, copy: Ptr<Memcpy3D>) -> Result<Transfer> {
+pub fn from_driver_3d(sim: &Simulator, copy: Ptr<Memcpy3D>) -> Result<CopyRequest> {
     if major() < 6 {
         return Err(output::unsupported("HIP 5's HIP_MEMCPY3D"));
     }
     driver_box(sim, copy.read()?)
 }
 
-fn from_driver_2d(sim: &Simulator, copy: Ptr<Memcpy2D>) -> Result<Transfer> {
+fn from_driver_2d(sim: &Simulator, copy: Ptr<Memcpy2D>) -> Result<CopyRequest> {
     let Memcpy2D { src, dst, width_in_bytes, height } = copy.read()?;
     let [src, dst] = [src, dst].map(|Memcpy2DSide { x_in_bytes, y, memory_type, host, device, array, pitch }| {
         Memcpy3DSide { x_in_bytes, y, z: 0, lod: 0, memory_type, host, device, array, pitch, height: 0 }
@@ -193,9 +249,13 @@ fn from_driver_2d(sim: &Simulator, copy: Ptr<Memcpy2D>) -> Result<Transfer> {
     driver_box(sim, Memcpy3D { src, dst, width_in_bytes, height, depth: 1 })
 }
 
-fn run(sim: &Simulator, manner: Manner, transfer: Result<Transfer>) -> Result {
+fn run(sim: &Simulator, manner: Manner, request: Result<CopyRequest>) -> Result {
     let (stream, blocking) = manner.resolve(sim)?;
-    sim.runtime.copy(stream, transfer?, blocking)
+    let request = request?;
+    if sim.runtime.capture_info(stream)?.status == CaptureStatus::ACTIVE {
+        return Content::from(request).store(sim, |action| sim.runtime.capture(stream, action)).map(drop);
+    }
+    sim.runtime.copy(stream, request.transfer, blocking)
 }
 
 /// Queues `count` copies, and tells the program the index of the one that fails, or that none did.
@@ -204,7 +264,7 @@ fn run_batch(
     stream: Stream,
     count: usize,
     failed: Ptr<usize>,
-    copy: &dyn Fn(usize) -> Result<Transfer>,
+    copy: &dyn Fn(usize) -> Result<CopyRequest>,
 ) -> Result {
     ensure(count > 0)?;
     failed.offer(usize::MAX);
@@ -222,11 +282,11 @@ fn order_null_streams(sim: &Simulator, earlier: u32, later: u32) -> Result {
 }
 
 /// `hipMemcpyPeer`, which keeps its place on the null streams of all devices involved, but does not wait.
-fn copy_between_peers(sim: &Simulator, peers: [i32; 2], transfer: Result<Transfer>) -> Result {
+fn copy_between_peers(sim: &Simulator, peers: [i32; 2], request: Result<CopyRequest>) -> Result {
     let (stream, _) = BLOCKING.resolve(sim)?;
     let (peers, own) = ([sim.device(peers[0])?, sim.device(peers[1])?], thread::device());
     peers.into_iter().try_for_each(|peer| order_null_streams(sim, peer, own))?;
-    sim.runtime.copy(stream, transfer?, false)?;
+    sim.runtime.copy(stream, request?.transfer, false)?;
     peers.into_iter().try_for_each(|peer| order_null_streams(sim, own, peer))
 }
 
@@ -291,7 +351,7 @@ pub fn install() {
     export!(hipMemcpyWithStream, |sim, to, from, size, kind, stream| {
         let stream = sim.stream(stream)?;
         sim.runtime.refuse_capturing(stream)?;
-        sim.runtime.copy(stream, linear(sim, to, from, size, kind)?, true)
+        sim.runtime.copy(stream, linear(sim, to, from, size, kind)?.transfer, true)
     });
     export!(hipMemcpyPeer, |sim, to, to_device, from, from_device, size| {
         copy_between_peers(sim, [to_device, from_device], linear(sim, to, from, size, MemcpyKind::DEVICE_TO_DEVICE))

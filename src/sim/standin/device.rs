@@ -13,7 +13,7 @@ const LARGEST_STACK: usize = (128 << 10) - 16;
 const OTHER_LIMITS: [(u32, usize); 2] = [(1, 4 << 20), (2, 8 << 20)];
 const SCHEDULE_SPIN: u32 = 1;
 const KNOWN_FLAGS: u32 = 0x1f;
-const FOUR_BYTE_BANKS: u32 = 1;
+pub const FOUR_BYTE_BANKS: u32 = 1;
 const LINK_XGMI: u32 = 4;
 
 /// Settings that a program can read back, and that change nothing here.

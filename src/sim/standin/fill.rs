@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use super::boundary::{Ptr, ensure, export};
 use super::copy::{self, Manner, export_forms, export_pair};
-use super::{Result, Simulator};
+use super::{Result, Simulator, major};
 use crate::hip::{Extent, MemsetParams, PitchedPtr, Status};
 use crate::sim::runtime::Fill;
 
@@ -25,8 +25,27 @@ fn row(to: Ptr<c_void>, count: usize, value: u32, element: usize) -> Result<Fill
     rectangle(to.raw(), 0, [count, 1], value, element)
 }
 
-pub fn from_parameters(parameters: Ptr<MemsetParams>) -> Result<Fill> {
-    let MemsetParams { dst, element_size, height, pitch, value, width } = parameters.read()?;
+/// `HIP_MEMSET_NODE_PARAMS`, which the driver's forms took before HIP 7.
+#[repr(C)]
+struct DriverParameters {
+    dst: *mut c_void,
+    pitch: usize,
+    value: u32,
+    element_size: u32,
+    width: usize,
+    height: usize,
+}
+
+pub fn read_driver_parameters(parameters: Ptr<MemsetParams>) -> Result<MemsetParams> {
+    if major() >= 7 {
+        return parameters.read();
+    }
+    let DriverParameters { dst, pitch, value, element_size, width, height } = parameters.cast().read()?;
+    Ok(MemsetParams { dst, element_size, height, pitch, value, width })
+}
+
+pub fn from_parameters(parameters: MemsetParams) -> Result<Fill> {
+    let MemsetParams { dst, element_size, height, pitch, value, width } = parameters;
     ensure(matches!(element_size, 1 | 2 | 4) && width > 0 && height > 0)?;
     rectangle(dst, pitch, [width, height], value, element_size as usize)
 }

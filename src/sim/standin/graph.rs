@@ -1,85 +1,55 @@
-//! Capturing, inspecting, instantiating and launching graphs.
+//! Making, copying and inspecting graphs.
 
-use std::ffi::c_void;
 use std::fmt::Write;
 use std::os::unix::ffi::OsStrExt;
 
-use rustc_hash::FxHashMap;
-
 use super::boundary::{Ptr, ensure, export};
 use super::process::books;
-use super::{Result, Simulator, node, thread};
-use crate::hip::flags::CAPTURE_MODE_RELAXED;
-use crate::hip::{CaptureStatus, Graph, GraphExec, GraphNode, Status, Stream};
-use crate::sim::runtime::{Action, CaptureInfo};
+use super::{Result, Simulator, node, user_object};
+use crate::hip::{Graph, GraphNode, Status};
+use crate::sim::runtime::{self, Action};
 
-// `hipGraphExecUpdateResult`.
-const UPDATED: u32 = 0;
-const TOPOLOGY_CHANGED: u32 = 2;
-const NODE_TYPE_CHANGED: u32 = 3;
-
-#[derive(Default)]
-pub struct Instances {
-    /// The flags of each executable graph, which is a copy of its original under the same kind of handle.
-    flags: FxHashMap<GraphExec, u64>,
-    /// What `hipGraphKernelNodeGetParams` last pointed to for a node: the arguments, and the address of each.
-    pub arguments: FxHashMap<GraphNode, (Vec<u8>, Vec<usize>)>,
-}
-
-/// The graph behind an executable one.
-pub fn instance(executable: GraphExec) -> Result<Graph> {
-    ensure(books().graphs.flags.contains_key(&executable)).map(|()| Graph(executable.0))
-}
-
-fn instantiate(sim: &Simulator, out: Ptr<GraphExec>, graph: Graph, flags: u64) -> Result {
-    out.required()?;
-    sim.runtime.view_graph(graph, |graph| graph.order())??;
-    let executable = GraphExec(sim.runtime.clone_graph(graph)?.0);
-    books().graphs.flags.insert(executable, flags);
-    out.write(executable)
-}
-
-fn nodes(sim: &Simulator, graph: Graph) -> Result<Vec<GraphNode>> {
-    sim.runtime.view_graph(graph, |graph| graph.nodes.keys().copied().collect())
+/// The nodes in the order that ROCm lists and pairs them.
+pub fn nodes(sim: &Simulator, graph: Graph) -> Result<Vec<GraphNode>> {
+    sim.runtime.view_graph(graph, runtime::Graph::order)?
 }
 
 fn edges(sim: &Simulator, graph: Graph) -> Result<Vec<(GraphNode, GraphNode)>> {
-    sim.runtime.view_graph(graph, |graph| graph.edges().collect())
+    sim.runtime.view_graph(graph, runtime::Graph::edges)
 }
 
-fn destroy(sim: &Simulator, graph: Graph) -> Result {
-    let nodes = nodes(sim, graph)?;
+/// A copy that shares the original's user objects.
+pub fn copy(sim: &Simulator, original: Graph) -> Result<Graph> {
+    let copy = sim.runtime.clone_graph(original)?;
+    books().user_objects.share(original, copy);
+    Ok(copy)
+}
+
+/// Destroys a graph, but leaves its user objects to the caller.
+pub fn discard(sim: &Simulator, graph: Graph) -> Result {
+    let nodes = sim.runtime.view_graph(graph, |graph| Vec::from_iter(graph.nodes.keys().copied()))?;
     let mut books = books();
-    nodes.iter().for_each(|node| _ = books.graphs.arguments.remove(node));
+    for node in nodes {
+        books.arguments.remove(&node);
+    }
+    books.instances.forget_original(graph);
     sim.runtime.destroy_graph(graph)
 }
 
-/// Gives an executable graph the parameters of another of the same shape. Nodes are paired by age.
-fn update(sim: &Simulator, executable: GraphExec, graph: Graph, culprit: Ptr<GraphNode>, verdict: Ptr<u32>) -> Result {
-    let fail = |node, why| {
-        culprit.offer(node);
-        verdict.write(why).and(Err(Status::GRAPH_EXEC_UPDATE_FAILURE))
-    };
-    let (old, new) = (nodes(sim, instance(executable)?)?, nodes(sim, graph)?);
-    if old.len() != new.len() {
-        return fail(GraphNode::NULL, TOPOLOGY_CHANGED);
-    }
-    let ranks = |all: &[GraphNode], after: &[GraphNode]| {
-        after.iter().map(|node| all.binary_search(node)).collect::<std::collections::BTreeSet<_>>()
-    };
-    let mut actions = Vec::new();
-    for (&target, &source) in old.iter().zip(&new) {
-        let (before, after) = (sim.runtime.node(target)?, sim.runtime.node(source)?);
-        if ranks(&old, &before.after) != ranks(&new, &after.after) {
-            return fail(source, TOPOLOGY_CHANGED);
-        }
-        if node::type_of(&before.action) != node::type_of(&after.action) {
-            return fail(source, NODE_TYPE_CHANGED);
-        }
-        actions.push((target, after.action));
-    }
-    verdict.write(UPDATED)?;
-    actions.into_iter().try_for_each(|(node, action)| sim.runtime.set_action(node, action))
+fn destroy(sim: &Simulator, graph: Graph) -> Result {
+    ensure(graph != Graph::NULL)?;
+    discard(sim, graph).or(Err(Status::ILLEGAL_STATE))?;
+    user_object::release_all(graph);
+    Ok(())
+}
+
+fn find_in_copy(sim: &Simulator, original: GraphNode, copy: Graph) -> Result<GraphNode> {
+    let ancestor = sim.runtime.node(original)?.ancestor;
+    let found = sim.runtime.view_graph(copy, |graph| {
+        let found = graph.nodes.iter().find(|(_, node)| graph.is_copy && node.ancestor == ancestor);
+        found.map(|(handle, _)| *handle)
+    });
+    found?.ok_or(Status::INVALID_VALUE)
 }
 
 /// HIP's way to return a list: the count alone if there is no array; else what fits, with nulls after it.
@@ -93,31 +63,9 @@ fn list(out: Ptr<GraphNode>, count: Ptr<usize>, nodes: &[GraphNode]) -> Result {
 }
 
 fn set_edges(sim: &Simulator, graph: Graph, ends: [Ptr<GraphNode>; 2], count: usize, present: bool) -> Result {
+    ensure(graph != Graph::NULL)?;
     let [from, to] = ends.map(|nodes| nodes.read_all(count));
     from?.into_iter().zip(to?).try_for_each(|(from, to)| sim.runtime.set_edge(graph, from, to, present))
-}
-
-fn capture_info(sim: &Simulator, stream: Stream, status: Ptr<CaptureStatus>, id: Ptr<u64>) -> Result<CaptureInfo> {
-    let info = sim.runtime.capture_info(sim.stream(stream)?)?;
-    status.write(info.status)?;
-    if info.status == CaptureStatus::ACTIVE {
-        id.offer(info.graph.0 as u64);
-    }
-    Ok(info)
-}
-
-fn offer_capture(info: CaptureInfo, graph: Ptr<Graph>, after: Ptr<*const GraphNode>, count: Ptr<usize>) {
-    graph.offer(info.graph);
-    count.offer(info.after.len());
-    thread::with(|thread| {
-        thread.capture_nodes = info.after;
-        after.offer(thread.capture_nodes.as_ptr());
-    });
-}
-
-fn end_capture(sim: &Simulator, stream: Stream, out: Ptr<Graph>) -> Result {
-    out.write(Graph::NULL)?;
-    out.write(sim.runtime.end_capture(sim.stream(stream)?)?)
 }
 
 fn dot(sim: &Simulator, graph: Graph) -> Result<String> {
@@ -132,64 +80,32 @@ fn dot(sim: &Simulator, graph: Graph) -> Result<String> {
     Ok(text + "}\n")
 }
 
-fn graph_memory(sim: &Simulator, device: i32, out: Ptr<c_void>) -> Result {
-    let (device, all) = (sim.device(device)?, sim.runtime.allocations());
-    let own = all.iter().filter(|a| a.device == device && a.kind == crate::sim::runtime::AllocationKind::Graph);
-    out.cast().write(own.map(|allocation| allocation.size).sum::<u64>())
-}
-
 pub fn install() {
-    export!(hipStreamBeginCapture, |sim, stream, mode| {
-        sim.runtime.begin_capture(sim.stream(stream)?, mode, None, Vec::new())
-    });
-    export!(hipStreamBeginCapture_spt, |sim, stream, mode| {
-        sim.runtime.begin_capture(sim.stream(stream.or_per_thread())?, mode, None, Vec::new())
-    });
-    export!(hipStreamBeginCaptureToGraph, |sim, stream, graph, after, _, count, mode| {
-        sim.runtime.begin_capture(sim.stream(stream)?, mode, Some(graph), after.read_all(count)?)
-    });
-    export!(hipStreamEndCapture, end_capture);
-    export!(hipStreamEndCapture_spt, |sim, stream, out| end_capture(sim, stream.or_per_thread(), out));
-    export!(hipStreamIsCapturing, |sim, stream, status| capture_info(sim, stream, status, Ptr::NULL).map(drop));
-    export!(hipStreamIsCapturing_spt, |sim, stream, status| {
-        capture_info(sim, stream.or_per_thread(), status, Ptr::NULL).map(drop)
-    });
-    export!(hipStreamGetCaptureInfo, |sim, stream, status, id| capture_info(sim, stream, status, id).map(drop));
-    export!(hipStreamGetCaptureInfo_spt, |sim, stream, status, id| {
-        capture_info(sim, stream.or_per_thread(), status, id).map(drop)
-    });
-    export!(hipStreamGetCaptureInfo_v2, |sim, stream, status, id, graph, after, count| {
-        capture_info(sim, stream, status, id).map(|info| offer_capture(info, graph, after, count))
-    });
-    export!(hipStreamGetCaptureInfo_v2_spt, |sim, stream, status, id, graph, after, count| {
-        capture_info(sim, stream.or_per_thread(), status, id).map(|info| offer_capture(info, graph, after, count))
-    });
-    export!(hipStreamUpdateCaptureDependencies, |sim, stream, nodes, count, replace| {
-        ensure(replace <= 1)?;
-        sim.runtime.update_capture(sim.stream(stream)?, &nodes.read_all(count)?, replace == 1)
-    });
-    export!(hipThreadExchangeStreamCaptureMode, |_, mode| {
-        let new = mode.read()?;
-        ensure(new <= CAPTURE_MODE_RELAXED)?;
-        mode.write(thread::with(|thread| std::mem::replace(&mut thread.capture_mode, new)))
-    });
-
     export!(hipGraphCreate, |sim, out, flags| {
         ensure(flags == 0 && !out.is_null()).and_then(|()| out.write(sim.runtime.create_graph()))
     });
-    export!(hipGraphClone, |sim, out, graph| out.required()?.write(sim.runtime.clone_graph(graph)?));
+    export!(hipGraphClone, |sim, out, graph| {
+        out.required()?;
+        if sim.runtime.view_graph(graph, runtime::Graph::has_memory_nodes)? {
+            return Err(Status::NOT_SUPPORTED);
+        }
+        out.write(copy(sim, graph)?)
+    });
     export!(hipGraphDestroy, destroy);
-    export!(hipGraphDestroyNode, |sim, node| sim.runtime.remove_node(node));
-    export!(hipGraphNodeFindInClone, |sim, out, node, clone| out.write(sim.runtime.node_in_copy(clone, node)?));
+    export!(hipGraphDestroyNode, |sim, node| {
+        if sim.runtime.node(node)?.action.block().is_some() {
+            return Err(Status::NOT_SUPPORTED);
+        }
+        books().arguments.remove(&node);
+        sim.runtime.remove_node(node)
+    });
+    export!(hipGraphNodeFindInClone, |sim, out, node, clone| out.write(find_in_copy(sim, node, clone)?));
     export!(hipGraphAddDependencies, |sim, graph, from, to, count| set_edges(sim, graph, [from, to], count, true));
     export!(hipGraphRemoveDependencies, |sim, graph, from, to, count| set_edges(sim, graph, [from, to], count, false));
 
     export!(hipGraphGetNodes, |sim, graph, out, count| list(out, count, &nodes(sim, graph)?));
     export!(hipGraphGetRootNodes, |sim, graph, out, count| {
-        let roots = sim.runtime.view_graph(graph, |graph| {
-            graph.nodes.iter().filter(|(_, node)| node.after.is_empty()).map(|(handle, _)| *handle).collect::<Vec<_>>()
-        });
-        list(out, count, &roots?)
+        list(out, count, &sim.runtime.view_graph(graph, runtime::Graph::roots)?)
     });
     export!(hipGraphGetEdges, |sim, graph, from, to, count| {
         ensure(from.is_null() == to.is_null())?;
@@ -209,31 +125,4 @@ pub fn install() {
         let path = std::ffi::OsStr::from_bytes(path.c_text()?.to_bytes());
         std::fs::write(path, dot(sim, graph)?).or(Err(Status::OPERATING_SYSTEM))
     });
-
-    export!(hipGraphInstantiate, |sim, out, graph, _, _, _| instantiate(sim, out, graph, 0));
-    export!(hipGraphInstantiateWithFlags, instantiate);
-    export!(hipGraphInstantiateWithParams, |sim, out, graph, parameters| {
-        let mut given = parameters.read()?;
-        let result = instantiate(sim, out, graph, given.flags);
-        (given.err_node_out, given.result_out) = (GraphNode::NULL, result.is_err().into());
-        parameters.write(given).and(result)
-    });
-    export!(hipGraphExecGetFlags, |_, executable, out| {
-        out.write(*books().graphs.flags.get(&executable).ok_or(Status::INVALID_VALUE)?)
-    });
-    export!(hipGraphExecUpdate, update);
-    export!(hipGraphExecDestroy, |sim, executable| {
-        destroy(sim, instance(executable)?)?;
-        books().graphs.flags.remove(&executable);
-        Ok(())
-    });
-    export!(hipGraphUpload, |sim, executable, stream| instance(executable).and(sim.stream(stream)).map(drop));
-    export!(hipGraphLaunch, |sim, executable, stream| sim
-        .runtime
-        .launch_graph(instance(executable)?, sim.stream(stream)?));
-    export!(hipGraphLaunch_spt, |sim, executable, stream| {
-        sim.runtime.launch_graph(instance(executable)?, sim.stream(stream.or_per_thread())?)
-    });
-    export!(hipDeviceGetGraphMemAttribute, |sim, device, _, out| graph_memory(sim, device, out));
-    export!(hipDeviceGraphMemTrim, |sim, device| sim.device(device).map(drop));
 }

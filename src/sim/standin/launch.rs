@@ -112,8 +112,11 @@ impl Request {
             }
         }
         let mut launch = Launch::new(kernel.code.clone(), [1; 3], self.block, self.arguments(kernel.metadata())?);
-        (launch.work_items, launch.dynamic_lds) = (self.work_items, self.lds as u32);
-        (launch.cooperative, launch.tag) = (self.cooperative, self.kernel);
+        launch.work_items = self.work_items;
+        launch.dynamic_lds = self.lds as u32;
+        launch.cooperative = self.cooperative;
+        launch.tag = self.kernel;
+        launch.packed = !self.extra.is_null();
         kernel.code.validate(&launch.dispatch()).map_err(|fault| {
             output::say_once(fault);
             Status::INVALID_VALUE

@@ -5,15 +5,19 @@
 //! `Ptr`s, so the files that implement HIP's functions are mostly safe code.
 
 mod boundary;
+mod capture;
 mod context;
 mod copy;
 mod device;
 mod fill;
 mod graph;
+mod hiprtc;
+mod instance;
 mod launch;
 mod memory;
 mod module;
 mod node;
+mod node_query;
 mod occupancy;
 mod output;
 mod pointer;
@@ -25,6 +29,7 @@ mod stream;
 mod table;
 mod thread;
 mod untabled;
+mod user_object;
 mod virtual_memory;
 
 use std::ffi::{CStr, c_void};

@@ -1,12 +1,13 @@
-//! Adding nodes to graphs, and reading and changing their parameters.
+//! Adding nodes to graphs, and changing what they do.
 
 use std::ffi::c_void;
+use std::sync::Arc;
 
 use super::boundary::{Ptr, ensure, export};
-use super::process::books;
-use super::{Result, Simulator, copy, fill, graph, launch, module, output, stream, thread};
+use super::copy::{self, CopyRequest, Form, SymbolRange};
+use super::{Result, Simulator, fill, instance, launch, module, output, pool, stream};
 use crate::hip::*;
-use crate::sim::runtime::{Action, AllocationKind, Launch, Place, Shape, Transfer, Work};
+use crate::sim::runtime::{Action, Node, Work};
 
 // `hipGraphNodeType`.
 const KERNEL: u32 = 0;
@@ -17,8 +18,11 @@ const CHILD: u32 = 4;
 const EMPTY: u32 = 5;
 const WAIT: u32 = 6;
 const RECORD: u32 = 7;
+const SIGNAL_SEMAPHORE: u32 = 8;
+const AWAIT_SEMAPHORE: u32 = 9;
 const ALLOCATE: u32 = 10;
 const FREE: u32 = 11;
+const BATCH: u32 = 14;
 
 pub const TYPE_NAMES: [&str; 12] =
     ["kernel", "copy", "fill", "host", "graph", "empty", "wait", "record", "", "", "allocate", "free"];
@@ -38,148 +42,212 @@ pub fn type_of(action: &Action) -> u32 {
     }
 }
 
+/// The parameters that the program gave for a node, where its action does not keep them all.
+#[derive(Clone, Copy)]
+pub enum Given {
+    Copy(MemcpyKind, Form),
+    Allocation(MemAllocNodeParams),
+    /// The one attribute that ROCm keeps for a kernel, and its value.
+    KernelAttribute(u32, [u64; 4]),
+}
+
+// SAFETY: the pointers in it are only handed back to the program.
+unsafe impl Send for Given {}
+// SAFETY: as above.
+unsafe impl Sync for Given {}
+
+/// What a node does, and how the program asked for that.
+pub struct Content {
+    pub action: Action,
+    pub given: Option<Given>,
+}
+
+impl Content {
+    pub fn of(node: &Node) -> Self {
+        Self { action: node.action.clone(), given: node.note.as_ref().and_then(|note| note.downcast_ref().copied()) }
+    }
+
+    pub fn copy_kind(&self) -> Option<MemcpyKind> {
+        if let Some(Given::Copy(kind, _)) = self.given { Some(kind) } else { None }
+    }
+
+    /// Has `place` put the action in a node, and attaches the rest to that.
+    pub fn store(self, sim: &Simulator, place: impl FnOnce(Action) -> Result<GraphNode>) -> Result<GraphNode> {
+        let node = place(self.action)?;
+        if let Some(given) = self.given {
+            sim.runtime.set_note(node, Arc::new(given))?;
+        }
+        Ok(node)
+    }
+}
+
+impl From<Action> for Content {
+    fn from(action: Action) -> Self {
+        Self { action, given: None }
+    }
+}
+
+impl From<CopyRequest> for Content {
+    fn from(CopyRequest { transfer, kind, form }: CopyRequest) -> Self {
+        Self { action: Action::Work(Work::Copy(transfer)), given: Some(Given::Copy(kind, form)) }
+    }
+}
+
 /// Where a new node goes: the place for its handle, its graph, and the array of the nodes that it follows.
 type Position = (Ptr<GraphNode>, Graph, Ptr<GraphNode>, usize);
 
-fn add(sim: &Simulator, (out, graph, after, count): Position, action: Action) -> Result {
-    out.required()?.write(sim.runtime.add_node(graph, after.read_all(count)?, action)?)
+/// The position is checked first, since making the content may allocate.
+fn add(sim: &Simulator, (out, graph, after, count): Position, content: impl FnOnce() -> Result<Content>) -> Result {
+    out.required()?;
+    let nodes = sim.runtime.view_graph(graph, |graph| graph.nodes.len())?;
+    ensure(count <= nodes)?;
+    let after = after.read_all(count)?;
+    out.write(content()?.store(sim, |action| sim.runtime.add_node(graph, after, action))?)
 }
 
-fn set(sim: &Simulator, node: GraphNode, action: Action) -> Result {
-    ensure(type_of(&sim.runtime.node(node)?.action) == type_of(&action))?;
-    sim.runtime.set_action(node, action)
+pub fn set(sim: &Simulator, node: GraphNode, content: Content) -> Result {
+    ensure(type_of(&sim.runtime.node(node)?.action) == type_of(&content.action))?;
+    content.store(sim, |action| sim.runtime.set_action(node, action).map(|()| node)).map(drop)
 }
 
-fn instance_of(sim: &Simulator, executable: GraphExec, node: GraphNode) -> Result<GraphNode> {
-    sim.runtime.node_in_copy(graph::instance(executable)?, node)
+fn launching(sim: &Simulator, parameters: Ptr<KernelNodeParams>) -> Result<Content> {
+    ensure(!parameters.read()?.func.is_null())?;
+    Ok(Action::Work(launch::from_parameters(sim, parameters)?.into()).into())
 }
 
-fn launching(sim: &Simulator, parameters: Ptr<KernelNodeParams>) -> Result<Action> {
-    Ok(Action::Work(launch::from_parameters(sim, parameters)?.into()))
-}
-
-fn copying(transfer: Result<Transfer>) -> Result<Action> {
-    transfer.map(Work::Copy).map(Action::Work)
-}
-
-fn filling(parameters: Ptr<MemsetParams>) -> Result<Action> {
-    fill::from_parameters(parameters).map(Work::Fill).map(Action::Work)
-}
-
-fn calling(parameters: Ptr<HostNodeParams>) -> Result<Action> {
-    let HostNodeParams { function, user_data } = parameters.read()?;
-    stream::host_function(function, user_data).map(Action::Work)
-}
-
-fn allocating(sim: &Simulator, parameters: Ptr<MemAllocNodeParams>) -> Result<Action> {
-    let given = parameters.read()?;
-    let (device, size) =
-        (sim.device(given.pool_props.location.id).or(Err(Status::INVALID_VALUE))?, given.bytesize as u64);
+/// Unlike a stream, a node refuses an empty copy, and a kind that does not fit an end in pageable memory.
+fn copying_bytes(
+    sim: &Simulator,
+    to: Ptr<c_void>,
+    from: Ptr<c_void>,
+    size: usize,
+    kind: MemcpyKind,
+) -> Result<Content> {
     ensure(size > 0)?;
-    let start = sim.runtime.allocate(device, size, AllocationKind::Graph, 0)?;
-    parameters.write(MemAllocNodeParams { dptr: start as *mut c_void, ..given })?;
-    Ok(Action::Allocate { start, size })
+    let request = copy::linear(sim, to, from, size, kind)?;
+    ensure(match request.transfer.pageable() {
+        [false, true] => matches!(kind, MemcpyKind::HOST_TO_DEVICE | MemcpyKind::DEFAULT),
+        [true, false] => matches!(kind, MemcpyKind::DEVICE_TO_HOST | MemcpyKind::DEFAULT),
+        _ => true,
+    })?;
+    Ok(request.into())
 }
 
-fn freeing(sim: &Simulator, start: u64) -> Result<Action> {
-    ensure(sim.runtime.find(start).is_some_and(|found| found.start == start && found.kind == AllocationKind::Graph))?;
-    Ok(Action::Free { start })
+/// Checks the other end of a node's copy to or from a variable. Says whether `kind` fits it, if `over_link` is the kind
+/// that fits host memory.
+fn fits_symbol(
+    sim: &Simulator,
+    range: SymbolRange,
+    other: Ptr<c_void>,
+    kind: MemcpyKind,
+    over_link: MemcpyKind,
+) -> Result<bool> {
+    let (symbol, size, _) = range;
+    ensure(!other.is_null() && size > 0)?;
+    symbol.required().or(Err(Status::INVALID_SYMBOL))?;
+    ensure(module::variable(sim, other).is_err())?;
+    let on_device = matches!(kind, MemcpyKind::DEVICE_TO_DEVICE | MemcpyKind::DEVICE_TO_DEVICE_NO_CU);
+    Ok(match sim.runtime.find(other.address()) {
+        _ if kind == MemcpyKind::DEFAULT => true,
+        None => kind == over_link,
+        Some(found) => on_device || (found.is_on_host() && kind == over_link),
+    })
 }
 
-/// The action that a `hipGraphNodeParams` describes.
-fn of_any_type(sim: &Simulator, parameters: Ptr<GraphNodeParams>) -> Result<Action> {
+fn copying_to_symbol(sim: &Simulator, to: SymbolRange, from: Ptr<c_void>, kind: MemcpyKind) -> Result<Content> {
+    ensure(fits_symbol(sim, to, from, kind, MemcpyKind::HOST_TO_DEVICE)?)?;
+    Ok(copy::to_symbol(sim, to, from, kind)?.into())
+}
+
+fn copying_from_symbol(sim: &Simulator, to: Ptr<c_void>, from: SymbolRange, kind: MemcpyKind) -> Result<Content> {
+    if !fits_symbol(sim, from, to, kind, MemcpyKind::DEVICE_TO_HOST)? {
+        return Err(Status::INVALID_MEMCPY_DIRECTION);
+    }
+    Ok(copy::from_symbol(sim, to, from, kind)?.into())
+}
+
+fn filling(sim: &Simulator, parameters: MemsetParams) -> Result<Content> {
+    let fill = fill::from_parameters(parameters)?;
+    let size = sim.runtime.find(fill.to.address).ok_or(Status::INVALID_VALUE)?.size;
+    ensure(fill.to.pitch.saturating_mul(fill.shape.height) <= size)?;
+    Ok(Action::Work(Work::Fill(fill)).into())
+}
+
+fn calling(parameters: Ptr<HostNodeParams>) -> Result<Content> {
+    let HostNodeParams { function, user_data } = parameters.read()?;
+    Ok(Action::Work(stream::host_function(function, user_data)?).into())
+}
+
+fn allocating(sim: &Simulator, parameters: Ptr<MemAllocNodeParams>) -> Result<Content> {
+    let mut given = MemAllocNodeParams { dptr: std::ptr::null_mut(), ..parameters.read()? };
+    parameters.write(given)?;
+    let size = given.bytesize as u64;
+    ensure(size > 0)?;
+    let start = sim.runtime.allocate_for_graph(pool::device_of(sim, &given.pool_props)?, size)?;
+    given.dptr = start as *mut c_void;
+    parameters.write(given)?;
+    Ok(Content { action: Action::Allocate { start, size }, given: Some(Given::Allocation(given)) })
+}
+
+fn freeing(sim: &Simulator, start: u64) -> Result<Content> {
+    sim.runtime.claim_graph_free(start)?;
+    Ok(Action::Free { start }.into())
+}
+
+/// The content that a `hipGraphNodeParams` describes.
+fn of_any_type(sim: &Simulator, parameters: Ptr<GraphNodeParams>) -> Result<Content> {
     /// A copy's parameters come after flags and reserved words.
     const COPY_OFFSET: usize = 16;
     let union = parameters.cast::<u8>().at(std::mem::offset_of!(GraphNodeParams, params));
     match parameters.cast::<u32>().read()? {
         KERNEL => launching(sim, union.cast()),
-        COPY => copying(copy::from_3d_parameters(sim, union.at(COPY_OFFSET).cast())),
-        FILL => filling(union.cast()),
+        COPY => Ok(copy::from_3d_parameters(sim, union.at(COPY_OFFSET).cast())?.into()),
+        FILL => filling(sim, union.cast().read()?),
         HOST => calling(union.cast()),
-        CHILD => union.cast().read().map(Action::Child),
-        EMPTY => Ok(Action::Empty),
-        WAIT => union.cast().read().map(Action::Wait),
-        RECORD => union.cast().read().map(Action::Record),
+        CHILD => Ok(Action::Child(union.cast().read()?).into()),
+        WAIT => Ok(Action::Wait(union.cast().read()?).into()),
+        RECORD => Ok(Action::Record(union.cast().read()?).into()),
+        EMPTY => Ok(Action::Empty.into()),
         ALLOCATE => allocating(sim, union.cast()),
         FREE => freeing(sim, union.cast().read()?),
-        other => Err(output::unsupported(&format!("a graph node of type {other}"))),
+        SIGNAL_SEMAPHORE | AWAIT_SEMAPHORE => Err(Status::NOT_SUPPORTED),
+        BATCH => Err(output::unsupported("a graph node of batched memory operations")),
+        _ => Err(Status::INVALID_VALUE),
     }
 }
 
-fn kernel_parameters(sim: &Simulator, node: GraphNode, launch: &Launch) -> Result<KernelNodeParams> {
-    let kernel = module::kernel(sim, launch.tag, thread::device())?;
-    let mut books = books();
-    let (bytes, pointers) = books.graphs.arguments.entry(node).or_default();
-    bytes.clone_from(&launch.arguments);
-    pointers.clear();
-    pointers.extend(kernel.metadata().args.iter().map(|arg| bytes.as_ptr() as usize + arg.offset as usize));
-    Ok(KernelNodeParams {
-        func: launch.tag as *const c_void,
-        grid_dim: [0, 1, 2].map(|axis| launch.work_items[axis].div_ceil(launch.block[axis].into()) as u32).into(),
-        block_dim: launch.block.into(),
-        shared_mem_bytes: launch.dynamic_lds,
-        kernel_params: pointers.as_mut_ptr().cast(),
-        extra: std::ptr::null_mut(),
-    })
-}
-
-/// Parameters that describe the same copy as those that the program gave.
-fn copy_parameters(transfer: &Transfer) -> Memcpy3DParms {
-    let (to, from, Shape { width, height, depth }) = transfer.parts();
-    let pitched = |place: Place| {
-        let ysize = place.slice_pitch.checked_div(place.pitch).unwrap_or(height) as usize;
-        let pitch = place.pitch.max(width) as usize;
-        PitchedPtr { ptr: place.address as *mut c_void, pitch, xsize: width as usize, ysize }
-    };
-    Memcpy3DParms {
-        src_array: Handle::NULL,
-        src_pos: copy::ORIGIN,
-        src_ptr: pitched(from),
-        dst_array: Handle::NULL,
-        dst_pos: copy::ORIGIN,
-        dst_ptr: pitched(to),
-        extent: Extent { width: width as usize, height: height as usize, depth: depth as usize },
-        kind: MemcpyKind::DEFAULT,
+/// The same, for a node that exists. Nodes that allocate or free cannot be changed.
+fn changed_to_any_type(sim: &Simulator, parameters: Ptr<GraphNodeParams>) -> Result<Content> {
+    if matches!(parameters.cast::<u32>().read()?, ALLOCATE | FREE) {
+        return Err(Status::NOT_SUPPORTED);
     }
+    of_any_type(sim, parameters)
 }
 
 /// Exports the functions that add a node of one kind, change it, and change it in an executable graph.
 macro_rules! export_node {
-    ([$add:ident, $set:ident, $set_in_instance:ident], |$sim:ident, $($arg:ident),*| $action:expr) => {
-        export!($add, |$sim, out, graph, after, count, $($arg),*| add($sim, (out, graph, after, count), $action));
-        export!($set, |$sim, node, $($arg),*| set($sim, node, $action));
+    ([$add:ident, $set:ident, $set_in_instance:ident], |$sim:ident, $($arg:ident),*| $content:expr) => {
+        export!($add, |$sim, out, graph, after, count, $($arg),*| add($sim, (out, graph, after, count), || $content));
+        export!($set, |$sim, node, $($arg),*| set($sim, node, $content?));
         export!($set_in_instance, |$sim, executable, node, $($arg),*| {
-            set($sim, instance_of($sim, executable, node)?, $action)
+            instance::set_node($sim, executable, node, $content?)
         });
     };
 }
 
-/// Exports the function that reads the parameters of one kind of node.
-macro_rules! export_getter {
-    ($name:ident, |$sim:ident, $node:ident, $pattern:pat_param| $parameters:expr) => {
-        export!($name, |$sim, $node, out| match $sim.runtime.node($node)?.action {
-            $pattern => out.cast().write($parameters),
-            _ => Err(Status::INVALID_VALUE),
-        });
-    };
+fn of_event(action: fn(Event) -> Action, event: Event) -> Result<Content> {
+    ensure(event != Event::NULL)?;
+    Ok(action(event).into())
 }
 
-fn install_setters() {
-    export_node!(
-        [hipGraphAddKernelNode, hipGraphKernelNodeSetParams, hipGraphExecKernelNodeSetParams],
-        |sim, given| launching(sim, given)?
-    );
+fn install_copies() {
     export_node!(
         [hipGraphAddMemcpyNode, hipGraphMemcpyNodeSetParams, hipGraphExecMemcpyNodeSetParams],
-        |sim, given| copying(copy::from_3d_parameters(sim, given))?
-    );
-    export_node!(
-        [hipGraphAddMemcpyNode1D, hipGraphMemcpyNodeSetParams1D, hipGraphExecMemcpyNodeSetParams1D],
-        |sim, to, from, size, kind| copying(copy::linear(sim, to, from, size, kind))?
+        |sim, given| copy::from_3d_parameters(sim, given).map(Content::from)
     );
     export_node!(
         [hipGraphAddMemcpyNodeToSymbol, hipGraphMemcpyNodeSetParamsToSymbol, hipGraphExecMemcpyNodeSetParamsToSymbol],
-        |sim, symbol, from, size, offset, kind| copying(copy::to_symbol(sim, (symbol, size, offset), from, kind))?
+        |sim, symbol, from, size, offset, kind| copying_to_symbol(sim, (symbol, size, offset), from, kind)
     );
     export_node!(
         [
@@ -187,93 +255,84 @@ fn install_setters() {
             hipGraphMemcpyNodeSetParamsFromSymbol,
             hipGraphExecMemcpyNodeSetParamsFromSymbol
         ],
-        |sim, to, symbol, size, offset, kind| copying(copy::from_symbol(sim, to, (symbol, size, offset), kind))?
+        |sim, to, symbol, size, offset, kind| copying_from_symbol(sim, to, (symbol, size, offset), kind)
     );
-    export_node!(
-        [hipGraphAddMemsetNode, hipGraphMemsetNodeSetParams, hipGraphExecMemsetNodeSetParams],
-        |sim, given| filling(given)?
-    );
-    export_node!([hipGraphAddHostNode, hipGraphHostNodeSetParams, hipGraphExecHostNodeSetParams], |sim, given| {
-        calling(given)?
-    });
-    export_node!(
-        [hipGraphAddEventRecordNode, hipGraphEventRecordNodeSetEvent, hipGraphExecEventRecordNodeSetEvent],
-        |sim, event| Action::Record(event)
-    );
-    export_node!(
-        [hipGraphAddEventWaitNode, hipGraphEventWaitNodeSetEvent, hipGraphExecEventWaitNodeSetEvent],
-        |sim, event| Action::Wait(event)
-    );
-    export_node!([hipGraphAddNode, hipGraphNodeSetParams, hipGraphExecNodeSetParams], |sim, given| of_any_type(
-        sim, given
-    )?);
 
-    export!(hipGraphAddEmptyNode, |sim, out, graph, after, count| add(sim, (out, graph, after, count), Action::Empty));
-    export!(hipGraphAddChildGraphNode, |sim, out, graph, after, count, child| {
-        add(sim, (out, graph, after, count), Action::Child(child))
+    export!(hipGraphAddMemcpyNode1D, |sim, out, graph, after, count, to, from, size, kind| {
+        add(sim, (out, graph, after, count), || copying_bytes(sim, to, from, size, kind))
     });
-    export!(hipGraphExecChildGraphNodeSetParams, |sim, executable, node, child| {
-        set(sim, instance_of(sim, executable, node)?, Action::Child(child))
+    export!(hipGraphMemcpyNodeSetParams1D, |sim, node, to, from, size, kind| {
+        ensure(to.address() != from.address())?;
+        set(sim, node, copying_bytes(sim, to, from, size, kind)?)
     });
-    export!(hipGraphAddMemAllocNode, |sim, out, graph, after, count, given| {
-        add(sim, (out, graph, after, count), allocating(sim, given)?)
+    export!(hipGraphExecMemcpyNodeSetParams1D, |sim, executable, node, to, from, size, kind| {
+        ensure(to.address() != from.address() && kind.is_valid())?;
+        instance::set_node(sim, executable, node, copying_bytes(sim, to, from, size, kind)?)
     });
-    export!(hipGraphAddMemFreeNode | hipDrvGraphAddMemFreeNode, |sim, out, graph, after, count, pointer| {
-        add(sim, (out, graph, after, count), freeing(sim, pointer.address())?)
-    });
-    export!(hipDrvGraphAddMemcpyNode, |sim, out, graph, after, count, given, _| {
-        add(sim, (out, graph, after, count), copying(copy::from_driver_3d(sim, given))?)
-    });
-    export!(hipDrvGraphAddMemsetNode, |sim, out, graph, after, count, given, _| {
-        add(sim, (out, graph, after, count), filling(given)?)
-    });
-    export!(hipGraphNodeSetEnabled, |sim, executable, node, enabled| {
-        sim.runtime.set_enabled(instance_of(sim, executable, node)?, enabled != 0)
-    });
-}
 
-fn install_getters() {
-    export!(hipGraphNodeGetType, |sim, node, out| out.write(type_of(&sim.runtime.node(node)?.action)));
-    export!(hipGraphNodeGetEnabled, |sim, executable, node, out| {
-        out.write(sim.runtime.node(instance_of(sim, executable, node)?)?.enabled.into())
+    export!(hipDrvGraphAddMemcpyNode, |sim, out, graph, after, count, given, context| {
+        ensure(context != Ctx::NULL)?;
+        add(sim, (out, graph, after, count), || Ok(copy::from_driver_3d(sim, given)?.into()))
     });
-    export_getter!(hipGraphKernelNodeGetParams, |sim, node, Action::Work(Work::Launch(launch))| kernel_parameters(
-        sim, node, &launch
-    )?);
-    export_getter!(hipGraphMemcpyNodeGetParams, |sim, node, Action::Work(Work::Copy(copy))| copy_parameters(&copy));
-    export_getter!(hipGraphMemsetNodeGetParams, |sim, node, Action::Work(Work::Fill(fill))| MemsetParams {
-        dst: fill.to.address as *mut c_void,
-        element_size: fill.element as u32,
-        height: fill.shape.height as usize,
-        pitch: fill.to.pitch as usize,
-        value: fill.value as u32,
-        width: fill.shape.width as usize / fill.element,
-    });
-    export_getter!(hipGraphHostNodeGetParams, |sim, node, Action::Work(Work::Callback(callback))| callback.tag);
-    export_getter!(hipGraphEventRecordNodeGetEvent, |sim, node, Action::Record(event)| event);
-    export_getter!(hipGraphEventWaitNodeGetEvent, |sim, node, Action::Wait(event)| event);
-    export_getter!(hipGraphMemFreeNodeGetParams, |sim, node, Action::Free { start }| start);
-    export_getter!(hipGraphMemAllocNodeGetParams, |sim, node, Action::Allocate { start, size }| {
-        let location = MemLocation { kind: 1, id: sim.runtime.find(start).ok_or(Status::INVALID_VALUE)?.device as i32 };
-        let null = std::ptr::null_mut();
-        MemAllocNodeParams {
-            pool_props: MemPoolProps {
-                alloc_type: 1,
-                handle_types: 0,
-                location,
-                win32_security_attributes: null,
-                max_size: 0,
-                reserved: [0; 56],
-            },
-            access_descs: null,
-            access_desc_count: 0,
-            bytesize: size as usize,
-            dptr: start as *mut c_void,
-        }
+    export!(hipDrvGraphMemcpyNodeSetParams, |sim, node, given| set(
+        sim,
+        node,
+        copy::from_driver_3d(sim, given)?.into()
+    ));
+    export!(hipDrvGraphExecMemcpyNodeSetParams, |sim, executable, node, given, _| {
+        instance::set_node(sim, executable, node, copy::from_driver_3d(sim, given)?.into())
     });
 }
 
 pub fn install() {
-    install_setters();
-    install_getters();
+    install_copies();
+    export_node!(
+        [hipGraphAddKernelNode, hipGraphKernelNodeSetParams, hipGraphExecKernelNodeSetParams],
+        |sim, given| launching(sim, given)
+    );
+    export_node!(
+        [hipGraphAddMemsetNode, hipGraphMemsetNodeSetParams, hipGraphExecMemsetNodeSetParams],
+        |sim, given| filling(sim, given.read()?)
+    );
+    export_node!([hipGraphAddHostNode, hipGraphHostNodeSetParams, hipGraphExecHostNodeSetParams], |sim, given| {
+        calling(given)
+    });
+    export_node!(
+        [hipGraphAddEventRecordNode, hipGraphEventRecordNodeSetEvent, hipGraphExecEventRecordNodeSetEvent],
+        |sim, event| of_event(Action::Record, event)
+    );
+    export_node!(
+        [hipGraphAddEventWaitNode, hipGraphEventWaitNodeSetEvent, hipGraphExecEventWaitNodeSetEvent],
+        |sim, event| of_event(Action::Wait, event)
+    );
+
+    export!(hipGraphAddNode, |sim, out, graph, after, count, given| {
+        add(sim, (out, graph, after, count), || of_any_type(sim, given))
+    });
+    export!(hipGraphNodeSetParams, |sim, node, given| set(sim, node, changed_to_any_type(sim, given)?));
+    export!(hipGraphExecNodeSetParams, |sim, executable, node, given| {
+        instance::set_node(sim, executable, node, changed_to_any_type(sim, given)?)
+    });
+    export!(hipGraphAddEmptyNode, |sim, out, graph, after, count| {
+        add(sim, (out, graph, after, count), || Ok(Action::Empty.into()))
+    });
+    export!(hipGraphAddChildGraphNode, |sim, out, graph, after, count, child| {
+        add(sim, (out, graph, after, count), || Ok(Action::Child(child).into()))
+    });
+    export!(hipGraphExecChildGraphNodeSetParams, |sim, executable, node, child| {
+        instance::set_node(sim, executable, node, Action::Child(child).into())
+    });
+    export!(hipGraphAddMemAllocNode, |sim, out, graph, after, count, given| {
+        add(sim, (out, graph, after, count), || allocating(sim, given))
+    });
+    export!(hipGraphAddMemFreeNode | hipDrvGraphAddMemFreeNode, |sim, out, graph, after, count, pointer| {
+        ensure(after.is_null() == (count == 0))?;
+        add(sim, (out, graph, after, count), || freeing(sim, pointer.address()))
+    });
+    export!(hipDrvGraphAddMemsetNode, |sim, out, graph, after, count, given, _| {
+        add(sim, (out, graph, after, count), || filling(sim, fill::read_driver_parameters(given)?))
+    });
+    export!(hipDrvGraphExecMemsetNodeSetParams, |sim, executable, node, given, _| {
+        instance::set_node(sim, executable, node, filling(sim, fill::read_driver_parameters(given)?)?)
+    });
 }

@@ -1,4 +1,4 @@
-//! Stream-ordered allocation, and the pools that it draws on.
+//! Stream-ordered allocation, its pools, and the gauges of graph memory.
 
 use std::ffi::c_void;
 
@@ -6,12 +6,13 @@ use rustc_hash::FxHashMap;
 
 use super::boundary::{Ptr, ensure, export};
 use super::process::books;
-use super::virtual_memory::Access;
+use super::virtual_memory::{ALLOCATION_PINNED, Access, access_flags};
 use super::{Result, Simulator, major};
-use crate::hip::{MemPool, Status, Stream};
-use crate::sim::runtime::AllocationKind;
+use crate::hip::{MemPool, MemPoolProps, Status, Stream};
+use crate::sim::machine::Permission;
+use crate::sim::runtime::{Pool, Usage};
 
-// `hipMemPoolAttr`. The first three are switches for reuse, which are only kept.
+// `hipMemPoolAttr`. The first three are switches for reuse.
 const LAST_SWITCH: u32 = 3;
 const RELEASE_THRESHOLD: u32 = 4;
 const RESERVED_NOW: u32 = 5;
@@ -19,119 +20,131 @@ const RESERVED_HIGH: u32 = 6;
 const USED_NOW: u32 = 7;
 const USED_HIGH: u32 = 8;
 
-const READ_WRITE: u32 = 3;
+/// The pool attribute that each `hipGraphMemAttributeType` stands for.
+const GRAPH_ATTRIBUTES: [u32; 4] = [USED_NOW, USED_HIGH, RESERVED_NOW, RESERVED_HIGH];
 
+/// The pools of each device.
 #[derive(Default)]
 pub struct Pools {
-    by_handle: FxHashMap<MemPool, Pool>,
     default: FxHashMap<u32, MemPool>,
     current: FxHashMap<u32, MemPool>,
 }
 
-struct Pool {
-    device: u32,
-    switches: [i32; LAST_SWITCH as usize],
-    release_threshold: u64,
-    /// An upper bound on the bytes in use: `hipFree` and a reset do not lower it.
-    used: u64,
-    most_used: u64,
-    /// A bit for each device that has been given access.
-    reachable_from: u64,
-}
-
 impl Pools {
-    fn create(&mut self, sim: &Simulator, device: u32) -> MemPool {
-        let handle = MemPool(sim.runtime.new_handle());
-        let reachable_from = 1 << device;
-        let pool = Pool { device, switches: [1; 3], release_threshold: 0, used: 0, most_used: 0, reachable_from };
-        self.by_handle.insert(handle, pool);
-        handle
+    fn default_of(&mut self, sim: &Simulator, device: u32) -> Result<MemPool> {
+        if let Some(pool) = self.default.get(&device) {
+            return Ok(*pool);
+        }
+        let pool = sim.runtime.create_pool(device, u64::MAX)?;
+        self.default.insert(device, pool);
+        Ok(pool)
     }
 
-    fn default_of(&mut self, sim: &Simulator, device: u32) -> MemPool {
-        let pool = self.default.get(&device).copied().unwrap_or_else(|| self.create(sim, device));
-        *self.default.entry(device).or_insert(pool)
-    }
-
-    fn current_of(&mut self, sim: &Simulator, device: u32) -> MemPool {
-        self.current.get(&device).copied().unwrap_or_else(|| self.default_of(sim, device))
-    }
-
-    fn get(&mut self, pool: MemPool) -> Result<&mut Pool> {
-        self.by_handle.get_mut(&pool).ok_or(Status::INVALID_VALUE)
+    fn current_of(&mut self, sim: &Simulator, device: u32) -> Result<MemPool> {
+        self.current.get(&device).copied().map_or_else(|| self.default_of(sim, device), Ok)
     }
 }
 
-fn used(sim: &Simulator, pool: MemPool) -> u64 {
-    sim.runtime.allocations().iter().filter(|a| a.kind == AllocationKind::Pool(pool)).map(|a| a.size).sum()
+/// The device whose memory `properties` ask for.
+pub fn device_of(sim: &Simulator, properties: &MemPoolProps) -> Result<u32> {
+    ensure(properties.alloc_type == ALLOCATION_PINNED)?;
+    sim.located(properties.location)
+}
+
+/// The stream and its device. These functions have their own code for a stream that is gone.
+fn resolve(sim: &Simulator, stream: Stream) -> Result<(Stream, u32)> {
+    let stream = sim.stream(stream)?;
+    Ok((stream, sim.runtime.stream_info(stream).or(Err(Status::INVALID_HANDLE))?.device))
 }
 
 fn allocate(sim: &Simulator, out: Ptr<*mut c_void>, size: usize, pool: Option<MemPool>, stream: Stream) -> Result {
     out.write_address(0)?;
-    let stream = sim.stream(stream)?;
-    let device = sim.runtime.stream_info(stream)?.device;
-    let pool = pool.unwrap_or_else(|| books().pools.current_of(sim, device));
-    books().pools.get(pool)?;
-    if size > 0 {
-        out.write_address(sim.runtime.allocate_async(stream, size as u64, pool)?)?;
-        let mut books = books();
-        let pool = books.pools.get(pool)?;
-        pool.used += size as u64;
-        pool.most_used = pool.most_used.max(pool.used);
+    ensure(pool != Some(MemPool::NULL))?;
+    let (stream, device) = resolve(sim, stream)?;
+    if size == 0 {
+        return Ok(());
     }
-    Ok(())
+    let pool = pool.map_or_else(|| books().pools.current_of(sim, device), Ok)?;
+    out.write_address(sim.runtime.allocate_async(stream, size as u64, pool)?)
 }
 
 fn free(sim: &Simulator, pointer: Ptr<c_void>, stream: Stream) -> Result {
     if pointer.is_null() {
         return ensure(major() >= 7);
     }
-    let found = sim.runtime.find(pointer.address()).ok_or(Status::INVALID_VALUE)?;
-    sim.runtime.free_async(sim.stream(stream)?, pointer.address())?;
-    if let AllocationKind::Pool(pool) = found.kind
-        && let Ok(pool) = books().pools.get(pool)
-    {
-        pool.used = pool.used.saturating_sub(found.size);
-    }
-    Ok(())
+    sim.runtime.free_async(resolve(sim, stream)?.0, pointer.address())
 }
 
-fn attribute(sim: &Simulator, handle: MemPool, which: u32, out: Ptr<c_void>) -> Result {
-    let mut books = books();
-    let pool = books.pools.get(handle)?;
-    pool.used = used(sim, handle);
+fn gauge(usage: &Usage, which: u32) -> Result<u64> {
     match which {
-        1..=LAST_SWITCH => out.cast().write(pool.switches[which as usize - 1]),
-        RELEASE_THRESHOLD => out.cast().write(pool.release_threshold),
-        RESERVED_NOW | USED_NOW => out.cast().write(pool.used),
-        RESERVED_HIGH | USED_HIGH => out.cast().write(pool.most_used),
+        RESERVED_NOW => Ok(usage.reserved.current),
+        RESERVED_HIGH => Ok(usage.reserved.highest),
+        USED_NOW => Ok(usage.used.current),
+        USED_HIGH => Ok(usage.used.highest),
         _ => Err(Status::INVALID_VALUE),
     }
 }
 
-fn set_attribute(handle: MemPool, which: u32, value: Ptr<c_void>) -> Result {
-    let mut books = books();
-    let pool = books.pools.get(handle)?;
-    match which {
-        1..=LAST_SWITCH => pool.switches[which as usize - 1] = value.cast().read()?,
-        RELEASE_THRESHOLD => pool.release_threshold = value.cast().read()?,
-        RESERVED_HIGH | USED_HIGH if value.cast::<u64>().read()? == 0 => pool.most_used = 0,
+fn reset_gauge(usage: &mut Usage, which: u32, value: Ptr<c_void>) -> Result {
+    let gauge = match which {
+        RESERVED_HIGH => &mut usage.reserved,
+        USED_HIGH => &mut usage.used,
         _ => return Err(Status::INVALID_VALUE),
+    };
+    ensure(value.cast::<u64>().read()? == 0)?;
+    gauge.highest = 0;
+    Ok(())
+}
+
+fn attribute(pool: &Pool, which: u32, out: Ptr<c_void>) -> Result {
+    match which {
+        1..=LAST_SWITCH => out.cast().write(pool.switches[which as usize - 1]),
+        RELEASE_THRESHOLD => out.cast().write(pool.release_threshold),
+        _ => out.cast().write(gauge(&pool.usage, which)?),
+    }
+}
+
+fn set_attribute(pool: &mut Pool, which: u32, value: Ptr<c_void>) -> Result {
+    match which {
+        1..=LAST_SWITCH => pool.switches[which as usize - 1] = value.cast::<i32>().read()? & 1,
+        RELEASE_THRESHOLD => pool.release_threshold = value.cast().read()?,
+        _ => reset_gauge(&mut pool.usage, which, value)?,
     }
     Ok(())
 }
 
-/// The simulator grants access by device, so access to a pool opens all of its device's memory.
-fn set_access(sim: &Simulator, handle: MemPool, accesses: Ptr<Access>, count: usize) -> Result {
-    let mut books = books();
-    let pool = books.pools.get(handle)?;
-    for Access { location, flags } in accesses.read_all(count)? {
-        let device = sim.device(location.id)?;
-        pool.reachable_from = pool.reachable_from & !(1 << device) | u64::from(flags != 0) << device;
-        if device != pool.device && flags != 0 {
-            sim.runtime.set_peer_access(device, pool.device, true)?;
+fn graph_attribute(which: u32) -> Result<u32> {
+    GRAPH_ATTRIBUTES.get(which as usize).copied().ok_or(Status::INVALID_VALUE)
+}
+
+fn set_access(sim: &Simulator, pool: MemPool, accesses: Ptr<Access>, count: usize) -> Result {
+    ensure(pool != MemPool::NULL && !accesses.is_null())?;
+    if count > sim.runtime.devices() as usize {
+        return Err(Status::INVALID_DEVICE);
+    }
+    for access in accesses.read_all(count)? {
+        sim.device(access.location.id)?;
+        let device = sim.located(access.location)?;
+        // ROCm cannot take access away.
+        match access.permission()? {
+            Permission::None => return Err(Status::INVALID_DEVICE),
+            permission => sim.runtime.share_pool(pool, device, permission)?,
         }
     }
+    Ok(())
+}
+
+fn create(sim: &Simulator, properties: MemPoolProps) -> Result<MemPool> {
+    let limit = if properties.max_size == 0 { u64::MAX } else { properties.max_size as u64 };
+    sim.runtime.create_pool(device_of(sim, &properties)?, limit)
+}
+
+fn make_current(sim: &Simulator, device: i32, pool: MemPool) -> Result {
+    let device = sim.device(device).or(Err(Status::INVALID_VALUE))?;
+    if sim.runtime.with_pool(pool, |pool| pool.device)? != device {
+        return Err(Status::INVALID_DEVICE);
+    }
+    books().pools.current.insert(device, pool);
     Ok(())
 }
 
@@ -140,31 +153,43 @@ pub fn install() {
     export!(hipMallocFromPoolAsync, |sim, out, size, pool, stream| allocate(sim, out, size, Some(pool), stream));
     export!(hipFreeAsync, free);
 
-    export!(hipDeviceGetDefaultMemPool, |sim, out, device| out
-        .write(books().pools.default_of(sim, sim.device(device)?)));
-    export!(hipDeviceGetMemPool, |sim, out, device| out.write(books().pools.current_of(sim, sim.device(device)?)));
-    export!(hipDeviceSetMemPool, |sim, device, pool| {
-        let (device, mut books) = (sim.device(device)?, books());
-        ensure(books.pools.get(pool)?.device == device)?;
-        books.pools.current.insert(device, pool);
-        Ok(())
+    export!(hipDeviceGetDefaultMemPool, |sim, out, device| {
+        out.required()?.write(books().pools.default_of(sim, sim.device(device)?)?)
     });
-    export!(hipMemPoolCreate, |sim, out, properties| {
-        let device = sim.device(properties.read()?.location.id).or(Err(Status::INVALID_VALUE))?;
-        out.required()?.write(books().pools.create(sim, device))
+    export!(hipDeviceGetMemPool, |sim, out, device| {
+        let device = sim.device(device).or(Err(Status::INVALID_VALUE))?;
+        out.write(books().pools.current_of(sim, device)?)
     });
-    export!(hipMemPoolDestroy, |_, pool| {
+    export!(hipDeviceSetMemPool, make_current);
+    export!(hipMemPoolCreate, |sim, out, properties| out.required()?.write(create(sim, properties.read()?)?));
+    export!(hipMemPoolDestroy, |sim, pool| {
         let pools = &mut books().pools;
-        ensure(!pools.default.values().any(|default| *default == pool) && pools.by_handle.remove(&pool).is_some())?;
+        ensure(!pools.default.values().any(|default| *default == pool))?;
         pools.current.retain(|_, current| *current != pool);
-        Ok(())
+        sim.runtime.destroy_pool(pool)
     });
-    export!(hipMemPoolTrimTo, |_, pool, _| books().pools.get(pool).map(drop));
-    export!(hipMemPoolGetAttribute, attribute);
-    export!(hipMemPoolSetAttribute, |_, pool, which, value| set_attribute(pool, which, value));
+    export!(hipMemPoolTrimTo, |sim, pool, kept| sim.runtime.trim_pool(pool, kept as u64));
+    export!(hipMemPoolGetAttribute, |sim, pool, which, out| {
+        sim.runtime.with_pool(pool, |pool| attribute(pool, which, out))?
+    });
+    export!(hipMemPoolSetAttribute, |sim, pool, which, value| {
+        sim.runtime.with_pool(pool, |pool| set_attribute(pool, which, value))?
+    });
     export!(hipMemPoolSetAccess, |sim, pool, accesses, count| set_access(sim, pool, accesses.cast(), count));
     export!(hipMemPoolGetAccess, |sim, out, pool, location| {
-        let device = sim.device(location.read()?.id)?;
-        out.write(if books().pools.get(pool)?.reachable_from >> device & 1 == 1 { READ_WRITE } else { 0 })
+        let device = sim.located(location.read()?)?;
+        out.write(access_flags(sim.runtime.with_pool(pool, |pool| pool.permission(device))?))
+    });
+
+    export!(hipDeviceGetGraphMemAttribute, |sim, device, which, out| {
+        let usage = sim.runtime.with_graph_memory(sim.device(device)?, |usage| *usage)?;
+        out.cast().write(gauge(&usage, graph_attribute(which)?)?)
+    });
+    export!(hipDeviceSetGraphMemAttribute, |sim, device, which, value| {
+        sim.runtime
+            .with_graph_memory(sim.device(device)?, |usage| reset_gauge(usage, graph_attribute(which)?, value))?
+    });
+    export!(hipDeviceGraphMemTrim, |sim, device| {
+        sim.runtime.with_graph_memory(sim.device(device)?, |usage| usage.reserved.current = usage.used.current)
     });
 }

@@ -5,10 +5,12 @@ use std::mem::ManuallyDrop;
 // Unlike those of `parking_lot`, these locks can be released in the child of a `fork`.
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use rustc_hash::FxHashMap;
+
 use super::boundary::contain;
 use super::settings::Settings;
-use super::{Result, Simulator, device, graph, module, output, pointer, pool, thread};
-use crate::hip::Status;
+use super::{Result, Simulator, device, instance, module, node_query, output, pointer, pool, thread, user_object};
+use crate::hip::{GraphNode, Status, Stream};
 use crate::sim::runtime::{Paused, Runtime};
 
 static SIMULATOR: OnceLock<Option<Simulator>> = OnceLock::new();
@@ -20,7 +22,11 @@ pub struct Books {
     pub devices: device::Preferences,
     pub advice: pointer::Advice,
     pub pools: pool::Pools,
-    pub graphs: graph::Instances,
+    pub instances: instance::Instances,
+    pub arguments: FxHashMap<GraphNode, node_query::Arguments>,
+    pub user_objects: user_object::UserObjects,
+    /// The compute units that streams were created with.
+    pub unit_masks: FxHashMap<Stream, u32>,
 }
 
 pub fn books() -> MutexGuard<'static, Books> {

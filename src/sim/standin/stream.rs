@@ -3,12 +3,14 @@
 use std::ffi::c_void;
 
 use super::boundary::{Ptr, ensure, export, export_plain};
+use super::process::books;
 use super::properties::COMPUTE_UNITS;
 use super::{Result, Simulator, process, thread};
 use crate::hip::flags::*;
 use crate::hip::{BatchMemOp, CaptureStatus, Event, HostFn, Status, Stream, StreamCallback};
 use crate::sim::runtime::{Action, Callback, Condition, Fill, Place, Shape, StreamInfo, Work};
 
+const ALL_UNITS: u32 = (1 << COMPUTE_UNITS) - 1;
 const LEAST_PRIORITY: i32 = 1;
 const GREATEST_PRIORITY: i32 = -1;
 /// The flag with which recording or waiting in a capture makes a node of its own.
@@ -41,10 +43,12 @@ impl Simulator {
     }
 
     /// The stream to wait for or ask about. In ROCm handle 0 then takes in the blocking streams, and
-    /// `hipStreamLegacy` does not.
+    /// `hipStreamLegacy` does not. Waiting for any other stream spoils the captures that an allocation would.
     fn stream_to_await(&self, handle: Stream) -> Result<Stream> {
         if handle == Stream::NULL {
             self.runtime.join_blocking_streams(thread::device())?;
+        } else if handle != Stream::LEGACY {
+            self.forbid_strict_captures()?;
         }
         self.stream(handle)
     }
@@ -56,6 +60,18 @@ fn create(sim: &Simulator, out: Ptr<Stream>, flags: u32, priority: i32) -> Resul
     out.write(sim.runtime.create_stream(StreamInfo { device: thread::device(), blocking: flags == 0, priority })?)
 }
 
+/// The mask is only kept. One that names no compute unit stands for all.
+fn create_masked(sim: &Simulator, out: Ptr<Stream>, words: u32, mask: Ptr<u32>) -> Result {
+    out.required().or(Err(Status::INVALID_HANDLE))?;
+    ensure(words > 0)?;
+    let mask = mask.read()? & ALL_UNITS;
+    create(sim, out, 0, 0)?;
+    if mask != 0 {
+        books().unit_masks.insert(out.read()?, mask);
+    }
+    Ok(())
+}
+
 fn destroy(sim: &Simulator, stream: Stream) -> Result {
     if stream.is_null() || stream == Stream::PER_THREAD {
         return Err(Status::INVALID_HANDLE);
@@ -64,6 +80,7 @@ fn destroy(sim: &Simulator, stream: Stream) -> Result {
     if sim.runtime.capture_info(stream)?.status == CaptureStatus::NONE {
         let _ = sim.runtime.synchronize(stream);
     }
+    books().unit_masks.remove(&stream);
     sim.runtime.destroy_stream(stream)
 }
 
@@ -85,7 +102,7 @@ fn add_callback(sim: &Simulator, handle: Stream, function: StreamCallback, data:
     let (function, data) = (function.filter(|_| flags == 0).ok_or(Status::INVALID_VALUE)?, data.address());
     let stream = sim.stream(handle)?;
     if sim.runtime.capture_info(stream)?.status != CaptureStatus::NONE {
-        return Err(Status::STREAM_CAPTURE_UNSUPPORTED);
+        return sim.runtime.refuse_capturing(stream);
     }
     // SAFETY: the program asked for this call.
     let call = move |status| in_callback(|| unsafe { function(handle, status, data as *mut c_void) });
@@ -145,7 +162,7 @@ fn create_event(sim: &Simulator, out: Ptr<Event>, flags: u32) -> Result {
 fn capture_external(sim: &Simulator, stream: Stream, flags: u32, node: Action) -> Result<bool> {
     ensure(flags <= EXTERNAL)?;
     let wanted = flags == EXTERNAL && sim.runtime.capture_info(stream)?.status == CaptureStatus::ACTIVE;
-    if wanted { sim.runtime.capture(stream, node).map(|()| true) } else { Ok(false) }
+    if wanted { sim.runtime.capture(stream, node).map(|_| true) } else { Ok(false) }
 }
 
 fn record(sim: &Simulator, event: Event, stream: Stream, flags: u32) -> Result {
@@ -159,6 +176,7 @@ fn record(sim: &Simulator, event: Event, stream: Stream, flags: u32) -> Result {
 
 fn wait(sim: &Simulator, stream: Stream, event: Event, flags: u32) -> Result {
     let stream = sim.stream(stream)?;
+    sim.runtime.stream_info(stream).or(Err(Status::INVALID_HANDLE))?;
     if capture_external(sim, stream, flags, Action::Wait(event))? {
         Ok(())
     } else {
@@ -171,6 +189,7 @@ extern "C" fn device_of(stream: Stream) -> i32 {
 }
 
 fn flags_of(sim: &Simulator, stream: Stream) -> Result<u32> {
+    ensure(stream != Stream::NULL)?;
     Ok(if sim.stream_info(stream)?.blocking { 0 } else { STREAM_NON_BLOCKING })
 }
 
@@ -178,9 +197,7 @@ pub fn install() {
     export!(hipStreamCreate, |sim, out| create(sim, out, 0, 0));
     export!(hipStreamCreateWithFlags, |sim, out, flags| create(sim, out, flags, 0));
     export!(hipStreamCreateWithPriority, create);
-    export!(hipExtStreamCreateWithCUMask, |sim, out, words, mask| {
-        ensure(words > 0 && !mask.is_null()).and_then(|()| create(sim, out, 0, 0))
-    });
+    export!(hipExtStreamCreateWithCUMask, create_masked);
     export!(hipStreamDestroy, destroy);
 
     export!(hipDeviceGetStreamPriorityRange, |_, least, greatest| {
@@ -197,14 +214,16 @@ pub fn install() {
     export!(hipStreamGetId, |sim, stream, out| sim.stream_info(stream).and(out.write(sim.stream(stream)?.0 as u64)));
     export!(hipExtStreamGetCUMask, |sim, stream, words, mask| {
         ensure(words > 0).and(sim.stream_info(stream))?;
-        mask.write((1 << COMPUTE_UNITS) - 1)
+        mask.write(books().unit_masks.get(&stream).copied().unwrap_or(ALL_UNITS))
     });
     export_plain!(hipGetStreamDeviceId, device_of);
 
     export!(hipStreamSynchronize, |sim, stream| sim.runtime.synchronize(sim.stream_to_await(stream)?));
-    export!(hipStreamSynchronize_spt, |sim, stream| sim.runtime.synchronize(sim.stream(stream.or_per_thread())?));
+    export!(hipStreamSynchronize_spt, |sim, stream| sim
+        .runtime
+        .synchronize(sim.stream_to_await(stream.or_per_thread())?));
     export!(hipStreamQuery, |sim, stream| sim.runtime.query(sim.stream_to_await(stream)?));
-    export!(hipStreamQuery_spt, |sim, stream| sim.runtime.query(sim.stream(stream.or_per_thread())?));
+    export!(hipStreamQuery_spt, |sim, stream| sim.runtime.query(sim.stream_to_await(stream.or_per_thread())?));
 
     export!(hipStreamAddCallback, add_callback);
     export!(hipStreamAddCallback_spt, |sim, stream, function, data, flags| {
@@ -233,13 +252,21 @@ pub fn install() {
 
     export!(hipEventCreate, |sim, out| create_event(sim, out, 0));
     export!(hipEventCreateWithFlags, create_event);
-    export!(hipEventDestroy, |sim, event| sim.runtime.destroy_event(event));
+    export!(hipEventDestroy, |sim, event| {
+        let unknown = if event == Event::NULL { Status::INVALID_HANDLE } else { Status::CONTEXT_IS_DESTROYED };
+        sim.runtime.destroy_event(event).or(Err(unknown))
+    });
     export!(hipEventRecord, |sim, event, stream| record(sim, event, stream, 0));
     export!(hipEventRecord_spt, |sim, event, stream| record(sim, event, stream.or_per_thread(), 0));
     export!(hipEventRecordWithFlags, record);
     export!(hipStreamWaitEvent, wait);
     export!(hipStreamWaitEvent_spt, |sim, stream, event, flags| wait(sim, stream.or_per_thread(), event, flags));
-    export!(hipEventSynchronize, |sim, event| sim.runtime.synchronize_event(event));
+    export!(hipEventSynchronize, |sim, event| {
+        if sim.runtime.is_on_created_stream(event)? {
+            sim.forbid_strict_captures()?;
+        }
+        sim.runtime.synchronize_event(event)
+    });
     export!(hipEventQuery, |sim, event| sim.runtime.query_event(event));
     export!(hipEventElapsedTime, |sim, out, start, stop| out.required()?.write(sim.runtime.elapsed(start, stop)?));
 }

@@ -5,10 +5,12 @@ use std::ffi::{CString, c_char, c_void};
 use std::sync::Once;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use libloading::os::unix::Library;
+
 use super::boundary::{self, Ptr, ensure, export};
 use super::{
-    Result, context, copy, device, fill, graph, launch, major, memory, module, node, occupancy, output, pointer, pool,
-    properties, stream, version, virtual_memory,
+    Result, capture, context, copy, device, fill, graph, instance, launch, major, memory, module, node, node_query,
+    occupancy, output, pointer, pool, properties, stream, user_object, version, virtual_memory,
 };
 use crate::hip::{Call, REGISTER_TABLE, RegisterTableFn, Status, Table};
 
@@ -80,20 +82,24 @@ fn fill_slots() {
         set(call, (refusals as *const c_void).wrapping_byte_add(REFUSAL_BYTES * call as usize));
     }
     boundary::install();
+    capture::install();
     context::install();
     copy::install();
     device::install();
     fill::install();
     graph::install();
+    instance::install();
     launch::install();
     memory::install();
     module::install();
     node::install();
+    node_query::install();
     occupancy::install();
     pointer::install();
     pool::install();
     properties::install();
     stream::install();
+    user_object::install();
     virtual_memory::install();
 
     export!(hipGetProcAddress, |_, name, out, version, flags, found| look_up(name, out, version, flags, found));
@@ -143,10 +149,22 @@ const PER_THREAD_FORM: u64 = 2;
 fn look_up(name: Ptr<c_char>, out: Ptr<*mut c_void>, version: i32, flags: u64, found: Ptr<u32>) -> Result {
     let name = name.text()?;
     ensure(!name.is_empty() && flags <= PER_THREAD_FORM)?;
-    let form = |suffix: &str| Call::from_export(&CString::new(format!("{name}{suffix}")).ok()?);
-    let call = form("R0600").filter(|_| version >= 600);
-    let call = call.or_else(|| form("_spt").filter(|_| flags == PER_THREAD_FORM)).or_else(|| form(""));
-    out.write(call.map_or(std::ptr::null(), export).cast_mut())?;
-    found.offer(call.is_none().into());
-    ensure(call.is_some())
+    let form = |suffix: &str| exported_address(&format!("{name}{suffix}"));
+    let address = (version >= 600).then(|| form("R0600")).flatten();
+    let address = address.or_else(|| (flags == PER_THREAD_FORM).then(|| form("_spt")).flatten());
+    let address = address.or_else(|| form(""));
+    out.write(address.unwrap_or_default())?;
+    found.offer(address.is_none().into());
+    ensure(address.is_some())
+}
+
+/// The address of one of HIP's functions in the loaded stand-in, found through the loader as ROCm finds its own.
+fn exported_address(name: &str) -> Option<*mut c_void> {
+    let name = CString::new(name).ok()?;
+    Call::from_export(&name)?;
+    // SAFETY: the library is loaded already, and is never unloaded. Only an address is taken.
+    unsafe {
+        let library = Library::open(Some(format!("libamdhip64.so.{}", major())), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+        library.ok()?.get::<*mut c_void>(name.as_bytes_with_nul()).ok().map(|address| *address)
+    }
 }

@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_void};
 
 use half::f16;
 
-use super::output;
+use super::{hiprtc, output};
 use crate::hip::Status;
 
 const HIPRTC_ERROR_INTERNAL_ERROR: i32 = 11;
@@ -27,6 +27,11 @@ extern "C" fn returns<const VALUE: i32>() -> i64 {
 
 /// The function behind `name`. That is asked for once, at the first call, which is the moment to name a refusal.
 pub fn function(name: &CStr) -> *const c_void {
+    if name.to_bytes().starts_with(b"hiprtc")
+        && let Some(real) = hiprtc::function(name)
+    {
+        return real;
+    }
     let name = name.to_string_lossy();
     match &*name {
         "__gnu_h2f_ieee" => half_to_float as _,
@@ -35,13 +40,13 @@ pub fn function(name: &CStr) -> *const c_void {
         "hiprtcGetErrorString" | "hipGetCmdName" | "amd_dbgapi_get_build_name" | "amd_dbgapi_get_git_hash" => {
             describe as _
         }
+        _ if name.starts_with("hiprtc") => {
+            output::fail_run(format!("{name} needs ROCm's libhiprtc, which was not found; set ROCM_PATH"));
+            returns::<HIPRTC_ERROR_INTERNAL_ERROR> as _
+        }
         _ => {
             let _ = output::unsupported(&name);
-            if name.starts_with("hiprtc") {
-                returns::<HIPRTC_ERROR_INTERNAL_ERROR> as _
-            } else {
-                returns::<{ Status::NOT_SUPPORTED.0 }> as _
-            }
+            returns::<{ Status::NOT_SUPPORTED.0 }> as _
         }
     }
 }
