@@ -132,6 +132,9 @@ impl CodeAddress {
 #[cfg(test)]
 mod tests {
     use std::hint::black_box;
+    use std::process::Command;
+    use std::sync::Barrier;
+    use std::{fs, thread};
 
     use super::*;
 
@@ -162,6 +165,31 @@ mod tests {
     #[test]
     fn a_frame_that_the_unwinder_cannot_reach_is_still_the_caller() {
         assert_eq!(Stack::capture_from(0x1234), Stack::caller(0x1234));
+    }
+
+    #[test]
+    fn a_stack_is_captured_and_named_while_another_thread_holds_the_loader_s_lock() {
+        static MEETING: Barrier = Barrier::new(2);
+        extern "C" fn constructor() {
+            MEETING.wait();
+            MEETING.wait();
+        }
+        let folder = tempfile::tempdir().unwrap();
+        let address = constructor as *const () as usize;
+        let source = format!("__attribute__((constructor)) void start(void) {{ ((void (*)(void)){address:#x})(); }}");
+        fs::write(folder.path().join("slow.c"), source).unwrap();
+        let mut compiler = Command::new("cc");
+        assert!(
+            compiler.args(["-shared", "-fPIC", "slow.c", "-oslow.so"]).current_dir(&folder).status().unwrap().success()
+        );
+
+        // SAFETY: the library is the one above.
+        let loading = thread::spawn(move || unsafe { libloading::Library::new(folder.path().join("slow.so")) }.is_ok());
+        MEETING.wait();
+        let calls = Stack::capture().calls();
+        MEETING.wait();
+        assert!(loading.join().unwrap());
+        assert!(calls.len() > 1);
     }
 
     #[test]
