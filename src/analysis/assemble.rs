@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use super::atomics::{Coverage, classify, sweep};
 use super::escape::may_hold_pointer;
-use super::program::{Expr, Group, Lead, Named, Program};
+use super::program::{Expr, Group, Named, Program, Provenance, Scope};
 use super::survey::{Survey, survey};
-use super::{ArgEffect, Cause, Disagreement, Effects, Metadata, PointerEffect, Reason};
+use super::{ArgEffect, Cause, Disagreement, Effects, Metadata, Obstacle, PointerEffect};
 use crate::code::{
     Access, Arg, ArgKind, Body, CodeObject, Fact, Image, Kernel, Source, Summary, SymbolKind, Usage, VariableUse,
 };
@@ -39,7 +39,7 @@ impl Effects {
                 };
                 atomics = classify(image, descriptor, found, coverage);
             }
-            (Body::Machine(_), None) => draft.give_up(Cause::whole(Reason::UnknownInstruction)),
+            (Body::Machine(_), None) => draft.give_up(Cause::whole(Obstacle::UnknownInstruction)),
         }
         Self { atomics, ..draft.finish() }
     }
@@ -72,21 +72,21 @@ fn usage_of(group: &Group) -> Usage {
 impl Draft<'_> {
     fn give_up(&mut self, cause: Cause) {
         self.source = Source::Assumed;
-        self.program.groups.push(Group::always(Lead::default(), Access::ReadWrite, cause));
+        self.program.groups.push(Group::always(Provenance::default(), Access::ReadWrite, cause));
     }
 
     fn take_summary(&mut self, summary: &Summary) {
         (self.source, self.metadata) = (summary.source, Metadata::Use);
         let Program { groups, escaping, volatile, .. } = &mut self.program;
-        let cause = || Cause::whole(Reason::NoOrigin);
+        let cause = || Cause::whole(Obstacle::NoOrigin);
         for pointer in &summary.pointers {
-            groups.push(Group::always(Lead::word(pointer.offset), pointer.usage.access(), cause()));
+            groups.push(Group::always(Provenance::word(pointer.offset), pointer.usage.access(), cause()));
             escaping.extend(pointer.usage.contains(Usage::ESCAPES).then_some(pointer.offset..pointer.offset + 8));
             volatile.extend(pointer.usage.contains(Usage::VOLATILE).then_some(pointer.offset));
         }
         for VariableUse { name, usage } in &summary.variables {
             groups.push(Group::always(
-                Lead { image: Some(Named::Name(name.clone())), ..Lead::default() },
+                Provenance { image: Some(Named::Name(name.clone())), ..Provenance::default() },
                 usage.access(),
                 cause(),
             ));
@@ -95,16 +95,22 @@ impl Draft<'_> {
         for (reason, access) in
             [(&summary.unknown_reads, Access::ReadOnly), (&summary.unknown_writes, Access::WriteOnly)]
         {
-            let cause = reason.clone().map(|reason| Cause::whole(Reason::Declared(reason)));
-            groups.extend(cause.map(|cause| Group::always(Lead { untraced: true, ..Lead::default() }, access, cause)));
+            let cause = reason.clone().map(|reason| Cause::whole(Obstacle::Declared(reason)));
+            groups.extend(
+                cause.map(|cause| Group::always(Provenance { untraced: true, ..Provenance::default() }, access, cause)),
+            );
         }
         groups.retain(|group| group.reads || group.writes);
     }
 
     fn name_variables(&mut self, image: &Image, escaping: &[u64]) {
-        let leads = self.program.groups.iter().flat_map(|group| group.leads.iter().map(|lead| (lead, usage_of(group))));
-        let accessed = leads.filter_map(|(lead, usage)| {
-            if let Some(Named::Address(address)) = lead.image { Some((address, usage)) } else { None }
+        let provenances = self
+            .program
+            .groups
+            .iter()
+            .flat_map(|group| group.provenances.iter().map(|provenance| (provenance, usage_of(group))));
+        let accessed = provenances.filter_map(|(provenance, usage)| {
+            if let Some(Named::Address(address)) = provenance.image { Some((address, usage)) } else { None }
         });
         let is_mutable = |address, exported| exported || !image.is_read_only(address);
         // A bounded access goes by its address, also where its origin is in doubt.
@@ -134,21 +140,24 @@ impl Draft<'_> {
         self.program
             .volatile
             .extend(holders().filter(|arg| arg.is_memory() && arg.is_volatile()).map(|arg| arg.offset));
-        // An address without an origin may be made from any argument, but the compiler has followed those it proves.
+        // An address without an origin may be made from any argument, even from one whose record says otherwise.
+        let all: Vec<_> = holders().map(bytes_of).collect();
         let unproved: Vec<_> = holders().filter(|arg| self.proof(arg).is_none()).map(bytes_of).collect();
         let (mut unknown, mut lost) = ([None, None], Access::None);
         for group in &mut self.program.groups {
-            if group.leads.contains(&Lead::default()) {
-                group.suspects.clone_from(&unproved);
+            if group.provenances.contains(&Provenance::default()) {
+                group.inputs.clone_from(&all);
                 lost = lost.union(Access::new(group.reads, group.writes));
             }
-            let Some(lead) = group.leads.iter().find(|lead| !lead.has_known_origin()) else { continue };
+            let Some(provenance) = group.provenances.iter().find(|provenance| !provenance.has_known_origin()) else {
+                continue;
+            };
             for (first, _) in unknown
                 .iter_mut()
                 .zip([group.reads, group.writes])
                 .filter(|(first, applies)| *applies && first.is_none())
             {
-                *first = Some(group.blame(lead));
+                *first = Some(group.blame(provenance));
             }
         }
         let words = self
@@ -167,14 +176,14 @@ impl Draft<'_> {
     }
 
     /// What the code does through each word of the arguments. One that escapes has the unknown accesses too.
-    fn word_usage(&self, suspects: &[Range<u32>], [unknown_reads, unknown_writes]: [bool; 2]) -> BTreeMap<u32, Usage> {
+    fn word_usage(&self, inputs: &[Range<u32>], [unknown_reads, unknown_writes]: [bool; 2]) -> BTreeMap<u32, Usage> {
         let program = &self.program;
         let mut words: BTreeMap<u32, Usage> = BTreeMap::new();
         let mut add = |offset, usage| *words.entry(offset).or_default() |= usage;
         for group in &program.groups {
-            for lead in &group.leads {
-                let members = program.aggregates.iter().filter(|_| lead.members).flat_map(words_in);
-                lead.words.iter().copied().chain(members).for_each(|offset| add(offset, usage_of(group)));
+            for provenance in &group.provenances {
+                let members = program.aggregates.iter().filter(|_| provenance.members).flat_map(words_in);
+                provenance.words.iter().copied().chain(members).for_each(|offset| add(offset, usage_of(group)));
             }
         }
         // A summary has already settled that.
@@ -186,7 +195,7 @@ impl Draft<'_> {
             .iter()
             .flat_map(|summary| &summary.pointers)
             .for_each(|pointer| add(pointer.offset, pointer.usage));
-        program.escaping.iter().chain(suspects).flat_map(words_in).for_each(|offset| add(offset, escaped));
+        program.escaping.iter().chain(inputs).flat_map(words_in).for_each(|offset| add(offset, escaped));
         program.volatile.iter().for_each(|&offset| add(offset, Usage::VOLATILE | Usage::READ | Usage::WRITE));
         words
     }
@@ -223,7 +232,8 @@ impl Draft<'_> {
             proof.access.writes() && (lost.writes() || !seen.writes()),
         );
         if unseen != Access::None {
-            self.program.groups.push(Group::always(Lead::word(arg.offset), unseen, Cause::whole(Reason::NoOrigin)));
+            let declared = Group::always(Provenance::word(arg.offset), unseen, Cause::whole(Obstacle::NoOrigin));
+            self.program.groups.push(Group { scope: Scope::Allocation, ..declared });
             let usage = pointers.pop().map_or(Usage::empty(), |pointer| pointer.usage) | unseen.into();
             pointers.push(PointerEffect { offset: arg.offset, usage });
         }
@@ -246,10 +256,10 @@ impl Draft<'_> {
         program.volatile.iter().for_each(|&offset| mark(offset..offset + 8));
         program.escaping.iter().cloned().for_each(&mut mark);
         for group in &program.groups {
-            group.suspects.iter().chain(&group.scaled).cloned().for_each(&mut mark);
-            for lead in &group.leads {
-                lead.words.iter().chain(&lead.subtracted).for_each(|&offset| mark(offset..offset + 8));
-                program.aggregates.iter().filter(|_| lead.members).cloned().for_each(&mut mark);
+            group.inputs.iter().cloned().for_each(&mut mark);
+            for provenance in &group.provenances {
+                provenance.words.iter().chain(&provenance.subtracted).for_each(|&offset| mark(offset..offset + 8));
+                program.aggregates.iter().filter(|_| provenance.members).cloned().for_each(&mut mark);
             }
         }
         mask

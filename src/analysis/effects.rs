@@ -74,12 +74,12 @@ pub struct Cause {
     /// The address and mnemonic of the instruction, in machine code.
     pub instruction: Option<(u64, String)>,
     /// What is wrong with it.
-    pub reason: Reason,
+    pub obstacle: Obstacle,
 }
 
 /// What keeps an access, or a whole kernel, from being understood.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Reason {
+pub enum Obstacle {
     /// The address was loaded from memory.
     LoadedPointer,
     /// The address does not derive from an argument or a variable.
@@ -102,7 +102,7 @@ pub enum Reason {
     Declared(String),
 }
 
-impl fmt::Display for Reason {
+impl fmt::Display for Obstacle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::LoadedPointer => f.write_str("the address is loaded from memory"),
@@ -120,13 +120,13 @@ impl fmt::Display for Reason {
 }
 
 impl Cause {
-    pub(super) fn at(address: u64, inst: &Inst, reason: Reason) -> Self {
-        Self { instruction: Some((address, inst.mnemonic.to_string())), reason }
+    pub(super) fn at(address: u64, inst: &Inst, obstacle: Obstacle) -> Self {
+        Self { instruction: Some((address, inst.mnemonic.to_string())), obstacle }
     }
 
     /// A cause that lies in no one instruction.
-    pub(super) fn whole(reason: Reason) -> Self {
-        Self { instruction: None, reason }
+    pub(super) fn whole(obstacle: Obstacle) -> Self {
+        Self { instruction: None, obstacle }
     }
 }
 
@@ -135,7 +135,7 @@ impl fmt::Display for Cause {
         if let Some((address, mnemonic)) = &self.instruction {
             write!(f, "`{mnemonic}` at {address:#x}: ")?;
         }
-        self.reason.fmt(f)
+        self.obstacle.fmt(f)
     }
 }
 

@@ -4,36 +4,23 @@ use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 
-use super::graph::{Base, Flags, Graph, Node, Op, Value};
+use super::graph::{Base, Flags, Graph, Node, Value};
 use super::origin::{Origins, Root};
-use super::program::Lead;
 use super::walk::{Leaks, Sink, Trace};
 use crate::code::{Arg, ArgKind, Kernel};
 
 /// What some values depend on, other than through the address of a load or the outcome of a comparison.
 #[derive(Default)]
-pub struct Ingredients {
+pub struct Dependencies {
     /// Byte offsets of dwords in the argument segment, sorted.
     dwords: Vec<u32>,
     /// Whether any word that an index can reach in the arguments may be among them.
     any_member: bool,
     pub image: Vec<u64>,
-    /// Values on the way that are multiplied or shifted, and look like parts of pointers.
-    pub scaled: Vec<Value>,
-    /// Whether a pointer on the way is followed through LDS.
-    through_shared: bool,
 }
 
-impl Ingredients {
-    /// Whether a pointer from LDS meets an argument other than those that `leads` consist of. Its value is not known at
-    /// launch, so nothing shows whether that argument leads it to another allocation.
-    pub fn moves_shared_pointer(&self, leads: &[Lead]) -> bool {
-        let plain = |lead: &Lead| lead.words.first().copied().filter(|&word| *lead == Lead::word(word));
-        let is_other = |dword: &u32| !leads.iter().filter_map(plain).any(|word| (word & !3..word + 8).contains(dword));
-        self.through_shared && (self.any_member || self.dwords.iter().any(is_other))
-    }
-
-    /// The bytes of the arguments that may hold a pointer among the ingredients. Half of a declared pointer counts, but
+impl Dependencies {
+    /// The bytes of the arguments that may hold a pointer among the dependencies. Half of a declared pointer counts, but
     /// a by-value word only as a whole.
     pub fn pointer_bytes(&self, kernel: &Kernel, indexable: &[Range<u32>]) -> Vec<Range<u32>> {
         let mut ranges: Vec<Range<u32>> = Vec::new();
@@ -66,7 +53,7 @@ pub fn indexable(kernel: &Kernel, all: bool) -> Vec<Range<u32>> {
 }
 
 /// What the kernel may store where it outlives the lane or reaches another.
-pub fn escaping(graph: &mut Graph, trace: &Trace, origins: &Origins<'_>) -> Ingredients {
+pub fn escaping(graph: &mut Graph, trace: &Trace, origins: &Origins<'_>) -> Dependencies {
     let stays_private = |sink| match sink {
         _ if trace.leaks.contains(Leaks::MEMORY) => false,
         Sink::Slot => true,
@@ -77,29 +64,21 @@ pub fn escaping(graph: &mut Graph, trace: &Trace, origins: &Origins<'_>) -> Ingr
         Sink::Shared(_) | Sink::Elsewhere => false,
     };
     let stored = trace.stored.iter().filter(|&&(_, sink)| !stays_private(sink)).map(|&(value, _)| value);
-    ingredients(graph, trace, origins, stored.collect())
+    dependencies(graph, trace, origins, stored.collect())
 }
 
-pub fn ingredients(graph: &mut Graph, trace: &Trace, origins: &Origins<'_>, mut open: Vec<Value>) -> Ingredients {
-    let mut found = Ingredients::default();
+pub fn dependencies(graph: &mut Graph, trace: &Trace, origins: &Origins<'_>, mut open: Vec<Value>) -> Dependencies {
+    let mut found = Dependencies::default();
     let (mut seen, mut stack_seen) = (FxHashSet::default(), [false; 2]);
     while let Some(value) = open.pop() {
         if !graph.has(value, Flags::TAINTED) || !seen.insert(value) {
             continue;
-        }
-        if let Some((stored, is_pointer)) = origins.stored_in_shared(graph, value) {
-            open.extend(stored);
-            found.through_shared |= is_pointer;
         }
         let mut indexed = None;
         match graph.node(value) {
             Node::Arg(offset) => found.dwords.push(offset),
             Node::Base(Base::Kernarg) => found.any_member = true,
             Node::Image(address) => found.image.push(address),
-            Node::Binary(Op::Mul | Op::Shl | Op::Shr | Op::Sar, a, b) => {
-                found.scaled.extend([a, b].into_iter().filter(|&factor| graph.has(factor, Flags::POINTER)));
-                open.extend([a, b]);
-            }
             Node::Binary(_, a, b)
             | Node::Pair(a, b)
             | Node::Select(_, a, b)

@@ -2,14 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Cause, Region};
-
-/// How far from an allocation a pointer may lie and still be meant for it.
-///
-/// An unbounded access through `p` covers each allocation `start..end` with `start - STRAY_DISTANCE <= p` and
-/// `p < end + STRAY_DISTANCE`. With this many unused bytes after each allocation, a pointer to the start of one covers
-/// only that one. With twice as many, so does a pointer to any of its bytes.
-pub const STRAY_DISTANCE: u64 = 256;
+use super::{Cause, StridedRange};
 
 /// The arguments and shape of one launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,8 +70,8 @@ pub enum Via {
 /// Some bytes, and how the kernel comes to them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Touch {
-    /// The bytes. A bounded region may span several allocations, and bytes outside any.
-    pub region: Region,
+    /// The bytes. If they are bounded, they may span several allocations, and bytes outside any.
+    pub region: StridedRange,
     /// What leads to them.
     pub via: Via,
     /// False if the code sets no useful bound, so that the region is what the pointer's allocation allows.
@@ -108,7 +101,10 @@ pub struct AtomicTarget {
     pub via: Via,
 }
 
-/// What one launch does to memory. Entries of one list may overlap, also when they come through different arguments.
+/// What one launch does to memory.
+///
+/// `reads`, `writes` and `sure_writes` are the *named* bytes: those in the allocations that the pointers land in, and
+/// those that exact bounds point to. For an allocation whose address has not escaped, they are all that counts. Entries of one list may overlap, also when they come through different arguments.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Footprint {
     /// Bytes that may be read. Each region is contiguous.
@@ -125,12 +121,44 @@ pub struct Footprint {
     pub unknown_reads: Option<Cause>,
     /// Set if it may also write such memory.
     pub unknown_writes: Option<Cause>,
-    /// Whole allocations whose address the kernel may store, or may use for its unknown accesses.
+    /// Whole allocations whose address the kernel may store, or may use in a way that the named bytes do not cover.
+    /// They have escaped by the time that this launch's reachable and unknown accesses happen.
     pub escapes: Vec<Touch>,
     /// Whole allocations that it treats as volatile, which never lose a copy. They are in `reads` and `writes` too.
     pub volatile: Vec<Touch>,
     /// Where its atomics on global memory land. They are in `reads` and `writes` too.
     pub atomics: Vec<AtomicTarget>,
+    /// Where else they may land, each with the address of its instruction.
+    pub reachable_atomics: Vec<(u64, Reachable)>,
     /// Whether [`DeviceMemory::read_table`] was asked, so that the same launch may have another footprint next time.
     pub depends_on_tables: bool,
+}
+
+impl Footprint {
+    /// Empties all lists, and keeps their memory.
+    pub(super) fn clear(&mut self) {
+        let Self {
+            reads,
+            writes,
+            sure_writes,
+            reachable_reads,
+            reachable_writes,
+            unknown_reads,
+            unknown_writes,
+            escapes,
+            volatile,
+            atomics,
+            reachable_atomics,
+            depends_on_tables: _,
+        } = self;
+        for touches in [reads, writes, sure_writes, escapes, volatile] {
+            touches.clear();
+        }
+        reachable_reads.clear();
+        reachable_writes.clear();
+        atomics.clear();
+        reachable_atomics.clear();
+        *unknown_reads = None;
+        *unknown_writes = None;
+    }
 }

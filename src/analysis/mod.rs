@@ -21,9 +21,7 @@
 //!
 //! # Assumptions
 //!
-//! 1. An access without a proved bound stays in its pointer's allocation, or in one within [`STRAY_DISTANCE`] of the
-//!    pointer, unless a known offset, a stride or a distance between two arguments leads to another. What is added to
-//!    a pointer that lands in an allocation is an offset. The type of an index is no bound past a whole allocation.
+//! 1. A kernel comes by the address of an allocation that has not escaped only through an argument that lands in it.
 //! 2. Pointers travel as integers, and whole. None is rebuilt from the outcomes of comparisons or from float
 //!    arithmetic, and one that is scaled or hashed is not also mixed with other pointers in a private array.
 //! 3. A private array, in scratch or in registers, is not indexed past its end into the compiler's spilled scalars.
@@ -45,8 +43,8 @@ mod graph;
 mod lower;
 mod origin;
 mod program;
-mod region;
 mod resolve;
+mod strided;
 mod survey;
 mod waiting;
 mod walk;
@@ -55,7 +53,7 @@ pub use self::atomics::{AtomicPath, AtomicReason, AtomicSite, DroppedAtomic};
 internal_use!(self::atomics::dropped_atomic);
 pub(crate) use self::atomics::{CHECKS_MARK, code_pieces, sites_to_check};
 internal_use!(self::cache::FootprintCache);
-pub use self::effects::{ArgEffect, Cause, Disagreement, Effects, Metadata, PointerEffect, Reason, WORK_LIMIT};
-pub use self::footprint::{AtomicTarget, DeviceMemory, Footprint, Launch, Reachable, STRAY_DISTANCE, Touch, Via};
-pub use self::region::Region;
+pub use self::effects::{ArgEffect, Cause, Disagreement, Effects, Metadata, Obstacle, PointerEffect, WORK_LIMIT};
+pub use self::footprint::{AtomicTarget, DeviceMemory, Footprint, Launch, Reachable, Touch, Via};
+pub use self::strided::StridedRange;
 internal_use!(self::waiting::may_wait);

@@ -6,7 +6,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::graph::{Op, Test};
-use super::{Cause, Reason};
+use super::{Cause, Obstacle};
 use crate::code::Access;
 
 /// An index into [`Program::terms`].
@@ -28,6 +28,8 @@ pub struct Program {
     pub escaping: Vec<Range<u32>>,
     /// The variables of the code object with their places in it, if an access leads there.
     pub variables: Vec<(Range<u64>, String)>,
+    /// How many bytes the code object spans in memory.
+    pub image_size: u64,
     /// The arguments in which an index can reach a pointer. Usually they are the by-value structs.
     pub aggregates: Vec<Range<u32>>,
     /// The offsets of pointers to volatile memory.
@@ -166,7 +168,7 @@ pub struct Use {
 /// Accesses of one kind with the same origins.
 #[derive(Clone, Debug)]
 pub struct Group {
-    pub leads: SmallVec<[Lead; 1]>,
+    pub provenances: SmallVec<[Provenance; 1]>,
     pub reads: bool,
     pub writes: bool,
     /// The address of the instruction, if it is an atomic.
@@ -177,14 +179,22 @@ pub struct Group {
     pub is_table: bool,
     /// What the addresses of its uses count from.
     pub from: Start,
-    /// Whether no use describes it, so that it happens in every launch and has no bounds.
-    pub unconditional: bool,
-    /// Its first instruction. Unless the reason is `NoOrigin`, it is the one to give if the group cannot be placed.
+    pub scope: Scope,
+    /// Its first instruction. Unless the obstacle is `NoOrigin`, it is the one to give if the group is unknown.
     pub cause: Cause,
-    /// Bytes of the arguments whose pointers escape if it has neither a known origin nor a loaded one.
-    pub suspects: Vec<Range<u32>>,
-    /// Bytes of the arguments that its addresses hold scaled, if they are enough for a distance between two pointers.
-    pub scaled: Vec<Range<u32>>,
+    /// Bytes of the arguments that its addresses may be computed from. A pointer there is named, or it escapes.
+    pub inputs: Vec<Range<u32>>,
+}
+
+/// What says when and where a group's accesses happen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// The uses in the tree of steps.
+    Uses,
+    /// Nothing: they happen in every launch, without bounds.
+    Anywhere,
+    /// A declaration, beside the code: they happen in every launch, in the pointer's allocation.
+    Allocation,
 }
 
 /// What addresses count from.
@@ -202,7 +212,7 @@ pub type Table = (usize, i32);
 
 /// One way in which an address is made, as candidates for the pointer in it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Lead {
+pub struct Provenance {
     /// Offsets of words in the arguments.
     pub words: SmallVec<[u32; 2]>,
     /// Words that are subtracted. If one is a pointer, the address may belong to any other term.
@@ -217,6 +227,8 @@ pub struct Lead {
     pub tables: SmallVec<[Table; 1]>,
     /// Whether there is a loaded candidate that `tables` does not account for.
     pub untraced: bool,
+    /// Whether the address is an offset from the null pointer.
+    pub null: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -228,38 +240,40 @@ pub enum Named {
 
 impl Group {
     /// Unbounded accesses in every launch.
-    pub fn always(lead: Lead, access: Access, cause: Cause) -> Self {
-        let (reads, writes, leads) = (access.reads(), access.writes(), SmallVec::from_buf([lead]));
+    pub fn always(provenance: Provenance, access: Access, cause: Cause) -> Self {
+        let (reads, writes, provenances) = (access.reads(), access.writes(), SmallVec::from_buf([provenance]));
         Self {
-            leads,
+            provenances,
             reads,
             writes,
             atomic: None,
             rounded: false,
             is_table: false,
             from: Start::Zero,
-            unconditional: true,
+            scope: Scope::Anywhere,
             cause,
-            suspects: Vec::new(),
-            scaled: Vec::new(),
+            inputs: Vec::new(),
         }
     }
 
-    /// Why the group is unknown, if that is the fault of `lead`.
-    pub fn blame(&self, lead: &Lead) -> Cause {
-        let reason = if self.cause.reason == Reason::NoOrigin { lead.failure() } else { self.cause.reason.clone() };
-        Cause { instruction: self.cause.instruction.clone(), reason }
+    /// Why the group is unknown, if that is the fault of `provenance`.
+    pub fn blame(&self, provenance: &Provenance) -> Cause {
+        let obstacle = match &self.cause.obstacle {
+            Obstacle::NoOrigin => provenance.failure(),
+            other => other.clone(),
+        };
+        Cause { instruction: self.cause.instruction.clone(), obstacle }
     }
 }
 
-impl Lead {
+impl Provenance {
     pub fn word(offset: u32) -> Self {
         Self { words: SmallVec::from_elem(offset, 1), ..Self::default() }
     }
 
     /// Whether it leads to an argument or a variable, as far as can be told before a launch.
     pub fn has_known_origin(&self) -> bool {
-        !self.has_loaded_term() && (!self.words.is_empty() || self.members || self.image.is_some())
+        !self.has_loaded_term() && (!self.words.is_empty() || self.members || self.image.is_some() || self.null)
     }
 
     /// The table that its pointer comes from, unless that is one of its words.
@@ -273,11 +287,11 @@ impl Lead {
     }
 
     /// Why the access is unknown if no candidate proves to be a pointer.
-    fn failure(&self) -> Reason {
+    fn failure(&self) -> Obstacle {
         match self.words.first() {
-            _ if self.has_loaded_term() => Reason::LoadedPointer,
-            Some(&offset) if self.subtracted.is_empty() => Reason::NotAPointer(offset),
-            _ => Reason::NoOrigin,
+            _ if self.has_loaded_term() => Obstacle::LoadedPointer,
+            Some(&offset) if self.subtracted.is_empty() => Obstacle::NotAPointer(offset),
+            _ => Obstacle::NoOrigin,
         }
     }
 }

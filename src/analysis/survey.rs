@@ -6,13 +6,13 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::atomics::{Coverage, Found};
-use super::escape::{escaping, indexable, ingredients};
+use super::escape::{dependencies, escaping, indexable};
 use super::graph::{Base, Flags, Graph, Op, Pred, Value};
 use super::lower::{Access, lower};
 use super::origin::{Origins, Root, Sum};
-use super::program::{Group, Lead, Named, Program, Start, Table};
+use super::program::{Group, Named, Program, Provenance, Scope, Start, Table};
 use super::walk::{Site, Trace, walk};
-use super::{Cause, Reason, WORK_LIMIT};
+use super::{Cause, Obstacle, WORK_LIMIT};
 use crate::code::{self, Descriptor, Image, Kernel, Spaces};
 
 /// How many addresses one access is split into, by the choices in its formula.
@@ -27,14 +27,14 @@ pub struct Survey {
     pub coverage: Coverage,
 }
 
-type Leads = SmallVec<[Lead; 1]>;
+type Provenances = SmallVec<[Provenance; 1]>;
 
 /// An address with the guard under which a site uses it.
 type Piece = (Value, Pred);
 
 pub fn survey(kernel: &Kernel, descriptor: &Descriptor, image: &Image) -> Result<Survey, Cause> {
     let (mut graph, trace) = walk(kernel, descriptor, image)?;
-    let too_much = || Cause::whole(Reason::WorkLimit);
+    let too_much = || Cause::whole(Obstacle::WorkLimit);
     let mut origins = Origins::new(kernel, &graph, &trace);
     origins.solve(&mut graph, trace.sites.iter().map(|site| site.address), WORK_LIMIT).ok_or_else(too_much)?;
     let tables = table_sites(&trace, &origins);
@@ -51,19 +51,19 @@ pub fn survey(kernel: &Kernel, descriptor: &Descriptor, image: &Image) -> Result
     let mut sorter = Sorter { origins: &origins, tables: &tables, groups: Vec::new(), known: FxHashMap::default() };
     for &table in &tables {
         let site = &trace.sites[table as usize];
-        sorter.add_group(site, sorter.leads(site, site.address).0);
+        sorter.add_group(site, sorter.provenances(site, site.address).0);
     }
     let (mut accesses, mut atomics) = (Vec::new(), BTreeMap::new());
     for (index, (site, pieces)) in trace.sites.iter().zip(&pieces).enumerate() {
         for &(address, guard) in pieces {
-            let (leads, spaces) = sorter.leads(site, address);
+            let (provenances, spaces) = sorter.provenances(site, address);
             if site.reads && site.writes {
-                note_atomic(&graph, site, address, (&leads, spaces), &mut atomics);
+                note_atomic(&graph, site, address, (&provenances, spaces), &mut atomics);
             }
             let group = match tables.binary_search(&(index as u32)) {
                 Ok(table) => table,
-                Err(_) if leads.is_empty() => continue,
-                Err(_) => sorter.group(site, leads),
+                Err(_) if provenances.is_empty() => continue,
+                Err(_) => sorter.group(site, provenances),
             };
             let (base, offset) = graph.split_offset(address);
             let from = sorter.groups[group].from;
@@ -93,25 +93,16 @@ pub fn survey(kernel: &Kernel, descriptor: &Descriptor, image: &Image) -> Result
     }
 
     let aggregates = indexable(kernel, origins.picks_any_argument(&mut graph));
-    let mut program = Program { groups: sorter.groups, aggregates, ..Program::default() };
+    let mut program = Program { groups: sorter.groups, aggregates, image_size: image.size(), ..Program::default() };
     accesses.sort_unstable();
     for same in accesses.chunk_by(|a, b| a.group == b.group) {
         let addresses = same.iter().map(|access| access.base).collect();
-        let (found, group) = (ingredients(&mut graph, &trace, &origins, addresses), &mut program.groups[same[0].group]);
-        if !group.leads.is_empty() && found.moves_shared_pointer(&group.leads) {
-            group.leads.push(Lead { untraced: true, ..Lead::default() });
-            (group.from, group.unconditional) = (Start::Zero, true);
-        }
-        group.suspects = found.pointer_bytes(kernel, &program.aggregates);
-        let scaled = ingredients(&mut graph, &trace, &origins, found.scaled).pointer_bytes(kernel, &program.aggregates);
-        if scaled.iter().map(|bytes| bytes.len()).sum::<usize>() >= 16 {
-            group.scaled = scaled;
-        }
+        let found = dependencies(&mut graph, &trace, &origins, addresses);
+        program.groups[same[0].group].inputs = found.pointer_bytes(kernel, &program.aggregates);
     }
-    accesses.retain(|access| !program.groups[access.group].unconditional);
     for (first, access) in trace.unmodelled.iter().zip([code::Access::ReadOnly, code::Access::WriteOnly]) {
-        let cause = first.map(|(at, inst)| Cause::at(at, &inst, Reason::UnmodelledAccess));
-        program.groups.extend(cause.map(|cause| Group::always(Lead::default(), access, cause)));
+        let cause = first.map(|(at, inst)| Cause::at(at, &inst, Obstacle::UnmodelledAccess));
+        program.groups.extend(cause.map(|cause| Group::always(Provenance::default(), access, cause)));
     }
     let escapes = escaping(&mut graph, &trace, &origins);
     program.escaping = escapes.pointer_bytes(kernel, &program.aggregates);
@@ -156,7 +147,7 @@ fn note_atomic(
     graph: &Graph,
     site: &Site,
     address: Value,
-    (leads, spaces): (&Leads, Spaces),
+    (provenances, spaces): (&Provenances, Spaces),
     all: &mut BTreeMap<u64, Found>,
 ) {
     let guarded = site.guarded;
@@ -164,7 +155,7 @@ fn note_atomic(
     let spaces = if graph.has(address, Flags::PRIVATE) { spaces } else { spaces - Spaces::PRIVATE };
     // Origins take a scaled or masked distance to a local variable for an index.
     let spaces = if graph.has(address, Flags::APERTURE) { spaces | (site.spaces & Spaces::PRIVATE) } else { spaces };
-    let known_target = leads.iter().all(Lead::has_known_origin);
+    let known_target = provenances.iter().all(Provenance::has_known_origin);
     let found = all.entry(site.at).or_insert(Found {
         address: site.at,
         inst: site.inst,
@@ -181,47 +172,49 @@ struct Sorter<'a> {
     origins: &'a Origins<'a>,
     tables: &'a [u32],
     groups: Vec<Group>,
-    known: FxHashMap<(Leads, [bool; 3], Option<u64>), usize>,
+    known: FxHashMap<(Provenances, [bool; 3], Option<u64>), usize>,
 }
 
 impl Sorter<'_> {
-    fn group(&mut self, site: &Site, leads: Leads) -> usize {
-        let key = (leads, [site.reads, site.writes, site.rounded], (site.reads && site.writes).then_some(site.at));
+    fn group(&mut self, site: &Site, provenances: Provenances) -> usize {
+        let key =
+            (provenances, [site.reads, site.writes, site.rounded], (site.reads && site.writes).then_some(site.at));
         self.known.get(&key).copied().unwrap_or_else(|| {
             self.add_group(site, key.0.clone());
             *self.known.entry(key).or_insert(self.groups.len() - 1)
         })
     }
 
-    fn add_group(&mut self, site: &Site, leads: Leads) {
+    fn add_group(&mut self, site: &Site, provenances: Provenances) {
         let Site { at, reads, writes, rounded, .. } = *site;
-        let cause = Cause::at(at, &site.inst, Reason::NoOrigin);
-        let from = match &*leads {
+        let cause = Cause::at(at, &site.inst, Obstacle::NoOrigin);
+        let from = match &*provenances {
             [] if self.origins.of(site.address).iter().all(|sum| sum.is_within(Root::Kernarg)) => Start::Arguments,
-            [lead] => lead.only_table().filter(|&(_, offset)| offset >= 0).map_or(Start::Zero, Start::Entry),
+            [provenance] => {
+                provenance.only_table().filter(|&(_, offset)| offset >= 0).map_or(Start::Zero, Start::Entry)
+            }
             _ => Start::Zero,
         };
         self.groups.push(Group {
-            leads,
+            provenances,
             from,
             reads,
             writes,
             atomic: (reads && writes).then_some(at),
             rounded,
             is_table: self.groups.len() < self.tables.len(),
-            unconditional: false,
+            scope: Scope::Uses,
             cause,
-            suspects: Vec::new(),
-            scaled: Vec::new(),
+            inputs: Vec::new(),
         });
     }
 
     /// The ways in which `address`, which `site` may use, leads to global memory, and all memories that it leads to.
-    fn leads(&self, site: &Site, address: Value) -> (Leads, Spaces) {
+    fn provenances(&self, site: &Site, address: Value) -> (Provenances, Spaces) {
         if !site.spaces.contains(Spaces::GLOBAL) {
-            return (Leads::new(), site.spaces);
+            return (Provenances::new(), site.spaces);
         }
-        let (mut leads, mut spaces) = (Leads::new(), Spaces::empty());
+        let (mut provenances, mut spaces) = (Provenances::new(), Spaces::empty());
         for sum in self.origins.usable(site.address, address) {
             let elsewhere = [
                 (Root::Private, Spaces::PRIVATE),
@@ -233,13 +226,16 @@ impl Sorter<'_> {
                 spaces |= space;
                 continue;
             }
-            let lead = self.lead(sum);
-            spaces |= if lead.has_known_origin() { Spaces::GLOBAL } else { Spaces::all() };
-            if !leads.contains(&lead) {
-                leads.push(lead);
+            let provenance = self.provenance(sum);
+            spaces |= if provenance.has_known_origin() { Spaces::GLOBAL } else { Spaces::all() };
+            if !provenances.contains(&provenance) {
+                provenances.push(provenance);
             }
         }
-        (leads, spaces & site.spaces)
+        if provenances.is_empty() && spaces.is_empty() {
+            provenances.push(Provenance { null: true, ..Provenance::default() });
+        }
+        (provenances, spaces & site.spaces)
     }
 
     /// The word whose high dword a site loads as its dword with this number.
@@ -247,38 +243,38 @@ impl Sorter<'_> {
         Some((self.tables.binary_search(&site).ok()?, 4 * i32::from(dword) - 4))
     }
 
-    fn lead(&self, sum: &Sum) -> Lead {
-        let mut lead = Lead::default();
+    fn provenance(&self, sum: &Sum) -> Provenance {
+        let mut provenance = Provenance::default();
         let pointers = sum.plus.iter().filter(|root| matches!(root, Root::Pointer(_))).count();
         let taken_away = sum.minus.iter().filter(|root| root.is_certain() || **root == Root::Member).count();
         // Adding the distance between two pointers to a third leads to the third, whichever that is.
         if (taken_away > 0 && taken_away >= pointers)
             || (sum.minus.contains(&Root::Data) && sum.plus.iter().any(|root| root.is_loaded()))
         {
-            return lead;
+            return provenance;
         }
         let certain = sum.plus.first().is_some_and(|root| root.is_certain());
         for &root in &sum.plus {
             match root {
-                Root::Pointer(offset) => lead.words.push(offset),
-                Root::Image(address) => lead.image = Some(Named::Address(address)),
-                Root::Word(offset) if !certain || taken_away > 0 => lead.words.push(offset),
-                Root::Member if !certain => lead.members = true,
+                Root::Pointer(offset) => provenance.words.push(offset),
+                Root::Image(address) => provenance.image = Some(Named::Address(address)),
+                Root::Word(offset) if !certain || taken_away > 0 => provenance.words.push(offset),
+                Root::Member if !certain => provenance.members = true,
                 Root::Picked(site, dword) if !certain => {
-                    lead.picked = self.table(site, dword).filter(|_| !lead.members);
-                    lead.members = true;
+                    provenance.picked = self.table(site, dword).filter(|_| !provenance.members);
+                    provenance.members = true;
                 }
                 Root::Loaded(site, dword) => match self.table(site, dword) {
-                    Some(table) => lead.tables.push(table),
-                    None => lead.untraced = true,
+                    Some(table) => provenance.tables.push(table),
+                    None => provenance.untraced = true,
                 },
-                Root::Data if !certain => lead.untraced = true,
+                Root::Data if !certain => provenance.untraced = true,
                 _ => {}
             }
         }
-        lead.subtracted.extend(
+        provenance.subtracted.extend(
             sum.minus.iter().filter_map(|root| if let Root::Word(offset) = *root { Some(offset) } else { None }),
         );
-        lead
+        provenance
     }
 }

@@ -14,7 +14,6 @@ use super::buffer::{Allocation, Owner};
 use super::engine::{Facts, NOWHERE, Resource, Slot, Variables};
 use super::kernel::Signature;
 use super::{Buffer, Context, Error, Kernel, Result};
-use crate::analysis::STRAY_DISTANCE;
 use crate::code::{Bytes, CodeObject, Container, Format, Image, Plain, demangle};
 use crate::hip::{self, Status};
 use crate::{backend, patch};
@@ -237,7 +236,7 @@ impl Loaded {
         for symbol in image.variables().filter(|symbol| !symbol.exported && !image.is_read_only(symbol.address)) {
             let (name, size) = (symbol.name(), symbol.size.min(image.size()).max(1));
             if !found.contains_key(name) {
-                let start = NEXT.fetch_add(size + 2 * STRAY_DISTANCE, Ordering::Relaxed);
+                let start = NEXT.fetch_add(size + 2 * 256, Ordering::Relaxed);
                 self.slots.insert(name.to_owned(), self.context.adopt_variable(name, start..start + size)?);
                 found.insert(name.to_owned(), start..start + size);
             }

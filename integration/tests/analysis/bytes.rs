@@ -198,7 +198,8 @@ fn a_bounded_access_reaches_into_the_neighbour() {
     let rig = Rig::new(&committed(&["bytes"])[0], 0);
     let [a, b, c, _] = rig.addresses();
     let run = rig.run("masked", [1; 3], [64, 1, 1], &[a, c - 128, 64]);
-    assert_eq!(hull(&bytes(&run.footprint.writes), &(b..c + SIZE)), SIZE - 128..SIZE + 128);
+    assert_eq!(hull(&bytes(&run.footprint.writes), &(b..c + SIZE)), SIZE - 128..SIZE);
+    assert_eq!(run.footprint.reachable_writes[0].range, c - 128..c + 128);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Pointers that a kernel fetches: from tables, from arrays among its arguments, and from LDS.
 
-use hipskip::analysis::{Launch, Metadata, STRAY_DISTANCE};
+use hipskip::analysis::{Launch, Metadata};
 
 use crate::origins::{WAVE, put_words, reached};
 use crate::rig::{Rig, bytes, committed};
@@ -11,7 +11,7 @@ const BUILDS: [&str; 2] = ["indirect", "indirect-19"];
 fn fetched_pointers_are_told_apart() {
     let mut misses = Vec::new();
     for build in committed(&BUILDS) {
-        let rig = Rig::new(&build, 2 * STRAY_DISTANCE);
+        let rig = Rig::new(&build, 512);
         let [a, b, c, d] = rig.addresses();
         let packed = [b << 8, b >> 56];
         // The kernel, its arguments, the first words of the last buffer, and what is found at the launch.
@@ -20,22 +20,20 @@ fn fetched_pointers_are_told_apart() {
             ("two_tables", &[d], &[0, d + 16, a, 5, b], "rw-r"),
             ("shifted_entry", &[d, 256], &[b - 1024], "-w-r"),
             ("moved_entry", &[d, c - a], &[a + 40], "--wr"),
-            ("table_of_offsets", &[d, a, 5, b], &[40], "-w-r"),
-            ("picked_by_block", &[a, b, c, d], &[], "r-w-"),
-            ("picked_by_argument", &[a, b, c, d, 1], &[], "r--w"),
-            ("picked_by_data", &[d, a, 5, b, a, 5, c], &[1], "rwwr"),
-            ("shared_struct", &[a, 5, b], &[], "r*w*--"),
-            ("shared_moved", &[a, c - a], &[], "w*--- ?w"),
-            ("shared_then_moved", &[a, c - a], &[], "w*--- ?w"),
-            ("shared_with_distance", &[a, (c - b) / 4, b], &[], "w*w*-- ?w"),
-            ("shared_entry_moved", &[d, c - a], &[a], "---r ?w"),
-            ("shared_redirected", &[a, b, d, 1], &[], "w*w*-- ?w"),
-            ("shared_exchanged", &[a, b], &[], "w*w*-- ?w"),
+            ("table_of_offsets", &[d, a, 5, b], &[40], "-w-r ~w"),
+            ("picked_by_block", &[a, b, c, d], &[], "r*-*w*-* ~w"),
+            ("picked_by_argument", &[a, b, c, d, 1], &[], "r*-*-*w*"),
+            ("picked_by_data", &[d, a, 5, b, a, 5, c], &[1], "r*w*w*r ~w"),
+            ("shared_struct", &[a, 5, b], &[], "r*w*-- ~w"),
+            ("shared_moved", &[a, c - a], &[], "w*--- ~w"),
+            ("shared_then_moved", &[a, c - a], &[], "w*--- ~w"),
+            ("shared_with_distance", &[a, (c - b) / 4, b], &[], "-*w*-- ~w"),
+            ("shared_entry_moved", &[d, c - a], &[a], "w--r ~w"),
+            ("shared_redirected", &[a, b, d, 1], &[], "w*-*-- ?w"),
+            ("shared_exchanged", &[a, b], &[], "w*-*-- ?w"),
             ("shared_bytewise", &[a, d], &[b], "w*--r ?w"),
-            ("packed_in_array", &[a, packed[0], packed[1]], &[], "ww--"),
-            ("packed_or_plain", &[a, packed[0], packed[1]], &[], "ww--"),
-            ("packed_across_lanes", &[a, packed[0], packed[1]], &[], "ww--"),
-            ("rounded_across_lanes", &[a, b], &[], "w*w*-- ?w"),
+            ("packed_in_array", &[a, packed[0], packed[1]], &[], "ww-- ?w"),
+            ("rounded_across_lanes", &[a, b], &[], "w-*-- ?w"),
         ];
         for &(name, values, table, expected) in cases {
             rig.refill();
@@ -43,12 +41,19 @@ fn fetched_pointers_are_told_apart() {
             let found = reached(&rig, &rig.run(name, [1; 3], WAVE, values).footprint);
             misses.extend((found != expected).then(|| format!("{} {name}: {found}, not {expected}", build.name)));
         }
+        // Whether these are known depends on whether the compiler chooses between the pointers or their addresses.
+        for name in ["packed_or_plain", "packed_across_lanes"] {
+            let found = reached(&rig, &rig.run(name, [1; 3], WAVE, &[a, packed[0], packed[1]]).footprint);
+            misses.extend((!found.starts_with("ww--")).then(|| format!("{} {name}: {found}", build.name)));
+        }
         // Only clang 19 leaves enough of the index to show that it is aligned.
         let found = reached(&rig, &rig.run("shared_at_distance", [1; 3], WAVE, &[a, b, d, d + 24]).footprint);
-        assert_eq!(found, if build.name.contains("-19") { "w*w*--" } else { "w*w*-- ?w" }, "{}", build.name);
+        let expected = if build.name.contains("-19") { "w*w*-- ~w" } else { "w*-*-- ?w" };
+        misses.extend((found != expected).then(|| format!("{} shared_at_distance: {found}", build.name)));
         // The pointers escape where the compiler keeps the struct in LDS.
         let found = reached(&rig, &rig.run("by_reference", [1; 3], WAVE, &[a, 5, b]).footprint);
-        assert_eq!(found.replace('*', ""), "rw--", "{}", build.name);
+        let is_expected = found == "rw--" || found == "r*w*-- ~w";
+        misses.extend((!is_expected).then(|| format!("{} by_reference: {found}", build.name)));
     }
     assert!(misses.is_empty(), "{}", misses.join("\n"));
 }
@@ -56,7 +61,7 @@ fn fetched_pointers_are_told_apart() {
 #[test]
 fn a_picked_table_may_lie_in_memory_that_is_not_known() {
     for build in committed(&BUILDS) {
-        let mut rig = Rig::new(&build, 2 * STRAY_DISTANCE);
+        let mut rig = Rig::new(&build, 512);
         let [a, b, c, d] = rig.addresses();
         put_words(&rig, c, &[a]);
         put_words(&rig, d, &[b]);

@@ -1,6 +1,10 @@
 //! Which argument: pointers followed through everything that hides them.
 
-use hipskip::analysis::{Disagreement, Effects, Footprint, Launch, Metadata, Reason, STRAY_DISTANCE, Touch, Via};
+use std::ops::Range;
+
+use hipskip::analysis::{
+    DeviceMemory, Disagreement, Effects, Footprint, Launch, Metadata, Obstacle, Reachable, Touch, Via,
+};
 use hipskip::code::{Access, CodeObject, Source, Usage};
 
 use crate::rig::{Build, Rig, Run, SIZE, bytes, committed, hull};
@@ -22,7 +26,7 @@ fn classes(effects: &Effects) -> String {
     text
 }
 
-/// The same for each buffer in a launch.
+/// The same for the named bytes of each buffer in a launch. A tilde says that writes can reach beyond them.
 pub fn reached(rig: &Rig, footprint: &Footprint) -> String {
     let mut text = String::new();
     for buffer in &rig.buffers {
@@ -32,6 +36,9 @@ pub fn reached(rig: &Rig, footprint: &Footprint) -> String {
     }
     text.extend(footprint.unknown_reads.as_ref().map(|_| " ?r"));
     text.extend(footprint.unknown_writes.as_ref().map(|_| " ?w"));
+    if footprint.unknown_writes.is_none() && !footprint.reachable_writes.is_empty() {
+        text.push_str(" ~w");
+    }
     text
 }
 
@@ -42,30 +49,29 @@ pub fn put_words(rig: &Rig, address: u64, words: &[u64]) {
 pub fn check(builds: &[Build]) {
     let mut misses = Vec::new();
     for build in builds {
-        let rig = Rig::new(build, 2 * STRAY_DISTANCE);
+        let rig = Rig::new(build, 512);
         let [a, b, c, d] = rig.addresses();
         // The kernel, its arguments, the first words of the last buffer, and what is found before and at the launch.
         let cases: &[(_, &[u64], &[u64], _, _)] = &[
-            ("gather", &[a, b, c, d], &[], "rrw-", "rrw-"),
-            ("byte_offsets", &[d, b], &[8; 64], "rw", "-w-r"),
-            ("chosen", &[a, b, c], &[], "rww", "rww-"),
-            ("optional", &[a, b, 100], &[], "rw-", "rw--"),
-            ("rotating", &[a, b, c, 3], &[], "rww-", "rww-"),
+            ("gather", &[a, b, c, d], &[], "rrw-", "rrw- ~w"),
+            ("byte_offsets", &[d, b], &[8; 64], "rw", "-w-r ~w"),
+            ("chosen", &[a, b, c], &[], "rww", "rww- ~w"),
+            ("optional", &[a, b, 100], &[], "rw-", "rw-- ~w"),
+            ("rotating", &[a, b, c, 3], &[], "rww-", "rww- ~w"),
             ("walking", &[a, b, c], &[], "rrw", "rrw-"),
-            ("integer", &[a, b], &[], "rw", "rw--"),
-            ("aligned", &[a, b + 1], &[], "rw", "rw--"),
-            ("calling", &[a, b, c], &[], "rrw", "rrw-"),
-            ("calling_either", &[a, b, 1], &[], "rw-", "rw--"),
-            ("recursive", &[a, b, 3], &[], "b*b*- ?r ?w", "b*b*-- ?r ?w"),
-            ("members", &[a, b, 5, c], &[], "rb", "rrw-"),
-            ("through_lds", &[a, b], &[], "rw*", "rw*--"),
-            ("through_lanes", &[a, b], &[], "rw", "rw--"),
+            ("integer", &[a, b], &[], "rw", "rw-- ~w"),
+            ("aligned", &[a, b + 1], &[], "rw", "rw-- ~w"),
+            ("calling", &[a, b, c], &[], "rrw", "rrw- ~w"),
+            ("calling_either", &[a, b, 1], &[], "rw-", "rw-- ~w"),
+            ("recursive", &[a, b, 3], &[], "b*b*- ?r ?w", "-*-*-- ?r ?w"),
+            ("members", &[a, b, 5, c], &[], "rb", "rrw- ~w"),
+            ("through_lds", &[a, b], &[], "rw*", "rw*-- ~w"),
+            ("through_lanes", &[a, b], &[], "rw", "rw-- ~w"),
             ("publish", &[a, b], &[], "w-*", "w-*--"),
-            ("through_table", &[d, a], &[b, c], "rr ?w", "rwwr"),
+            ("through_table", &[d, a], &[b, c], "rr ?w", "rwwr ~w"),
             ("rewrites_table", &[d], &[b, c], "b ?w", "---b ?w"),
             ("table_plus_offset", &[d, 40], &[b, c], "rw ?w", "-wwr"),
-            ("same_place_in_other", &[d, b + 8], &[b, c], "b*w* ?w", "-w*-b* ?w"),
-            ("scrambled", &[a, 4], &[], "w*w* ?w", "w*--- ?w"),
+            ("same_place_in_other", &[d, b + 8], &[b, c], "b*w* ?w", "--*-r* ?w"),
         ];
         for &(name, values, table, before, at_launch) in cases {
             rig.refill();
@@ -82,10 +88,13 @@ pub fn check(builds: &[Build]) {
             }
         }
         rig.refill();
+        // How far a pointer that is divided and multiplied again can be bounded depends on the compiler.
+        assert_eq!(classes(&rig.run("scrambled", [1; 3], WAVE, &[a, 4]).effects), "w*w* ?w", "{}", build.name);
         // Without optimisation the index lies in scratch too, where it cannot be told from the array's elements.
         for (name, values) in [("private_array", &[a, b, c][..]), ("indexed_member", &[a, b, c, c])] {
             let found = reached(&rig, &rig.run(name, [1; 3], WAVE, values).footprint);
-            assert!(found == "rww-" || build.name.contains("O0") && found == "bww-", "{} {name}: {found}", build.name);
+            let is_expected = found == "rww- ~w" || build.name.contains("O0") && found == "bww- ~w";
+            misses.extend((!is_expected).then(|| format!("{} {name}: {found}", build.name)));
         }
     }
     assert!(misses.is_empty(), "{}", misses.join("\n"));
@@ -130,7 +139,7 @@ fn a_table_that_is_not_known_leaves_the_access_unknown() {
 
     rig.shows_tables = false;
     let cause = rig.run("through_table", [1; 3], WAVE, &[d, a]).footprint.unknown_writes.unwrap();
-    assert_eq!(cause.reason, Reason::LoadedPointer);
+    assert_eq!(cause.obstacle, Obstacle::LoadedPointer);
     assert!(cause.instruction.unwrap().1.contains("store"));
 }
 
@@ -140,7 +149,7 @@ fn a_table_that_leads_to_itself_is_given_up() {
     let [a, _, _, d] = rig.addresses();
     put_words(&rig, d, &[d; SIZE as usize / 8]);
     let cause = rig.run("chase", [1; 3], WAVE, &[a, d, 3]).footprint.unknown_reads;
-    assert_eq!(cause.unwrap().reason, Reason::LoadedPointer);
+    assert_eq!(cause.unwrap().obstacle, Obstacle::LoadedPointer);
 }
 
 #[test]
@@ -152,9 +161,45 @@ fn an_argument_that_lands_nowhere_is_no_origin() {
     assert!(rig.run("byte_offsets", [1; 3], WAVE, &[d, 0]).footprint.unknown_writes.is_some());
 
     rig.buffers.remove(1);
-    let footprint = rig.run("integer", [1; 3], WAVE, &[a, b]).footprint;
-    assert_eq!(footprint.unknown_writes.as_ref().unwrap().reason, Reason::NotAPointer(8));
-    assert_eq!(reached(&rig, &footprint), "r-- ?w");
+    put_words(&rig, a, &[8; 64]);
+    let footprint = rig.run("byte_offsets", [1; 3], WAVE, &[a, b]).footprint;
+    assert_eq!(footprint.unknown_writes.as_ref().unwrap().obstacle, Obstacle::NotAPointer(8));
+}
+
+#[test]
+fn an_index_reaches_as_far_as_its_type_allows() {
+    let mut rig = Rig::new(&committed(&["origins"])[0], 512);
+    let [a, b, ..] = rig.addresses();
+    for _ in ["the pointer lands in an allocation", "it lands nowhere"] {
+        let footprint = rig.run("integer", [1; 3], WAVE, &[a, b]).footprint;
+        let range = b - (4 << 31)..b + (4 << 31);
+        assert_eq!(footprint.reachable_writes, [Reachable { range, via: Via::Argument(8) }]);
+        assert_eq!(footprint.unknown_writes, None);
+        rig.buffers.remove(1);
+    }
+}
+
+#[test]
+fn reach_is_not_listed_by_allocation() {
+    /// Allocations of 4 KiB from end to end of memory, which count how many are visited.
+    struct Packed(std::cell::Cell<u64>);
+    impl DeviceMemory for Packed {
+        fn allocations(&self, range: Range<u64>, visit: &mut dyn FnMut(Range<u64>)) {
+            for start in (range.start & !0xfff..range.end).step_by(0x1000) {
+                self.0.set(self.0.get() + 1);
+                assert!(self.0.get() < 50, "too many allocations were visited");
+                visit(start..start + 0x1000);
+            }
+        }
+    }
+    let rig = Rig::new(&committed(&["origins"])[0], 0);
+    for (name, values) in [("gather", &rig.addresses()[..]), ("byte_offsets", &rig.addresses()[..2])] {
+        let args = rig.pack(name, values);
+        let mut footprint = Footprint::default();
+        let effects = rig.effects(name, Metadata::Use);
+        effects.footprint(&Launch::new(&args, [1; 3], WAVE), &Packed(0.into()), &mut footprint);
+        assert_eq!(footprint.reachable_writes.len(), 1);
+    }
 }
 
 #[test]
@@ -162,42 +207,42 @@ fn a_pointer_past_the_end_covers_both_neighbours() {
     let rig = Rig::new(&committed(&["origins"])[0], 0);
     let [a, _, c, _] = rig.addresses();
     let footprint = rig.run("poke", [1; 3], WAVE, &[a + 1024, c, -(SIZE as i64 / 4) as u64]).footprint;
-    assert_eq!(reached(&rig, &footprint), "rww-");
+    assert_eq!(reached(&rig, &footprint), "rww- ~w");
 }
 
 #[test]
 fn an_address_may_leave_its_first_term() {
     let mut misses = Vec::new();
     for build in committed(&["strays", "strays-19"]) {
-        let rig = Rig::new(&build, 2 * STRAY_DISTANCE);
+        let rig = Rig::new(&build, 512);
         let [a, b, c, d] = rig.addresses();
         let elements = |from: u64, to: u64| (to.wrapping_sub(from) as i64 / 4) as u64;
         // The kernel, its arguments, the first words of the last buffer, and what is found at the launch.
         let cases: &[(&str, &[u64], &[u64], &str)] = &[
-            ("variable_at_distance", &[a, a + 20], &[], "----"),
+            ("variable_at_distance", &[a, a + 20], &[], "-*---"),
             ("variable_from_afar", &[d, a], &[2001; 64], "w--r"),
             ("constant_table", &[d, a], &[], "w--r"),
-            ("across_if", &[d, a, c], &[], "w-wr"),
-            ("at_length", &[d, a, a + 20, c], &[], "--wr"),
-            ("unless_missing", &[d, c], &[], "--wr"),
-            ("shifted", &[d, a, elements(a, c + 40)], &[], "w-wr"),
-            ("shifted", &[d, c, elements(c, a)], &[], "w-wr"),
-            ("shifted", &[d, c, elements(c, a + 40)], &[0x0000_8100_0000_8100; 32], "--wr"),
-            ("shifted_narrow", &[d, b - 1024, 256], &[], "ww-r"),
-            ("batches", &[d, a, elements(a, c)], &[], "w-wr"),
-            ("batches", &[d, c, elements(c, a)], &[], "w-wr"),
-            ("batches_with_header", &[d, a, elements(a, c)], &[], "w-wr"),
-            ("entry_batches", &[d, elements(a, c)], &[a + 400], "w-wr"),
-            ("moved_beside_byte", &[d, a, elements(a, c)], &[], "w-wr"),
-            ("moved_in_one_arm", &[d, a, elements(a, c)], &[1], "w-wb"),
-            ("short_index", &[d, a], &[], "w--r"),
-            ("signed_short_index", &[d, b], &[], "-w-r"),
-            ("short_index", &[d, b - 1024], &[0x0100_0100_0100_0100; 16], "wwwb"),
-            ("chosen_then_walked", &[a, c, 5], &[], "w-w-"),
-            ("products", &[c, elements(c, a + 40)], &[], "w---"),
-            ("linked", &[d, a], &[a ^ b], "w*--r ?w"),
+            ("across_if", &[d, a, c], &[], "w--*r ~w"),
+            ("at_length", &[d, a, a + 20, c], &[], "-*-wr ~w"),
+            ("unless_missing", &[d, c], &[], "--wr ~w"),
+            ("shifted", &[d, a, elements(a, c + 40)], &[], "w--r ~w"),
+            ("shifted", &[d, c, elements(c, a)], &[], "--wr ~w"),
+            ("shifted", &[d, c, elements(c, a + 40)], &[0x0000_8100_0000_8100; 32], "--wr ~w"),
+            ("shifted_narrow", &[d, b - 1024, 256], &[], "w--r ~w"),
+            ("batches", &[d, a, elements(a, c)], &[], "w--r ~w"),
+            ("batches", &[d, c, elements(c, a)], &[], "--wr ~w"),
+            ("batches_with_header", &[d, a, elements(a, c)], &[], "w--r ~w"),
+            ("entry_batches", &[d, elements(a, c)], &[a + 400], "w--r ~w"),
+            ("moved_beside_byte", &[d, a, elements(a, c)], &[], "w--r ~w"),
+            ("moved_in_one_arm", &[d, a, elements(a, c)], &[1], "w--b ~w"),
+            ("short_index", &[d, a], &[], "w--r ~w"),
+            ("signed_short_index", &[d, b], &[], "-w-r ~w"),
+            ("short_index", &[d, b - 1024], &[0x0100_0100_0100_0100; 16], "w--r ~w"),
+            ("chosen_then_walked", &[a, c, 5], &[], "w-w- ~w"),
+            ("products", &[c, elements(c, a + 40)], &[], "---- ~w"),
+            ("linked", &[d, a], &[a ^ b], "w--r ?w"),
             ("halves", &[d, b >> 32, 0, b], &[0; 64], "-w-r"),
-            ("offset_beside_pointer", &[d, a, b, 0], &[], "ww-r"),
+            ("offset_beside_pointer", &[d, a, b, 0], &[], "ww-r ~w"),
         ];
         for &(name, values, table, expected) in cases {
             rig.refill();
@@ -214,7 +259,7 @@ fn an_unknown_instruction_makes_the_kernel_unknown() {
     for build in committed(&["origins"]) {
         let effects = Rig::new(&build, 0).effects("unknown_instruction", Metadata::Use);
         assert_eq!((&*classes(&effects), effects.args[0].fact.source), ("b* ?r ?w", Source::Assumed), "{}", build.name);
-        assert_eq!(effects.unknown_writes.unwrap().reason, Reason::UnknownInstruction);
+        assert_eq!(effects.unknown_writes.unwrap().obstacle, Obstacle::UnknownInstruction);
     }
 }
 
@@ -222,7 +267,7 @@ fn an_unknown_instruction_makes_the_kernel_unknown() {
 fn a_kernel_that_takes_too_long_becomes_unknown() {
     let effects = Rig::new(&committed(&["origins-preload"])[0], 0).effects("call_tree", Metadata::Use);
     assert_eq!(classes(&effects), "b* ?r ?w");
-    assert_eq!(effects.unknown_writes.unwrap().reason, Reason::WorkLimit);
+    assert_eq!(effects.unknown_writes.unwrap().obstacle, Obstacle::WorkLimit);
 }
 
 #[test]

@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use hipskip::analysis::{DeviceMemory, Effects, Footprint, Launch, Metadata, Touch};
+use hipskip::analysis::{DeviceMemory, Effects, Footprint, Launch, Metadata, Reachable, Touch};
 use hipskip::code::{CodeObject, Container, Kernel};
 use hipskip::sim::machine::{Accesses, Dispatch, Machine, Memory, MemoryKind, Module, Options, Prediction};
+use rangemap::RangeSet;
 
 use crate::support::repository;
 
@@ -45,6 +46,8 @@ pub struct Rig {
     pub buffers: Vec<Range<u64>>,
     /// Whether the analysis may read pointer tables.
     pub shows_tables: bool,
+    /// Whether the program is taken to know the address of every buffer.
+    pub all_escaped: bool,
 }
 
 /// A launch's prediction, and what it then did.
@@ -68,6 +71,7 @@ impl Rig {
             object: build.object.clone(),
             buffers,
             shows_tables: true,
+            all_escaped: false,
         };
         rig.refill();
         rig
@@ -118,17 +122,37 @@ impl Rig {
         self.run_launch(name, &Launch::new(&self.pack(name, values), grid, block))
     }
 
+    /// What a launch may touch. A buffer that a pointer argument lands in is beyond reach unless it escapes, as if the
+    /// kernel had no other way to its address.
+    fn prediction(&self, name: &str, launch: &Launch<'_>, footprint: &Footprint) -> Prediction {
+        let escaped = bytes(&footprint.escapes);
+        let mut hidden = Vec::new();
+        for arg in self.kernel(name).args.iter().filter(|arg| arg.is_memory() && !self.all_escaped) {
+            let pointer = u64::from_le_bytes(*launch.args[arg.offset as usize..].first_chunk().unwrap());
+            hidden.extend(self.buffers.iter().filter(|it| it.contains(&pointer) && hull(&escaped, it).is_empty()));
+        }
+        let allowed = |named: &[Touch], reachable: &[Reachable], unknown: bool| {
+            let mut set: RangeSet<u64> = reachable.iter().map(|it| it.range.clone()).collect();
+            set.extend(unknown.then_some(0..u64::MAX));
+            for &buffer in &hidden {
+                set.remove(Range::clone(buffer));
+            }
+            set.extend(bytes(named));
+            set.into_iter().collect()
+        };
+        Prediction {
+            may_read: allowed(&footprint.reads, &footprint.reachable_reads, footprint.unknown_reads.is_some()),
+            may_write: allowed(&footprint.writes, &footprint.reachable_writes, footprint.unknown_writes.is_some()),
+            surely_written: bytes(&footprint.sure_writes),
+            ..Prediction::default()
+        }
+    }
+
     /// Fails if the kernel faults or departs from the prediction.
     pub fn run_launch(&self, name: &str, launch: &Launch<'_>) -> Run {
         let effects = self.effects(name, Metadata::Ignore);
         let footprint = self.predict(&effects, launch);
-        let prediction = Prediction {
-            may_read: bytes(&footprint.reads),
-            may_write: bytes(&footprint.writes),
-            surely_written: bytes(&footprint.sure_writes),
-            unknown_reads: footprint.unknown_reads.is_some(),
-            unknown_writes: footprint.unknown_writes.is_some(),
-        };
+        let prediction = self.prediction(name, launch, &footprint);
         let mut dispatch = Dispatch::new(launch.grid, launch.block, launch.args);
         for axis in (0..3).filter(|&axis| launch.partial[axis] != 0) {
             dispatch.work_items[axis] -= u64::from(launch.block[axis] - launch.partial[axis]);
@@ -162,7 +186,7 @@ impl DeviceMemory for Rig {
 
 /// The bytes of some touches: sorted, with neighbours merged.
 pub fn bytes(touches: &[Touch]) -> Vec<Range<u64>> {
-    let set: rangemap::RangeSet<u64> = touches.iter().flat_map(|touch| touch.region.runs()).collect();
+    let set: RangeSet<u64> = touches.iter().flat_map(|touch| touch.region.runs()).collect();
     set.into_iter().collect()
 }
 

@@ -109,8 +109,14 @@ impl Bench {
         let or_escaped =
             |touches, unknown: bool| [runs(touches), if unknown { escaped.clone() } else { vec![] }].concat();
         let prediction = Prediction {
-            may_read: or_escaped(&footprint.reads, footprint.unknown_reads.is_some()),
-            may_write: or_escaped(&footprint.writes, footprint.unknown_writes.is_some()),
+            may_read: or_escaped(
+                &footprint.reads,
+                footprint.unknown_reads.is_some() || !footprint.reachable_reads.is_empty(),
+            ),
+            may_write: or_escaped(
+                &footprint.writes,
+                footprint.unknown_writes.is_some() || !footprint.reachable_writes.is_empty(),
+            ),
             surely_written: runs(&footprint.sure_writes),
             ..Prediction::default()
         };

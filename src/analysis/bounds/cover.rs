@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::form::{Form, Var};
 use super::space::Space;
 use crate::analysis::graph::gcd;
-use crate::analysis::region::{Fit, Region, Repeat};
+use crate::analysis::strided::{Fit, Repeat, StridedRange};
 
 /// The most variables in one system.
 const VARS: usize = 12;
@@ -35,7 +35,7 @@ struct System {
 
 /// Calls `emit` with regions that hold `bytes` bytes at each value of `address`, and says whether they are all of
 /// them. They hold nothing else, unless `fit` allows it. `address` must be modest.
-pub(super) fn cover(space: &Space, address: &Form, bytes: u64, fit: Fit, emit: &mut dyn FnMut(Region)) -> bool {
+pub(super) fn cover(space: &Space, address: &Form, bytes: u64, fit: Fit, emit: &mut dyn FnMut(StridedRange)) -> bool {
     let mut system = System { len: 0, low: [0; VARS], high: [0; VARS], lines: SmallVec::new() };
     let mut columns = [0 as Var; VARS];
     let rows = space.rows_for(address).into_iter().map(|row| (&row.form, row.low, row.high, row.defines));
@@ -57,7 +57,7 @@ pub(super) fn cover(space: &Space, address: &Form, bytes: u64, fit: Fit, emit: &
 
 impl System {
     /// Whether all addresses were emitted. Arithmetic that overflows gives up.
-    fn solve(&mut self, bytes: u64, fit: Fit, splits: &mut u32, emit: &mut dyn FnMut(Region)) -> Option<bool> {
+    fn solve(&mut self, bytes: u64, fit: Fit, splits: &mut u32, emit: &mut dyn FnMut(StridedRange)) -> Option<bool> {
         loop {
             if !self.tidy()? {
                 return Some(true);
@@ -168,7 +168,7 @@ impl System {
     }
 
     /// Solves apart the values of one variable that surely meet a constraint, and each value that may.
-    fn split(&self, bytes: u64, fit: Fit, splits: &mut u32, emit: &mut dyn FnMut(Region)) -> Option<bool> {
+    fn split(&self, bytes: u64, fit: Fit, splits: &mut u32, emit: &mut dyn FnMut(StridedRange)) -> Option<bool> {
         let mut best = None::<(i64, usize, (i64, i64), (i64, i64))>;
         for line in &self.lines[1..] {
             let var = (0..self.len).max_by_key(|&var| line.factors[var].unsigned_abs())?;
@@ -201,7 +201,7 @@ impl System {
         Some(complete)
     }
 
-    fn region(&self, bytes: u64, fit: Fit) -> Option<Region> {
+    fn region(&self, bytes: u64, fit: Fit) -> Option<StridedRange> {
         let address = &self.lines[0];
         let start = u64::try_from(address.low.checked_add(self.span(address, None)?.0)?).ok()?;
         let mut repeats: SmallVec<[Repeat; VARS]> = (0..self.len)
@@ -212,7 +212,7 @@ impl System {
             })
             .collect();
         repeats.sort_unstable();
-        Region::repeated(start, bytes, &repeats, fit)
+        StridedRange::repeated(start, bytes, &repeats, fit)
     }
 }
 

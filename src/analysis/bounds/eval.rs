@@ -38,34 +38,35 @@ impl Evaluator<'_> {
     pub(super) fn form(&mut self, id: TermId) -> Form {
         let term = self.term(id);
         if term.fixed {
-            return Form::of(signed(self.room.fixed[id as usize], term.wide));
+            return Form::of(signed(self.workspace.fixed[id as usize], term.wide));
         }
-        if let Some(index) = self.room.found[id as usize].checked_sub(1) {
-            return self.room.forms[index as usize].2;
+        if let Some(index) = self.workspace.found[id as usize].checked_sub(1) {
+            return self.workspace.forms[index as usize].2;
         }
         self.fuel -= 1;
-        let form = self.compute(term).unwrap_or_else(|| self.anything(term.wide, Quality::Loose));
+        let form = self.compute(term).unwrap_or_else(|| self.anything(term.wide));
         self.remember(id, form);
         form
     }
 
     fn remember(&mut self, id: TermId, form: Form) {
-        let room = &mut *self.room;
-        room.forms.push((id, room.found[id as usize], form));
-        room.found[id as usize] = room.forms.len() as u32;
+        let workspace = &mut *self.workspace;
+        workspace.forms.push((id, workspace.found[id as usize], form));
+        workspace.found[id as usize] = workspace.forms.len() as u32;
     }
 
-    fn anything(&mut self, wide: bool, quality: Quality) -> Form {
-        self.room.space.variable(window(wide, wide), quality)
+    /// A new variable for some integer in `span`.
+    fn some_in(&mut self, span: Span) -> Form {
+        self.workspace.space.variable(span, Quality::Estimate)
+    }
+
+    fn anything(&mut self, wide: bool) -> Form {
+        self.some_in(window(wide, wide))
     }
 
     /// A new variable for a value that is congruent to some integer in `span`.
-    fn within(&mut self, span: Span, wide: bool, quality: Quality) -> Form {
-        if span.width() >> bits(wide) > 0 {
-            self.anything(wide, Quality::Loose)
-        } else {
-            self.room.space.variable(span, quality)
-        }
+    fn within(&mut self, span: Span, wide: bool) -> Form {
+        if span.width() >> bits(wide) > 0 { self.anything(wide) } else { self.some_in(span) }
     }
 
     /// The form with small coefficients that is congruent to `form`.
@@ -82,21 +83,19 @@ impl Evaluator<'_> {
             let shift = (span.low - window.low) >> bits(wide) << bits(wide);
             (window.contains(span.plus(-shift)) && (shift == 0 || !wide))
                 .then(|| form.plus(-shift as i64))
-                .filter(|_| span.is_modest() || wide)
+                .filter(|_| span.is_small() || wide)
         };
-        fit(self.room.space.rough_span(form)).or_else(|| fit(self.room.space.span(form)))
+        fit(self.workspace.space.rough_span(form)).or_else(|| fit(self.workspace.space.span(form)))
     }
 
     /// The integer that a term is when read as signed or unsigned.
     pub(super) fn integer(&mut self, id: TermId, is_signed: bool) -> Option<Form> {
         let (form, wide) = (self.reduced(id), self.term(id).wide);
         self.unwrapped(&form, wide, is_signed).or_else(|| {
-            let quality = if self.room.space.quality(&form) == Quality::Firm { Quality::Firm } else { Quality::Loose };
-            let fresh = match (wide, is_signed) {
-                (false, _) => self.room.space.wrapped(&form, window(wide, is_signed), quality),
-                (true, true) => self.anything(wide, quality),
-                (true, false) => return None,
-            };
+            if wide && !is_signed {
+                return None;
+            }
+            let fresh = self.some_in(window(wide, is_signed));
             self.remember(id, fresh);
             Some(fresh)
         })
@@ -104,14 +103,14 @@ impl Evaluator<'_> {
 
     pub(super) fn constant(&mut self, id: TermId) -> Option<i64> {
         let form = self.form(id);
-        let value = form.as_const().or_else(|| self.room.space.settled(&form).as_const())?;
+        let value = form.as_const().or_else(|| self.workspace.space.simplified(&form).as_const())?;
         Some(signed(value as u64, self.term(id).wide))
     }
 
-    /// A range that holds an integer congruent to the term, and how good it is.
-    fn estimate(&mut self, id: TermId) -> (Span, Quality) {
+    /// A range that holds an integer congruent to the term.
+    fn estimate(&mut self, id: TermId) -> Span {
         let form = self.reduced(id);
-        (self.room.space.span(&form), self.room.space.quality(&form).max(Quality::Firm))
+        self.workspace.space.span(&form)
     }
 
     fn compute(&mut self, Term { expr, wide, .. }: Term) -> Option<Form> {
@@ -120,12 +119,10 @@ impl Evaluator<'_> {
         }
         match expr {
             Expr::Id(id) => Some(self.id(id)),
-            Expr::AnyId(id) => {
-                Some(self.room.space.variable(Span::new(0, self.extents[usize::from(id)] - 1), Quality::Loose))
-            }
+            Expr::AnyId(id) => Some(self.some_in(Span::new(0, self.id_counts[usize::from(id)] - 1))),
             Expr::Counter(index) => Some(self.counter(index)),
             Expr::AnyCounter(index) => Some(self.any_counter(index)),
-            Expr::Unknown(most) => Some(self.room.space.variable(Span::new(0, most), Quality::Firm)),
+            Expr::Unknown(most) => Some(self.some_in(Span::new(0, most))),
             Expr::Picked(offset) => {
                 let offset = u32::try_from(self.constant(offset)?).ok().filter(|offset| offset % 4 == 0)?;
                 let inside = self.program.aggregates.iter().any(|it| it.start <= offset && offset <= it.end - 4);
@@ -136,7 +133,7 @@ impl Evaluator<'_> {
             Expr::Divide(a, b) => {
                 let dividend = self.integer(a, false)?;
                 match self.constant(b).map(|divisor| divisor as u32) {
-                    Some(divisor @ 1..) => Some(self.room.space.quotient(&dividend, divisor.into())),
+                    Some(divisor @ 1..) => Some(self.workspace.space.quotient(&dividend, divisor.into())),
                     _ => None,
                 }
             }
@@ -151,8 +148,8 @@ impl Evaluator<'_> {
                 Some(self.form(later))
             }
             Expr::Hull(a, b) | Expr::Trailing(a, _, b) => {
-                let span = self.estimate(a).0.hull(self.estimate(b).0);
-                Some(self.within(span, wide, Quality::Loose))
+                let span = self.estimate(a).hull(self.estimate(b));
+                Some(self.within(span, wide))
             }
             Expr::Const(_) | Expr::Arg(_) | Expr::Shape(..) => None,
         }
@@ -163,22 +160,22 @@ impl Evaluator<'_> {
             Op::Add | Op::Sub => {
                 let (x, y, sign) = (self.form(a), self.form(b), if op == Op::Add { 1 } else { -1 });
                 x.add(&y, sign).or_else(|| {
-                    let (span, quality) = self.estimate(a);
-                    self.within(span, wide, quality.max(Quality::Loose)).add(&y, sign)
+                    let span = self.estimate(a);
+                    self.within(span, wide).add(&y, sign)
                 })
             }
             Op::Mul => match (self.constant(a), self.constant(b)) {
                 (_, Some(factor)) => Some(self.form(a).times(factor)),
                 (Some(factor), _) => Some(self.form(b).times(factor)),
                 _ => {
-                    let (x, y) = (self.estimate(a).0, self.estimate(b).0);
+                    let (x, y) = (self.estimate(a), self.estimate(b));
                     self.product(x, y, wide)
                 }
             },
             Op::Shl => match self.constant(b) {
                 Some(count) => Some(self.form(a).times(1 << (count & i64::from(bits(wide) - 1)))),
                 None => {
-                    let (x, count) = (self.estimate(a).0, self.estimate(b).0);
+                    let (x, count) = (self.estimate(a), self.estimate(b));
                     Span::new(0, 31).contains(count).then_some(())?;
                     self.product(x, Span::new(1i128 << count.low.min(31), 1i128 << count.high.max(0)), wide)
                 }
@@ -189,7 +186,7 @@ impl Evaluator<'_> {
                 (Some(mask), _) => self.masked(b, mask as u32),
                 _ => {
                     let most = self.unsigned_span(a)?.high.min(self.unsigned_span(b)?.high);
-                    Some(self.room.space.variable(Span::new(0, most), Quality::Loose))
+                    Some(self.some_in(Span::new(0, most)))
                 }
             },
             Op::Or | Op::Xor => self.blend(op, a, b),
@@ -197,51 +194,46 @@ impl Evaluator<'_> {
                 let (is_signed, least) =
                     (matches!(op, Op::MinSigned | Op::MaxSigned), matches!(op, Op::MinSigned | Op::MinUnsigned));
                 let (x, y) = (self.integer(a, is_signed)?, self.integer(b, is_signed)?);
-                let space = &mut self.room.space;
+                let space = &mut self.workspace.space;
                 let (first, second) = (space.span(&x), space.span(&y));
                 let order = x
                     .add(&y, -1)
-                    .filter(|_| first.is_modest() && second.is_modest())
+                    .filter(|_| first.is_small() && second.is_small())
                     .map_or(Span::ALL, |it| space.span(&it));
                 if order.high <= 0 || order.low >= 0 {
                     return Some(if (order.high <= 0) == least { x } else { y });
                 }
                 let pick = |a: i128, b: i128| if least { a.min(b) } else { a.max(b) };
-                let quality = if space.quality(&x).min(space.quality(&y)) == Quality::Loose {
-                    Quality::Loose
-                } else {
-                    Quality::Firm
-                };
-                Some(space.variable(Span::new(pick(first.low, second.low), pick(first.high, second.high)), quality))
+                Some(self.some_in(Span::new(pick(first.low, second.low), pick(first.high, second.high))))
             }
         }
     }
 
     fn unsigned_span(&mut self, id: TermId) -> Option<Span> {
         let form = self.integer(id, false)?;
-        Some(self.room.space.span(&form))
+        Some(self.workspace.space.span(&form))
     }
 
     fn product(&mut self, x: Span, y: Span, wide: bool) -> Option<Form> {
-        (x.is_modest() && y.is_modest()).then_some(())?;
+        (x.is_small() && y.is_small()).then_some(())?;
         let corners = [x.low * y.low, x.low * y.high, x.high * y.low, x.high * y.high];
         let span = corners.into_iter().map(|corner| Span::new(corner, corner)).reduce(Span::hull)?;
-        Some(self.within(span, wide, Quality::Loose))
+        Some(self.within(span, wide))
     }
 
     fn shift_right(&mut self, a: TermId, b: TermId, wide: bool, is_signed: bool) -> Option<Form> {
         let count = self.constant(b).map(|count| count as u32 & (bits(wide) - 1));
         let Some(value) = self.integer(a, is_signed) else {
-            return Some(self.within(Span::new(0, u64::MAX >> count?), wide, Quality::Loose));
+            return Some(self.within(Span::new(0, u64::MAX >> count?), wide));
         };
-        let space = &mut self.room.space;
+        let space = &mut self.workspace.space;
         Some(match count {
             Some(63) => {
                 let Span { low, high } = space.span(&value);
-                space.variable(Span::new(low >> 63, high >> 63), Quality::Loose)
+                space.variable(Span::new(low >> 63, high >> 63), Quality::Estimate)
             }
             Some(count) => space.quotient(&value, 1 << count),
-            None => space.variable(space.span(&value).hull(Span::new(0, 0)), Quality::Loose),
+            None => space.variable(space.span(&value).hull(Span::new(0, 0)), Quality::Estimate),
         })
     }
 
@@ -251,9 +243,9 @@ impl Evaluator<'_> {
             return Some(Form::of(0));
         }
         let (form, low, high) = (self.reduced(id), mask.trailing_zeros(), 32 - mask.leading_zeros());
-        let space = &mut self.room.space;
+        let space = &mut self.workspace.space;
         let (span, quality) = (space.span(&form), space.quality(&form));
-        if mask.count_ones() == high - low && span.is_modest() {
+        if mask.count_ones() == high - low && span.is_small() {
             let wraps = span.low >> high != span.high >> high;
             if !wraps || quality == Quality::Exact {
                 let kept = if low == 0 { form } else { space.quotient(&form, 1 << low).times(1 << low) };
@@ -261,7 +253,7 @@ impl Evaluator<'_> {
             }
         }
         let most = if span.low >= 0 { span.high.min(mask.into()) } else { mask.into() };
-        Some(space.variable(Span::new(0, most >> low), Quality::Firm).times(1 << low))
+        Some(space.variable(Span::new(0, most >> low), Quality::Estimate).times(1 << low))
     }
 
     /// `a | b` or `a ^ b`, of dwords.
@@ -271,7 +263,7 @@ impl Evaluator<'_> {
                 return Some(self.form(a).times(-1).plus(-1));
             }
             let (large, small) = (self.reduced(a), self.reduced(b));
-            let (large, span) = (self.room.space.settled(&large), self.room.space.span(&small));
+            let (large, span) = (self.workspace.space.simplified(&large), self.workspace.space.span(&small));
             let zeros = large.terms().fold(large.constant, |any, (_, factor)| any | factor).trailing_zeros();
             if zeros >= 32 || span.low >= 0 && span.high >> zeros == 0 {
                 return large.add(&small, 1);
@@ -280,7 +272,7 @@ impl Evaluator<'_> {
         let (x, y) = (self.unsigned_span(a)?, self.unsigned_span(b)?);
         let (large, small) = if x.high > y.high { (x, y) } else { (y, x) };
         let changed = i128::from(u32::MAX.checked_shr((small.high as u32).leading_zeros()).unwrap_or(0));
-        Some(self.room.space.variable(Span::new(large.low & !changed, large.high | changed), Quality::Loose))
+        Some(self.some_in(Span::new(large.low & !changed, large.high | changed)))
     }
 
     fn select(&mut self, check: Check, yes: TermId, no: TermId, wide: bool) -> Option<Form> {
@@ -294,32 +286,31 @@ impl Evaluator<'_> {
         {
             return Some(self.form(arms[1 - impossible].1));
         }
-        let (mut hull, mut quality) = (None::<Span>, Quality::Firm);
+        let mut hull: Option<Span> = None;
         for (cases, (_, arm)) in cases.iter().zip(arms) {
-            for range in cases.as_ref().map_or([Some(Span::ALL), None], |cases| cases.ranges).into_iter().flatten() {
+            let ranges = cases.as_ref().map_or([Some(Span::ALL), None], |cases| cases.ranges);
+            for range in ranges.into_iter().flatten() {
                 let mark = self.mark();
-                if cases
-                    .as_ref()
-                    .is_none_or(|cases| self.room.space.constrain(&cases.form, cases.span, range) != Outcome::Empty)
-                {
-                    let (span, of_arm) = self.estimate(arm);
+                let outcome = match cases {
+                    Some(cases) => self.workspace.space.constrain(&cases.form, cases.span, range),
+                    None => Outcome::Wider,
+                };
+                if outcome != Outcome::Empty {
+                    let span = self.estimate(arm);
+                    // Of the ranges that a dword is congruent to, take the one that starts nearest to zero.
                     let span = if wide { span } else { span.plus(-((span.low + (1 << 31)) >> 32 << 32)) };
-                    // Between two pointers lie other allocations, which neither leads to.
-                    let apart = hull.filter(|hull| hull.meet(span).is_empty() && hull.hull(span).low >> 32 > 0);
-                    self.room.choices.extend(apart.iter().flat_map(|hull| [hull.low as u64, span.low as u64]));
-                    let of_arm = if apart.is_some() { Quality::Loose } else { of_arm };
-                    (hull, quality) = (Some(hull.map_or(span, |hull| hull.hull(span))), quality.max(of_arm));
+                    hull = Some(hull.map_or(span, |hull| hull.hull(span)));
                 }
                 self.undo(mark);
             }
         }
-        Some(self.within(hull?, wide, quality))
+        Some(self.within(hull?, wide))
     }
 
     /// Whether a check holds, if both its sides are fixed.
     #[inline]
     pub(super) fn decided(&self, Check { test, a, b, holds }: Check) -> Option<bool> {
-        let (first, fixed) = (self.term(a), &self.room.fixed);
+        let (first, fixed) = (self.term(a), &self.workspace.fixed);
         (first.fixed && self.term(b).fixed)
             .then(|| test.apply(fixed[a as usize], fixed[b as usize], first.wide) == holds)
     }
@@ -342,8 +333,8 @@ impl Evaluator<'_> {
             }
             _ => {
                 let (x, y) = (self.integer(a, is_signed)?, self.integer(b, is_signed)?);
-                let space = &self.room.space;
-                (space.rough_span(&x).is_modest() && space.rough_span(&y).is_modest()).then_some(())?;
+                let space = &self.workspace.space;
+                (space.rough_span(&x).is_small() && space.rough_span(&y).is_small()).then_some(())?;
                 let form = x.add(&y, -1)?;
                 let span = space.span(&form);
                 let range = span.meet(if holds { Span::new(span.low, -1) } else { Span::new(0, span.high) });
@@ -358,7 +349,7 @@ impl Evaluator<'_> {
     }
 
     fn around(&self, form: Form, wide: bool, (start, count): (i128, i128), holds: bool) -> Option<Cases> {
-        let (span, modulus) = (self.room.space.span(&form), 1i128 << bits(wide));
+        let (span, modulus) = (self.workspace.space.span(&form), 1i128 << bits(wide));
         (span.width() < modulus).then_some(())?;
         let (start, count) = if holds { (start, count) } else { (start + count, modulus - count) };
         let first = start + ((span.low - start) >> bits(wide) << bits(wide));

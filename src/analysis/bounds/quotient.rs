@@ -2,7 +2,7 @@
 //! defined by each other, so that the digits of an index stay digits.
 
 use super::form::{Form, Var};
-use super::space::{MODEST, Quality, Row, Space, Span};
+use super::space::{Quality, Row, SMALL, Space, Span};
 use crate::analysis::graph::gcd;
 
 /// How often a quotient is rewritten in terms of another. The steps can lead back to where they began.
@@ -22,14 +22,12 @@ impl Space {
     }
 
     fn divide(&mut self, form: &Form, divisor: i64, rewrites: u32) -> Form {
-        let form = self.settled(form);
+        let form = self.simplified(form);
         let (span, wide_divisor) = (self.span(&form), i128::from(divisor));
         let result = Span::new(span.low.div_euclid(wide_divisor), span.high.div_euclid(wide_divisor));
         let quality = self.quality(&form);
-        let estimate =
-            if quality < Quality::Loose && result.width() < 1 << 16 { Quality::Firm } else { Quality::Loose };
         if result.width() <= 0 || !Span::new(i64::MIN, i64::MAX).contains(span) {
-            return self.variable(if span.is_finite() { result } else { Span::ALL }, estimate);
+            return self.variable(if span.is_finite() { result } else { Span::ALL }, Quality::Estimate);
         }
         let divided = |factor: i64| if factor % divisor == 0 { factor / divisor } else { 0 };
         // A negative dword in a wide product leaves a factor just short of a multiple.
@@ -50,11 +48,11 @@ impl Space {
                 return self.divide(&form.over(multiplier), meant as i64, rewrites);
             }
         }
-        if !self.rough_span(&form).is_modest()
-            || wide_divisor > MODEST >> 4
+        if !self.rough_span(&form).is_small()
+            || wide_divisor > SMALL >> 4
             || (quality != Quality::Exact && divisor.count_ones() == 1)
         {
-            return self.variable(result, estimate);
+            return self.variable(result, Quality::Estimate);
         }
         if let Some(same) = self.definitions().find(|it| it.divisor == divisor && it.dividend.same(&form)) {
             return Form::var(same.var);
@@ -66,11 +64,11 @@ impl Space {
         {
             return known;
         }
-        let var = self.variable(result, if quality == Quality::Exact { quality } else { Quality::Loose });
+        let var = self.variable(result, quality);
         let (low, high) = (-form.constant, divisor - 1 - form.constant);
         match form.plus(-form.constant).add(&var, -divisor) {
             Some(form) => self.rows.push(Row { form, low, high, defines: true }),
-            None => self.vars.iter_mut().rev().take(1).for_each(|var| var.quality = Quality::Loose),
+            None => self.vars.iter_mut().rev().take(1).for_each(|var| var.quality = Quality::Estimate),
         }
         var
     }
@@ -113,7 +111,7 @@ impl Space {
         let others = form.map(0, |other, factor| if other == var { 0 } else { factor });
         let constant = form.constant.checked_mul(inner.divisor)?.checked_add(inner.dividend.constant)?;
         let whole = inner.dividend.exactly_less(&others, -inner.divisor)?.map(constant, |_, factor| factor);
-        let divisor = divisor.checked_mul(inner.divisor).filter(|&it| i128::from(it) <= MODEST >> 4)?;
-        self.rough_span(&whole).is_modest().then(|| self.divide(&whole, divisor, rewrites))
+        let divisor = divisor.checked_mul(inner.divisor).filter(|&it| i128::from(it) <= SMALL >> 4)?;
+        self.rough_span(&whole).is_small().then(|| self.divide(&whole, divisor, rewrites))
     }
 }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::form::{Form, Var};
 
 /// Constraints are kept only on numbers below this, so that combining them cannot wrap.
-pub const MODEST: i128 = 1 << 60;
+pub const SMALL: i128 = 1 << 60;
 /// Stands in for any bound that is further from zero.
 const HUGE: i128 = 1 << 100;
 
@@ -61,8 +61,8 @@ impl Span {
     }
 
     #[inline]
-    pub fn is_modest(self) -> bool {
-        Self::new(-MODEST, MODEST).contains(self)
+    pub fn is_small(self) -> bool {
+        Self::new(-SMALL, SMALL).contains(self)
     }
 }
 
@@ -71,18 +71,14 @@ impl Span {
 pub enum Quality {
     /// It takes every value that its range and the constraints allow.
     Exact,
-    /// It depends on data, within a range that the code itself sets by a mask, a clamp, a type or a test.
-    Firm,
-    /// Its range is an estimate, which may be much too wide.
-    Loose,
+    /// It takes some of them: it depends on data, or stands for a term that is not linear.
+    Estimate,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Variable {
     pub low: i64,
     pub high: i64,
-    /// Its value if each index that it is made from is zero. That may lie outside its range.
-    pub origin: i64,
     pub quality: Quality,
 }
 
@@ -146,27 +142,8 @@ impl Space {
             (Ok(low), Ok(high)) => (low, high),
             _ => (i64::MIN, i64::MAX),
         };
-        self.vars.push(Variable { low, high, origin: 0, quality });
+        self.vars.push(Variable { low, high, quality });
         Form::var(self.vars.len() as Var - 1)
-    }
-
-    /// A new variable for what a dword is once it has wrapped into `window`.
-    pub fn wrapped(&mut self, dword: &Form, window: Span, quality: Quality) -> Form {
-        let (origin, fresh) = ((self.nearest_origin(dword) as i32).into(), self.variable(window, quality));
-        fresh.terms().for_each(|(var, _)| self.vars[usize::from(var)].origin = origin);
-        fresh
-    }
-
-    /// A form with its narrow data as near to zero as it can be, if it has any. Such data may be any number of 8, 16 or
-    /// 24 bits, less a sentinel or the negative ones.
-    pub fn without_narrow_unknowns(&self, form: &Form) -> Option<Form> {
-        let is_narrow = |var: Var| {
-            let Variable { low, high, quality, .. } = self.vars[usize::from(var)];
-            quality == Quality::Firm && matches!(high.abs_diff(low) | 1, 0xff | 0x7fff | 0xffff | 0xff_ffff)
-        };
-        let narrow = form.map(form.constant, |var, factor| if is_narrow(var) { factor } else { 0 });
-        let rest = |var, factor| if is_narrow(var) { 0 } else { factor };
-        (narrow.terms().len() > 0).then(|| form.map(self.nearest_origin(&narrow) as i64, rest))
     }
 
     /// The constraints that bear on `form`. A quotient that nothing else mentions rules out no value.
@@ -193,7 +170,7 @@ impl Space {
 
     /// The form without the variables that have only one value left.
     #[inline]
-    pub fn settled(&self, form: &Form) -> Form {
+    pub fn simplified(&self, form: &Form) -> Form {
         let mut constant = form.constant;
         let rest = form.map(0, |var, factor| {
             let Variable { low, high, .. } = self.vars[usize::from(var)];
@@ -203,23 +180,6 @@ impl Space {
             if low == high { 0 } else { factor }
         });
         rest.plus(constant)
-    }
-
-    /// The value of a form, modulo 2⁶⁴, where each variable is as near to its origin as its range allows.
-    #[inline]
-    pub fn nearest_origin(&self, form: &Form) -> u64 {
-        form.terms().fold(form.constant, |sum, (var, factor)| {
-            let Variable { low, high, origin, .. } = self.vars[usize::from(var)];
-            sum.wrapping_add(low.max(high.min(origin)).wrapping_mul(factor))
-        }) as u64
-    }
-
-    /// The largest coefficient of an exact variable, and how many values that variable has above its origin.
-    pub fn longest_step(&self, form: &Form) -> (u64, u64) {
-        let terms = form.terms().map(|(var, factor)| (self.vars[usize::from(var)], factor));
-        let exact = terms.filter(|(variable, _)| variable.quality == Quality::Exact && variable.high > 0);
-        let longest = exact.max_by_key(|(_, factor)| factor.unsigned_abs());
-        longest.map_or((0, 0), |(variable, factor)| (factor as u64, variable.high.abs_diff(variable.low.max(0))))
     }
 
     /// The range of a form, going by the range of each variable alone.
@@ -243,10 +203,10 @@ impl Space {
             return rough;
         }
         match self.span_by_rows(form) {
-            Some(span) if rough.is_modest() => span.meet(rough),
+            Some(span) if rough.is_small() => span.meet(rough),
             _ => {
                 let span = Span::new(-self.greatest(form, -1, -rough.low), self.greatest(form, 1, rough.high));
-                if rough.is_modest() { span.meet(self.span_by_digits(form)) } else { span }
+                if rough.is_small() { span.meet(self.span_by_digits(form)) } else { span }
             }
         }
     }
@@ -327,9 +287,9 @@ impl Space {
         if allowed == span {
             return Outcome::Exact;
         }
-        let form = self.settled(form);
+        let form = self.simplified(form);
         let allowed = allowed.plus(-i128::from(form.constant));
-        if !allowed.is_modest() || !self.rough_span(&form).plus(-i128::from(form.constant)).is_modest() {
+        if !allowed.is_small() || !self.rough_span(&form).plus(-i128::from(form.constant)).is_small() {
             return Outcome::Wider;
         }
         let stride = form.stride().max(1) as i64;

@@ -33,9 +33,9 @@ impl Evaluator<'_> {
                 count.exact = false;
                 continue;
             };
-            let room = -self.room.space.span(&excess).low;
-            count.last = count.last.min(if room < 0 { 0 } else { i128::from(room as i64 / step) + 1 });
-            count.exact &= self.room.space.quality(&excess) == Quality::Exact;
+            let slack = -self.workspace.space.span(&excess).low;
+            count.last = count.last.min(if slack < 0 { 0 } else { i128::from(slack as i64 / step) + 1 });
+            count.exact &= self.workspace.space.quality(&excess) == Quality::Exact;
             if excess.as_const().is_none() {
                 count.excesses.push((excess, step));
             }
@@ -51,7 +51,7 @@ impl Evaluator<'_> {
         let (excess, step) = match goal {
             Goal::Zero => {
                 let distance = self.form(start).times(-step.signum());
-                let distance = self.room.space.settled(&if wide { distance } else { distance.narrowed() });
+                let distance = self.workspace.space.simplified(&if wide { distance } else { distance.narrowed() });
                 let distance = self.unwrapped(&distance, wide, false)?;
                 let divides = distance.stride().is_multiple_of(step.unsigned_abs()) && distance.constant % step == 0;
                 divides.then(|| (distance.over(step.abs()).times(-1).plus(1), 1))?
@@ -59,34 +59,34 @@ impl Evaluator<'_> {
             Goal::Bound { bound, below, strict, signed, value_signed } => {
                 let allowed = window(wide, value_signed).meet(window(self.term(bound).wide, signed));
                 let (value, bound) = (self.integer(start, value_signed)?, self.integer(bound, signed)?);
-                let space = &self.room.space;
+                let space = &self.workspace.space;
                 let (first, limit, slack) = (space.span(&value), space.span(&bound), i128::from(strict));
                 // The step after the last value that passes must not wrap round to one that passes again.
                 let furthest = i128::from(step) + if below { limit.high - slack } else { limit.low + slack };
                 let safe =
                     (step > 0) == below && allowed.contains(first) && (allowed.low..=allowed.high).contains(&furthest);
-                (safe && first.is_modest() && limit.is_modest()).then_some(())?;
+                (safe && first.is_small() && limit.is_small()).then_some(())?;
                 (value.add(&bound, -1)?.times(step.signum()).plus(strict.into()), step.abs())
             }
         };
-        let excess = self.room.space.settled(&excess);
-        self.room.space.rough_span(&excess).is_modest().then_some((excess, step))
+        let excess = self.workspace.space.simplified(&excess);
+        self.workspace.space.rough_span(&excess).is_small().then_some((excess, step))
     }
 
     /// The number of the current iteration of a loop or, outside it, of its last.
     pub(super) fn counter(&mut self, index: u32) -> Form {
         let owner = self.program.loops[index as usize].owner;
-        if let Some(&(_, counter)) = self.room.counters.iter().find(|entered| entered.0 == owner) {
+        if let Some(&(_, counter)) = self.workspace.counters.iter().find(|entered| entered.0 == owner) {
             return counter;
         }
         self.after_loop = true;
         let count = self.count(index);
         let first = if count.exact && count.excesses.is_empty() { count.last } else { 0 };
-        self.room.space.variable(Span::new(first, count.last), Quality::Loose)
+        self.workspace.space.variable(Span::new(first, count.last), Quality::Estimate)
     }
 
     pub(super) fn any_counter(&mut self, index: u32) -> Form {
         let last = self.count(index).last;
-        self.room.space.variable(Span::new(0, last), Quality::Loose)
+        self.workspace.space.variable(Span::new(0, last), Quality::Estimate)
     }
 }

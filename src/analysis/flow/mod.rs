@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use self::live::Scalars;
-use super::Reason;
+use super::Obstacle;
 use crate::code::Image;
 use crate::isa::{Binary, Condition, Decoder, Inst, Kind, Op, Operand, Place};
 
@@ -38,7 +38,7 @@ pub struct Block {
 
 impl Function {
     /// Decodes all that can be reached from `entry` without a call.
-    pub fn read(image: &Image, decoder: &Decoder, entry: u64) -> Result<Self, Reason> {
+    pub fn read(image: &Image, decoder: &Decoder, entry: u64) -> Result<Self, Obstacle> {
         let (code, leaders) = decode(image, decoder, entry)?;
         let mut blocks: Vec<Block> = Vec::with_capacity(leaders.len());
         let mut starts = BTreeMap::new();
@@ -54,13 +54,13 @@ impl Function {
                 starts.insert(address, blocks.len());
                 blocks.push(Block { code: index..index, next: None, target: None, loop_end: None, live: 0 });
             }
-            blocks.last_mut().ok_or(Reason::UnknownInstruction)?.code.end = index + 1;
+            blocks.last_mut().ok_or(Obstacle::UnknownInstruction)?.code.end = index + 1;
         }
         if blocks.len() != leaders.len() {
             // A branch leads into the middle of an instruction.
-            return Err(Reason::UnknownInstruction);
+            return Err(Obstacle::UnknownInstruction);
         }
-        let find = |address| starts.get(&address).copied().ok_or(Reason::UnknownInstruction);
+        let find = |address| starts.get(&address).copied().ok_or(Obstacle::UnknownInstruction);
         for block in &mut blocks {
             let so_far = &code[..block.code.end];
             let last = &so_far[so_far.len() - 1];
@@ -121,7 +121,7 @@ fn long_branch(code: &[(u64, Inst)], pair: Operand) -> Option<u64> {
 /// Instructions in runs, and the addresses at which blocks start.
 type Decoded = (Vec<(u64, Inst)>, BTreeSet<u64>);
 
-fn decode(image: &Image, decoder: &Decoder, entry: u64) -> Result<Decoded, Reason> {
+fn decode(image: &Image, decoder: &Decoder, entry: u64) -> Result<Decoded, Obstacle> {
     let mut code = Vec::with_capacity(256);
     let mut leaders = BTreeSet::from([entry]);
     let mut pending = leaders.clone();
@@ -131,11 +131,11 @@ fn decode(image: &Image, decoder: &Decoder, entry: u64) -> Result<Decoded, Reaso
             continue;
         }
         let stop = runs.range(start..).next().map_or(u64::MAX, |(&next, _)| next);
-        let bytes = image.code_at(start).ok_or(Reason::UnknownInstruction)?;
+        let bytes = image.code_at(start).ok_or(Obstacle::UnknownInstruction)?;
         let mut address = start;
         while address < stop {
             if code.len() == SIZE_LIMIT {
-                return Err(Reason::WorkLimit);
+                return Err(Obstacle::WorkLimit);
             }
             let inst = decoder.decode(bytes.get((address - start) as usize..).unwrap_or_default(), address);
             code.push((address, inst));
@@ -150,7 +150,7 @@ fn decode(image: &Image, decoder: &Decoder, entry: u64) -> Result<Decoded, Reaso
             }
         }
         if address > stop {
-            return Err(Reason::UnknownInstruction);
+            return Err(Obstacle::UnknownInstruction);
         }
         runs.insert(start, address);
     }
@@ -158,7 +158,7 @@ fn decode(image: &Image, decoder: &Decoder, entry: u64) -> Result<Decoded, Reaso
 }
 
 /// Puts the blocks in order, and marks the loops.
-fn arrange(blocks: &[Block]) -> Result<Vec<Block>, Reason> {
+fn arrange(blocks: &[Block]) -> Result<Vec<Block>, Obstacle> {
     let mut sources = vec![Vec::new(); blocks.len()];
     for (index, block) in blocks.iter().enumerate() {
         block.next.into_iter().chain(block.target).for_each(|to| sources[to].push(index));
@@ -204,9 +204,9 @@ struct Nest {
 
 impl Nest {
     /// Appends `blocks`, which are in reverse postorder, to the order.
-    fn place(&mut self, blocks: &[usize], depth: usize) -> Result<(), Reason> {
+    fn place(&mut self, blocks: &[usize], depth: usize) -> Result<(), Obstacle> {
         if depth > NESTING_LIMIT {
-            return Err(Reason::WorkLimit);
+            return Err(Obstacle::WorkLimit);
         }
         self.regions += 1;
         let unplaced = self.regions;

@@ -48,7 +48,7 @@ impl Graph {
         if !signed || u64::from(self.bits(field)) < sign {
             return field;
         }
-        let raised = self.with_const(Op::Shl, shifted, (32 - width).into());
+        let raised = self.with_const(Op::Shl, field, (32 - width).into());
         self.with_const(Op::Sar, raised, (32 - width).into())
     }
 

@@ -272,14 +272,14 @@ impl<'a> Origins<'a> {
         sums
     }
 
-    fn settle(&self, mut sums: Vec<Sum>) -> Sums {
+    fn normalize(&self, mut sums: Vec<Sum>) -> Sums {
         sums.sort_unstable();
         sums.dedup();
         if sums.len() > ALTERNATIVES { Rc::clone(&self.nothing) } else { sums.into() }
     }
 
     fn union(&self, a: &Sums, b: &[Sum]) -> Sums {
-        if b.iter().all(|sum| a.contains(sum)) { Rc::clone(a) } else { self.settle([a, b].concat()) }
+        if b.iter().all(|sum| a.contains(sum)) { Rc::clone(a) } else { self.normalize([a, b].concat()) }
     }
 
     fn derive(&self, graph: &mut Graph, value: Value, stack: &[Vec<Sum>; 2]) -> Sums {
@@ -315,14 +315,16 @@ impl<'a> Origins<'a> {
                 // What has lost its origin may still be a pointer, and must not pass for a number among others.
                 let lost = Sum::of(if graph.has(inner, Flags::TAINTED) { Root::Data } else { Root::Null });
                 let sums = self.found[&inner].iter().map(|sum| if sum.has_origin() { sum } else { &lost });
-                return self.settle(sums.cloned().collect());
+                return self.normalize(sums.cloned().collect());
             }
             Node::Either(a, b) => {
                 let mixed = [a, b].iter().any(|either| !self.found[either].iter().all(Sum::has_candidate));
                 let sums = self.candidates(&[a, b]);
                 return self.union(&self.found[&value], &if mixed { or_offset(sums) } else { sums });
             }
-            Node::Clobbered(inner) if self.found[&inner].is_empty() => return self.settle(or_offset(stack[1].clone())),
+            Node::Clobbered(inner) if self.found[&inner].is_empty() => {
+                return self.normalize(or_offset(stack[1].clone()));
+            }
             Node::Clobbered(inner) => return self.union(&self.found[&inner], &stack[1]),
             Node::Phi(phi) => {
                 let inputs = graph.phi_inputs(phi).into_iter().flatten();
@@ -351,7 +353,7 @@ impl<'a> Origins<'a> {
         if a.len() * b.len() > 4 * ALTERNATIVES {
             return Rc::clone(&self.nothing);
         }
-        self.settle(a.iter().flat_map(|a| b.iter().map(|b| a.combine(b, subtract))).collect())
+        self.normalize(a.iter().flat_map(|a| b.iter().map(|b| a.combine(b, subtract))).collect())
     }
 
     /// `a | b` or `a ^ b`. Unlike a sum, it may trade an argument for a loaded pointer.
@@ -384,7 +386,7 @@ impl<'a> Origins<'a> {
                 () => Root::Loaded(index, dword),
             }));
         }
-        self.settle(sums)
+        self.normalize(sums)
     }
 
     /// The word of a packed struct whose high dword is put together from these parts of two aligned ones.

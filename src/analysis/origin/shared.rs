@@ -108,22 +108,6 @@ pub fn stores(graph: &mut Graph, trace: &Trace) -> Vec<Store> {
 }
 
 impl Origins<'_> {
-    /// The stored values that `value` may be if it is loaded from LDS, and whether it is taken for a pointer among them.
-    pub fn stored_in_shared(&self, graph: &mut Graph, value: Value) -> Option<(Vec<Value>, bool)> {
-        self.shared.as_ref().filter(|stores| !stores.is_empty())?;
-        let places = match graph.node(value) {
-            Node::Shared(load) => Places::at(graph, self.trace.shared_loads[load as usize]),
-            Node::Loaded(site, dword) => {
-                let site = &self.trace.sites[site as usize];
-                self.of(site.address).iter().find(|sum| sum.is_within(Root::Shared))?;
-                Places::in_site(graph, site, dword)
-            }
-            _ => return None,
-        };
-        let is_pointer = self.of(value).iter().any(|sum| sum.plus.first().is_some_and(|&root| root < Root::Data));
-        Some((self.meeting(places).map(|(store, _)| store.value).collect(), is_pointer))
-    }
-
     /// The stores that may overlap a dword at one of `places`, and whether each then is that dword.
     fn meeting(&self, places: Places) -> impl Iterator<Item = (&Store, bool)> {
         let stores = self.shared.iter().flatten().filter_map(move |store| Some((store, store.places.meets(places)?)));

@@ -2,122 +2,173 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
-
-use super::{Homes, Resolver, overlap};
-use crate::analysis::bounds::Reach;
+use super::pointees::Pointees;
+use super::{Resolver, contains, overlap};
+use crate::analysis::Via;
+use crate::analysis::bounds::Extent;
 use crate::analysis::program::{Group, Start, Table};
-use crate::analysis::{Region, Via};
 
 /// The most bytes of pointer tables that one launch reads.
 pub const TABLE_BYTES: u64 = 1 << 20;
-/// What each attempt at a table counts for in that total, so that tables which lead to each other cannot take long.
-const TABLE_TOLL: u64 = 256;
+/// The least that a table counts for in that total, so that tables which lead to each other cannot take long.
+const LEAST_TABLE_BYTES: u64 = 256;
 /// How many tables may lie between an argument and an access.
-pub const TABLE_DEPTH: u32 = 4;
+const TABLE_DEPTH: u32 = 4;
 
-/// A pointer in a table, with the allocations that it may be meant for. Only a null one has none.
-pub struct Entry {
-    pub pointer: u64,
-    pub homes: Homes,
+/// What the contents of a table before a launch say about the pointers that the launch loads from it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Trust {
+    /// They are those pointers.
+    Exact,
+    /// The launch's writes can reach the table. Its pointers are named, and all else is reachable.
+    Likely,
+    /// The launch writes the table.
+    None,
 }
 
-/// Bytes that a reach may load from, what leads to them, and the reach's phase there.
-type Part = (Range<u64>, Via, u64);
+/// A word of a table.
+pub struct Entry {
+    pub pointer: u64,
+    pub via: Via,
+    pub pointees: Pointees,
+}
 
-/// How far into `part` the first word of a table lies, and how far apart its words are.
-fn layout(part: &Range<u64>, phase: u64, stride: u64) -> Option<(usize, usize)> {
-    let stride = if stride == 0 { 1 << 32 } else { i64::try_from(stride).ok()? };
-    Some(((phase.wrapping_sub(part.start) as i64).rem_euclid(stride) as usize, stride as usize))
+impl Entry {
+    pub fn is_resolved(&self) -> bool {
+        self.pointer == 0 || !self.pointees.is_empty()
+    }
+}
+
+/// Words, each with what leads to it.
+type Words = Vec<(u64, Via)>;
+
+/// The offsets in `range` of the words that `extent` may load, counted from `base`. `offset` is that of the word in
+/// each load.
+fn word_places(extent: &Extent, base: u64, offset: u64, range: &Range<u64>) -> impl Iterator<Item = usize> + use<> {
+    let length = (range.end - range.start) as usize;
+    let stride = if extent.stride == 0 { 1 << 32 } else { extent.stride.min(1 << 62) as i64 };
+    let phase = extent.phase.wrapping_add(base).wrapping_add(offset);
+    let first = (phase.wrapping_sub(range.start) as i64).rem_euclid(stride) as usize;
+    (first..length.saturating_sub(7)).step_by(stride as usize)
 }
 
 impl<'a> Resolver<'a> {
-    fn reaches_of(&self, group: usize) -> impl Iterator<Item = &'a Reach> + use<'a> {
-        self.room.reaches.iter().filter(move |reach| reach.group == group)
+    /// How far the tables that have been read can be relied on, given the writes that have been found.
+    pub(super) fn trust_in_tables(&self) -> Trust {
+        let footprint = &*self.footprint;
+        let meets_table = |range: &Range<u64>| self.tables_read.iter().any(|table| overlap(range, table).is_some());
+        if self.tables_read.is_empty() {
+            Trust::Exact
+        } else if footprint.writes.iter().any(|write| meets_table(&write.region.hull())) {
+            Trust::None
+        } else if footprint.unknown_writes.is_some()
+            || footprint.reachable_writes.iter().any(|write| meets_table(&write.range))
+        {
+            Trust::Likely
+        } else {
+            Trust::Exact
+        }
     }
 
-    /// Adds the homes of the words that a group may load from the arguments, and says whether there are any.
-    pub(super) fn find_picked(&self, (index, offset): Table, homes: &mut Homes) -> bool {
-        let before = homes.len();
-        if self.program.groups[index].from != Start::Arguments || offset < 0 {
-            return false;
-        }
-        for reach in self.reaches_of(index).map(|reach| reach.counted_from(0)) {
-            let loaded = reach.range.start + offset as u64..reach.range.end;
-            let aggregates = self.program.aggregates.iter().map(|bytes| bytes.start.into()..bytes.end.into());
-            for part in aggregates.filter_map(|bytes| overlap(&bytes, &loaded)) {
-                let (first, stride) =
-                    layout(&part, reach.phase.wrapping_add(offset as u64), reach.stride).unwrap_or((0, 1));
-                for at in (part.start as u32..(part.end as u32).saturating_sub(7)).skip(first).step_by(stride) {
-                    self.find_homes(self.launch.word(at), Via::Argument(at), homes);
+    /// All words that the launch may load from a table, if they are known.
+    pub(super) fn entries(&mut self, table: Table) -> Option<Vec<Entry>> {
+        let entry = |resolver: &Self, (pointer, via)| {
+            let mut pointees = Pointees::new();
+            resolver.find_pointees(pointer, via, &mut pointees);
+            Entry { pointer, via, pointees }
+        };
+        let words = self.words(table, TABLE_DEPTH)?;
+        Some(words.into_iter().map(|word| entry(self, word)).collect())
+    }
+
+    fn words(&mut self, (index, offset): Table, depth: u32) -> Option<Words> {
+        let group = &self.program.groups[index];
+        let offset = u64::try_from(offset).ok()?;
+        let bases = match group.from {
+            Start::Entry(outer) => self.words(outer, depth.checked_sub(1)?)?,
+            Start::Zero | Start::Arguments => vec![(0, Via::Address)],
+        };
+        let mut words = Words::new();
+        for extent in self.workspace.extents.iter().filter(|extent| extent.group == index) {
+            for &base in &bases {
+                if extent.rounded && (base.0.wrapping_add(extent.phase) | extent.stride) % 4 != 0 {
+                    return None;
+                }
+                if group.from == Start::Arguments {
+                    self.pick(extent, offset, &mut words);
+                } else {
+                    self.load(group, extent, base, offset, &mut words)?;
                 }
             }
         }
-        homes.len() > before
+        words.sort_unstable();
+        words.dedup();
+        Some(words)
     }
 
-    /// All pointers that a group may load, if each has a home and the table is known.
-    pub(super) fn entries(&mut self, (index, offset): Table, allow_null: bool, depth: u32) -> Option<Vec<Entry>> {
-        let (group, depth) = (&self.program.groups[index], depth.checked_sub(1)?);
-        let (offset, mut pointers) = (u64::try_from(offset).ok()?, Vec::new());
-        for reach in self.reaches_of(index) {
-            self.table_bytes = self.table_bytes.checked_sub(TABLE_TOLL)?;
-            for (part, via, phase) in self.table_parts(group, reach, depth)? {
-                let via = if let Via::Argument(offset) = via { Via::Table(offset) } else { via };
-                let (first, stride) = layout(&part, phase.wrapping_add(offset), reach.stride)?;
-                let bytes = self.read_table(part)?;
-                let words = bytes.array_windows().skip(first).step_by(stride);
-                pointers.extend(words.map(|word| (u64::from_le_bytes(*word), via)));
+    /// Adds the words that an extent may load from the arguments. An index stays in its by-value struct.
+    fn pick(&self, extent: &Extent, offset: u64, words: &mut Words) {
+        let loaded = extent.addresses(0);
+        for aggregate in &self.program.aggregates {
+            let Some(range) = overlap(&loaded, &(aggregate.start.into()..aggregate.end.into())) else { continue };
+            for place in word_places(extent, 0, offset, &range) {
+                let at = range.start as u32 + place as u32;
+                words.push((self.launch.word(at), Via::Argument(at)));
             }
         }
-        pointers.sort_unstable();
-        pointers.dedup();
-        let entry = |(pointer, via)| {
-            let mut homes = Homes::new();
-            let found = self.find_homes(pointer, via, &mut homes);
-            (found || pointer == 0 && allow_null).then_some(Entry { pointer, homes })
-        };
-        pointers.into_iter().map(entry).collect()
     }
 
-    /// Where one reach of a table's group lies, if that is known.
-    fn table_parts(&mut self, group: &'a Group, reach: &Reach, depth: u32) -> Option<SmallVec<[Part; 4]>> {
-        let with_phase = |parts: Homes, phase| parts.into_iter().map(move |(part, via)| (part, via, phase));
-        if let Start::Entry(table) = group.from {
-            let entries = self.entries(table, group.leads[0].words.is_empty(), depth)?;
-            (group.scaled.is_empty() && !self.has_pointer_word(&group.leads[0])).then_some(())?;
-            let reaches = entries.iter().map(|entry| (reach.counted_from(entry.pointer), &entry.homes));
-            Some(reaches.flat_map(|(reach, homes)| with_phase(self.parts(&reach, homes), reach.phase)).collect())
-        } else if reach.in_image {
-            let variables = self.variables_in(&reach.range);
-            let known: u64 = variables.iter().map(|(part, _)| part.end - part.start).sum();
-            let place = |(part, distance)| {
-                (Region::contiguous(part).moved(distance).hull(), Via::Variable, reach.phase.wrapping_add(distance))
-            };
-            (reach.bounded && known == reach.range.end - reach.range.start)
-                .then(|| variables.into_iter().map(place).collect())
-        } else if reach.bounded {
-            let mut inside = false;
-            self.memory.allocations(reach.range.clone(), &mut |home| {
-                inside |= overlap(&home, &reach.range) == Some(reach.range.clone())
-            });
-            let via = self.nearest_word(group, reach.range.start);
-            inside.then(|| SmallVec::from_elem((reach.range.clone(), via, reach.phase), 1))
-        } else {
-            let (homes, failed) = self.homes(group, depth);
-            // Members count as found if any of them is, while the others may be tables in memory that is not known.
-            (failed.is_none() && group.leads.iter().all(|lead| lead.image.is_none() && !lead.members))
-                .then(|| with_phase(self.parts(reach, &homes), reach.phase).collect())
+    /// Adds the words that an extent may load from device memory, if all of it lies in one known table.
+    fn load(&mut self, group: &Group, extent: &Extent, base: (u64, Via), offset: u64, words: &mut Words) -> Option<()> {
+        let (mut base, mut via) = base;
+        let mut range = extent.addresses(base);
+        if extent.in_image {
+            let [(part, distance)] = &*self.variables_in(&range) else { return None };
+            if *part != range || !extent.is_within(self.program.image_size) {
+                return None;
+            }
+            base = *distance;
+            via = Via::Variable;
+            range = extent.addresses(base);
+        } else if group.from != Start::Zero && base == 0 && extent.is_within(1 << 32) {
+            // A load through a null entry would fault.
+            return Some(());
+        } else if !self.lies_in_one_allocation(&range) {
+            return None;
+        } else if group.from == Start::Zero {
+            via = self.nearest_via(group, range.start, &[]);
         }
+        if let Via::Argument(argument) = via {
+            via = Via::Table(argument);
+        }
+        let bytes = self.read_table(range.clone())?;
+        for place in word_places(extent, base, offset, &range) {
+            words.push((u64::from_le_bytes(*bytes[place..].first_chunk()?), via));
+        }
+        Some(())
+    }
+
+    fn lies_in_one_allocation(&self, range: &Range<u64>) -> bool {
+        let mut inside = false;
+        if !range.is_empty() {
+            let first_byte = range.start..range.start + 1;
+            self.memory.allocations(first_byte, &mut |allocation| inside |= contains(&allocation, range));
+        }
+        inside
     }
 
     fn read_table(&mut self, range: Range<u64>) -> Option<Vec<u8>> {
-        self.table_bytes = self.table_bytes.checked_sub(TABLE_TOLL.max(range.end - range.start))?;
+        if self.trust == Trust::None {
+            return None;
+        }
+        let length = range.end - range.start;
+        self.table_bytes_left = self.table_bytes_left.checked_sub(length.max(LEAST_TABLE_BYTES))?;
         self.footprint.depends_on_tables = true;
-        let mut bytes = vec![0; (range.end - range.start) as usize];
-        self.memory.read_table(range.start, &mut bytes).then(|| {
-            self.tables.push(range);
-            bytes
-        })
+        let mut bytes = vec![0; length as usize];
+        if !self.memory.read_table(range.start, &mut bytes) {
+            return None;
+        }
+        self.tables_read.push(range);
+        Some(bytes)
     }
 }

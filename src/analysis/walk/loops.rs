@@ -11,7 +11,7 @@ use super::state::State;
 use super::{Edges, Frame, Loop, Outcome, Walker};
 use crate::analysis::flow::NESTING_LIMIT;
 use crate::analysis::graph::{Flags, Node, Pace, Phi, Pred, Value};
-use crate::analysis::{Cause, Reason};
+use crate::analysis::{Cause, Obstacle};
 use crate::isa::Reg;
 
 const OUTSIDE: usize = 0;
@@ -96,7 +96,7 @@ impl Walker<'_> {
         }
         let Some(mut entry) = frame.waiting[head].take() else { return Ok(()) };
         if std::iter::successors(self.within, |&inner| self.trace.loops[inner].parent).count() == NESTING_LIMIT {
-            return Err(Cause::whole(Reason::WorkLimit));
+            return Err(Cause::whole(Obstacle::WorkLimit));
         }
         let mut guess = self.guesses.remove(&(frame.chain, head)).unwrap_or_default();
         let (parent, sites, stored, writers) =

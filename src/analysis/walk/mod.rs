@@ -20,7 +20,7 @@ use self::loops::Guess;
 use self::state::{Cells, Spills, State};
 use super::flow::Function;
 use super::graph::{Flags, Graph, Node, Pred, Value};
-use super::{Cause, Reason, WORK_LIMIT};
+use super::{Cause, Obstacle, WORK_LIMIT};
 use crate::code::{Descriptor, Image, Kernel, Spaces};
 use crate::isa::{Callee, Condition, Decoder, Inst, Kind, Operand};
 
@@ -198,7 +198,7 @@ impl<'a> Walker<'a> {
             kernel,
             descriptor,
             image,
-            decoder: decoder.ok_or(Cause::whole(Reason::NoDecoder(image.target().processor)))?,
+            decoder: decoder.ok_or(Cause::whole(Obstacle::NoDecoder(image.target().processor)))?,
             functions: FxHashMap::default(),
             calls: Vec::new(),
             chains: FxHashMap::default(),
@@ -273,17 +273,17 @@ impl<'a> Walker<'a> {
         let block = &frame.function.blocks[index];
         self.resume(state);
         for (at, inst) in &frame.function.code[block.code.clone()] {
-            let fail = |reason| Cause::at(*at, inst, reason);
+            let fail = |obstacle| Cause::at(*at, inst, obstacle);
             let next = at + u64::from(inst.len);
             self.work += 1;
             if self.work + (self.graph.logic.work + u64::from(self.graph.len())) / 2 > WORK_LIMIT {
-                return Err(fail(Reason::WorkLimit));
+                return Err(fail(Obstacle::WorkLimit));
             }
             match &inst.kind {
-                Kind::Alu(alu) => self.compute(alu, next).ok_or_else(|| fail(Reason::UnknownInstruction))?,
-                Kind::Pair(pair) => self.compute_pair(pair, next).ok_or_else(|| fail(Reason::UnknownInstruction))?,
-                Kind::Memory(memory) if memory.to_lds => return Err(fail(Reason::UnknownInstruction)),
-                Kind::SkipVectors { .. } => return Err(fail(Reason::UnknownInstruction)),
+                Kind::Alu(alu) => self.compute(alu, next).ok_or_else(|| fail(Obstacle::UnknownInstruction))?,
+                Kind::Pair(pair) => self.compute_pair(pair, next).ok_or_else(|| fail(Obstacle::UnknownInstruction))?,
+                Kind::Memory(memory) if memory.to_lds => return Err(fail(Obstacle::UnknownInstruction)),
+                Kind::SkipVectors { .. } => return Err(fail(Obstacle::UnknownInstruction)),
                 Kind::Matrix(matrix) => self.unmodelled(*at, inst, &matrix.opaque()),
                 Kind::Memory(memory) => self.access(*at, inst, memory),
                 Kind::Opaque(opaque) => self.unmodelled(*at, inst, opaque),
@@ -306,7 +306,7 @@ impl<'a> Walker<'a> {
                 Kind::Jump(_) if self.alone && block.target.is_none() => self.leave(Some(RETURN), edges),
                 Kind::Call { link, .. } if self.alone => self.call_anything(*link),
                 Kind::Jump(operand) => {
-                    let targets = self.targets(*operand).ok_or_else(|| fail(Reason::UnknownCallee))?;
+                    let targets = self.targets(*operand).ok_or_else(|| fail(Obstacle::UnknownCallee))?;
                     let to = match (&*targets, block.target) {
                         (&[only], _) if Some(only) == frame.link => RETURN,
                         (&[only], Some(to)) if only == frame.function.address(to) => to,
@@ -318,7 +318,7 @@ impl<'a> Walker<'a> {
                     let targets = match *target {
                         Callee::Address(address) => SmallVec::from_elem(address, 1),
                         Callee::Register(operand) => {
-                            self.targets(operand).ok_or_else(|| fail(Reason::UnknownCallee))?
+                            self.targets(operand).ok_or_else(|| fail(Obstacle::UnknownCallee))?
                         }
                     };
                     let address = self.graph.image(next);
@@ -329,7 +329,7 @@ impl<'a> Walker<'a> {
                 Kind::Trap(2) | Kind::Halt => {
                     self.trace.faults.extend(self.within.is_none().then_some(self.state.path))
                 }
-                Kind::Unknown => return Err(fail(Reason::UnknownInstruction)),
+                Kind::Unknown => return Err(fail(Obstacle::UnknownInstruction)),
                 Kind::Trap(_)
                 | Kind::Barrier { .. }
                 | Kind::GridBarrier { .. }
@@ -347,7 +347,7 @@ impl<'a> Walker<'a> {
             }
         }
         if self.indexing.is_some() {
-            return Err(Cause::whole(Reason::UnknownInstruction));
+            return Err(Cause::whole(Obstacle::UnknownInstruction));
         }
         self.leave(block.next, edges);
         Ok(())
@@ -387,10 +387,10 @@ impl<'a> Walker<'a> {
         let mut after = None;
         for (index, &entry) in targets.iter().enumerate() {
             if self.calls.contains(&entry) {
-                return Err(Cause::at(at, inst, Reason::Recursion));
+                return Err(Cause::at(at, inst, Obstacle::Recursion));
             }
             if self.calls.len() == CALL_DEPTH {
-                return Err(Cause::at(at, inst, Reason::WorkLimit));
+                return Err(Cause::at(at, inst, Obstacle::WorkLimit));
             }
             let chosen = if index + 1 == targets.len() { Pred::TRUE } else { self.graph.free_atom() };
             let state = State { path: self.graph.and(before.path, chosen), cells: before.cells.clone() };

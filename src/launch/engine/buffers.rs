@@ -9,17 +9,16 @@ use super::holds::Holds;
 use super::ledger::Purpose;
 use super::pinned::Pinning;
 use super::shapes::Watchers;
-use crate::analysis::STRAY_DISTANCE;
 use crate::backend::Located;
 use crate::isa::Backing;
 use crate::launch::{BufferName, Conflict, Error, Result};
 use crate::plan::{Coherence, Demand, Newest, RangeSet, Stamp, StreamId, Unfinished, Use};
 
 /// Unused bytes after each allocation, so that no pointer into one can be taken for a stray pointer into the next.
-pub(super) const PADDING: u64 = 2 * STRAY_DISTANCE;
+pub(super) const PADDING: u64 = 2 * 256;
 /// Unused bytes before each allocation. What lies below may be the program's own memory, which has no padding, and a
 /// pointer near its end would otherwise be taken for one into the buffer alone.
-pub(super) const LEAD: u64 = STRAY_DISTANCE;
+pub(super) const LEAD: u64 = 256;
 
 /// No memory lies from here on. A buffer here only orders streams, by memory whose real address is not known.
 pub(in crate::launch) const NOWHERE: u64 = 1 << 62;

@@ -208,8 +208,8 @@ impl State {
             }
         }
         let mut unknown = Use::empty();
-        unknown.set(Use::READ, footprint.unknown_reads.is_some());
-        unknown.set(Use::WRITE, footprint.unknown_writes.is_some());
+        unknown.set(Use::READ, footprint.unknown_reads.is_some() || !footprint.reachable_reads.is_empty());
+        unknown.set(Use::WRITE, footprint.unknown_writes.is_some() || !footprint.reachable_writes.is_empty());
         let first = parts.len();
         let mut gather = Gather { buffers: &mut self.buffers, parts, first };
         gather.add_touches(kernel, &footprint.reads, Use::READ);

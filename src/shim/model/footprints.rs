@@ -10,7 +10,7 @@ use super::kernels::{Kernel, Variant, target_of};
 use super::timeline::{Horizon, Mark};
 use super::waiting::Waiting;
 use super::why::{Culprit, Why};
-use crate::analysis::{self, AtomicSite, DeviceMemory, Footprint, Launch, Region, Touch, Via};
+use crate::analysis::{self, AtomicSite, DeviceMemory, Footprint, Launch, StridedRange, Touch, Via};
 use crate::code::Usage;
 use crate::isa::{Backing, drops_atomic};
 use crate::plan::Stamp;
@@ -70,8 +70,8 @@ impl DeviceMemory for View<'_> {
     }
 }
 
-fn runs(region: Region, most: u64) -> impl Iterator<Item = Range<u64>> {
-    if region.run_count() <= most { region.runs() } else { Region::contiguous(region.hull()).runs() }
+fn runs(region: StridedRange, most: u64) -> impl Iterator<Item = Range<u64>> {
+    if region.run_count() <= most { region.runs() } else { StridedRange::contiguous(region.hull()).runs() }
 }
 
 fn argument(variant: &Variant, touch: &Touch) -> Option<usize> {
@@ -115,8 +115,10 @@ impl Model {
         footprint: &Footprint,
         tables: Vec<Range<u64>>,
     ) {
-        let blame =
-            |reason, touch| Why { reason, culprit: Culprit::Kernel(kernel.name.clone(), argument(variant, touch)) };
+        let blame = |reason, touch: &Touch| Why {
+            reason,
+            culprit: Culprit::Kernel(kernel.name.clone(), argument(variant, touch)),
+        };
         if !self.timeline.clocks().is_finished(work) {
             match variant.waiting() {
                 Waiting::Polls => self.timeline.mark(work, Mark::Gate),
@@ -135,6 +137,11 @@ impl Model {
             let culprit = Culprit::Instruction(kernel.name.clone(), Arc::new(cause.clone()));
             return self.write_anything(work, &Why { reason: Reason::UnknownWrite, culprit });
         }
+        if let Some(reachable) = footprint.reachable_writes.first() {
+            let touch =
+                Touch { region: StridedRange::contiguous(reachable.range.clone()), via: reachable.via, bounded: false };
+            return self.write_anything(work, &blame(Reason::KernelMayWrite, &touch));
+        }
         for touch in &footprint.writes {
             let sure = touch.bounded && footprint.sure_writes.iter().any(|sure| sure.via == touch.via);
             let why = blame(if sure { Reason::KernelWrote } else { Reason::KernelMayWrite }, touch);
@@ -152,7 +159,7 @@ impl Model {
 
     /// Counts the uploads that the launch surely writes over from end to end, and cannot read.
     fn find_overwritten(&mut self, kernel: &Kernel, variant: &Variant, footprint: &Footprint) {
-        if footprint.unknown_reads.is_some() {
+        if footprint.unknown_reads.is_some() || !footprint.reachable_reads.is_empty() {
             return self.untouched.clear();
         }
         footprint.reads.iter().for_each(|touch| self.untouched.remove(touch.region.hull()));
@@ -183,6 +190,8 @@ impl Model {
             let sure = regions(&footprint.sure_writes).into_iter();
             let sure = sure.filter(|region| alone && region.run_count() <= MOST_PREDICTED_RUNS);
             prediction.surely_written.extend(sure.flat_map(all_runs));
+            prediction.may_read.extend(footprint.reachable_reads.iter().map(|it| it.range.clone()));
+            prediction.may_write.extend(footprint.reachable_writes.iter().map(|it| it.range.clone()));
             // Variables whose place is not known are left out of a footprint.
             let unplaced = variant.effects().variables.iter().filter(|_| !located || variant.object.image().is_none());
             let unplaced = unplaced.fold(Usage::empty(), |all, variable| all | variable.usage);

@@ -6,10 +6,9 @@
 
 use std::ops::Range;
 
-use crate::analysis::STRAY_DISTANCE;
 use crate::sim::machine;
 
-pub const SIZE: usize = 2 * STRAY_DISTANCE as usize;
+pub const SIZE: usize = 512;
 const MOST: usize = 256;
 
 /// How a runtime lays out successive allocations.
@@ -48,8 +47,7 @@ impl Spacers {
     pub fn is_wanted(&self, size: u64, device: u32) -> bool {
         let Packing { granule, largest } = self.packing;
         let touches = |before: &Range<u64>| {
-            size.max(before.end - before.start) <= largest
-                && before.end.next_multiple_of(granule) - before.end < STRAY_DISTANCE
+            size.max(before.end - before.start) <= largest && before.end.next_multiple_of(granule) - before.end < 256
         };
         self.spacers.len() < MOST
             && self.newest.as_ref().is_some_and(|(before, owner)| *owner == device && touches(before))

@@ -28,14 +28,14 @@ const INTERLEAVE_LIMIT: usize = 128;
 
 /// A run of bytes, repeated along up to two strides. It is never empty, and its runs neither touch nor overlap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Region {
+pub struct StridedRange {
     pub(super) start: u64,
     pub(super) run: u64,
     /// Inner, then outer. A stride exceeds the extent of what it repeats, and unused levels come last.
     pub(super) repeats: [Repeat; 2],
 }
 
-impl Region {
+impl StridedRange {
     /// Every byte of `range`, which must not be empty.
     pub fn contiguous(range: Range<u64>) -> Self {
         Self { start: range.start, run: range.end - range.start, repeats: [Repeat::ONCE; 2] }
@@ -131,8 +131,8 @@ impl Region {
 }
 
 /// Rewrites `regions` as fewer and longer runs that hold the same bytes.
-pub(super) fn combine(regions: &mut Vec<Region>) {
-    let has_gaps = |region: &Region| region.run_count() > 1;
+pub(super) fn combine(regions: &mut Vec<StridedRange>) {
+    let has_gaps = |region: &StridedRange| region.run_count() > 1;
     let mut patience = if regions.iter().filter(|region| has_gaps(region)).count() > INTERLEAVE_LIMIT {
         0
     } else {
