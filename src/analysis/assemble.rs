@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::atomics::{Coverage, classify, sweep};
-use super::escape::may_hold_pointer;
+use super::escape::{bytes_of, may_hold_pointer};
 use super::program::{Expr, Group, Named, Program, Provenance, Scope};
-use super::survey::{Survey, survey};
-use super::{ArgEffect, Cause, Disagreement, Effects, Metadata, Obstacle, PointerEffect};
+use super::survey::survey;
+use super::{ArgEffect, AtomicSite, Cause, Disagreement, Effects, Metadata, Obstacle, PointerEffect};
 use crate::code::{
-    Access, Arg, ArgKind, Body, CodeObject, Fact, Image, Kernel, Source, Summary, SymbolKind, Usage, VariableUse,
+    Access, Arg, ArgKind, Body, CodeObject, Descriptor, Fact, Image, Kernel, PointerUse, Source, Summary, Symbol,
+    SymbolKind, Usage, VariableUse,
 };
 
 impl Effects {
@@ -20,28 +21,16 @@ impl Effects {
             metadata,
             program: Program::default(),
             variables: BTreeMap::new(),
+            observed: Vec::new(),
+            atomics: Vec::new(),
             source: Source::Analysis,
         };
-        let mut atomics = Vec::new();
         match (&kernel.body, object.image()) {
             (Body::Portable(summary), _) => draft.take_summary(summary),
-            (Body::Machine(descriptor), Some(image)) => {
-                let (found, coverage) = match survey(kernel, descriptor, image) {
-                    Ok(Survey { program, escaping_image, atomics, coverage }) => {
-                        draft.program = Program { narrow_ids: descriptor.sgprs.workgroup_ids_in_ttmp, ..program };
-                        draft.name_variables(image, &escaping_image);
-                        (atomics, coverage)
-                    }
-                    Err(cause) => {
-                        draft.give_up(cause);
-                        (sweep(kernel, image, descriptor), Coverage::Abandoned)
-                    }
-                };
-                atomics = classify(image, descriptor, found, coverage);
-            }
+            (Body::Machine(descriptor), Some(image)) => draft.take_machine_code(descriptor, image),
             (Body::Machine(_), None) => draft.give_up(Cause::whole(Obstacle::UnknownInstruction)),
         }
-        Self { atomics, ..draft.finish() }
+        draft.finish()
     }
 }
 
@@ -50,12 +39,11 @@ struct Draft<'a> {
     metadata: Metadata,
     program: Program,
     variables: BTreeMap<String, Usage>,
+    /// Pointers that are not stored, but whose value can get out all the same. They escape at launch.
+    observed: Vec<Range<u32>>,
+    atomics: Vec<AtomicSite>,
     /// Who vouches for the program.
     source: Source,
-}
-
-fn bytes_of(arg: &Arg) -> Range<u32> {
-    arg.offset..arg.offset + arg.size
 }
 
 /// The aligned words among some bytes.
@@ -75,192 +63,222 @@ impl Draft<'_> {
         self.program.groups.push(Group::always(Provenance::default(), Access::ReadWrite, cause));
     }
 
+    fn take_machine_code(&mut self, descriptor: &Descriptor, image: &Image) {
+        let mut coverage = Coverage::Abandoned;
+        let mut found = Vec::new();
+        match survey(self.kernel, descriptor, image) {
+            Ok(survey) => {
+                self.program = Program { narrow_ids: descriptor.sgprs.workgroup_ids_in_ttmp, ..survey.program };
+                self.observed = survey.observed;
+                self.name_variables(image, &survey.escaping_image);
+                coverage = survey.coverage;
+                found = survey.atomics;
+            }
+            Err(cause) => self.give_up(cause),
+        }
+        if coverage == Coverage::Abandoned {
+            self.source = Source::Assumed;
+            found = sweep(self.kernel, image, descriptor);
+        }
+        self.atomics = classify(image, descriptor, found, coverage);
+    }
+
+    /// A summary has no bounds. It names the allocations that its pointers land in, and all else is reachable.
     fn take_summary(&mut self, summary: &Summary) {
-        (self.source, self.metadata) = (summary.source, Metadata::Use);
+        self.source = summary.source;
+        self.metadata = Metadata::Use;
+        self.observed = summary.observed.iter().map(|&offset| offset..offset + 8).collect();
         let Program { groups, escaping, volatile, .. } = &mut self.program;
-        let cause = || Cause::whole(Obstacle::NoOrigin);
-        for pointer in &summary.pointers {
-            groups.push(Group::always(Provenance::word(pointer.offset), pointer.usage.access(), cause()));
-            escaping.extend(pointer.usage.contains(Usage::ESCAPES).then_some(pointer.offset..pointer.offset + 8));
-            volatile.extend(pointer.usage.contains(Usage::VOLATILE).then_some(pointer.offset));
+        let mut add = |provenance, access, obstacle| {
+            if access != Access::None {
+                groups.push(Group::always(provenance, access, Cause::whole(obstacle)));
+            }
+        };
+        add(Provenance { unnamed: true, ..Provenance::default() }, Access::ReadWrite, Obstacle::NoOrigin);
+        for &PointerUse { offset, usage } in &summary.pointers {
+            add(Provenance::word(offset), usage.access(), Obstacle::NoOrigin);
+            if usage.contains(Usage::ESCAPES) {
+                escaping.push(offset..offset + 8);
+            }
+            if usage.contains(Usage::VOLATILE) {
+                volatile.push(offset);
+            }
         }
         for VariableUse { name, usage } in &summary.variables {
-            groups.push(Group::always(
-                Provenance { image: Some(Named::Name(name.clone())), ..Provenance::default() },
-                usage.access(),
-                cause(),
-            ));
+            let image = Some(Named::Name(name.clone()));
+            add(Provenance { image, ..Provenance::default() }, usage.access(), Obstacle::NoOrigin);
             self.variables.insert(name.clone(), *usage);
         }
-        for (reason, access) in
-            [(&summary.unknown_reads, Access::ReadOnly), (&summary.unknown_writes, Access::WriteOnly)]
+        for (text, access) in [(&summary.unknown_reads, Access::ReadOnly), (&summary.unknown_writes, Access::WriteOnly)]
         {
-            let cause = reason.clone().map(|reason| Cause::whole(Obstacle::Declared(reason)));
-            groups.extend(
-                cause.map(|cause| Group::always(Provenance { untraced: true, ..Provenance::default() }, access, cause)),
-            );
+            if let Some(text) = text {
+                add(Provenance { untraced: true, ..Provenance::default() }, access, Obstacle::Declared(text.clone()));
+            }
         }
-        groups.retain(|group| group.reads || group.writes);
     }
 
     fn name_variables(&mut self, image: &Image, escaping: &[u64]) {
-        let provenances = self
-            .program
-            .groups
-            .iter()
-            .flat_map(|group| group.provenances.iter().map(|provenance| (provenance, usage_of(group))));
-        let accessed = provenances.filter_map(|(provenance, usage)| {
-            if let Some(Named::Address(address)) = provenance.image { Some((address, usage)) } else { None }
-        });
-        let is_mutable = |address, exported| exported || !image.is_read_only(address);
+        let mut uses: Vec<(u64, Usage)> = Vec::new();
+        for group in &self.program.groups {
+            for provenance in &group.provenances {
+                if let Some(Named::Address(address)) = provenance.image {
+                    uses.push((address, usage_of(group)));
+                }
+            }
+        }
+        let is_mutable = |symbol: &&Symbol| symbol.exported || !image.is_read_only(symbol.address);
         // A bounded access goes by its address, also where its origin is in doubt.
-        let mut any = self.program.terms.iter().any(|term| matches!(term.expr, Expr::Image));
-        for (address, usage) in accessed.chain(escaping.iter().map(|&address| (address, Usage::ESCAPES))) {
-            any |= usage != Usage::ESCAPES;
+        if !uses.is_empty() || self.program.terms.iter().any(|term| matches!(term.expr, Expr::Image)) {
+            let mutable = image.variables().filter(is_mutable);
+            self.program.variables = mutable.map(|symbol| (symbol.range(), symbol.name().to_owned())).collect();
+        }
+        uses.extend(escaping.iter().map(|&address| (address, Usage::ESCAPES)));
+        for (address, usage) in uses {
             let variable = image.symbol_at(address).filter(|symbol| symbol.kind == SymbolKind::Variable);
-            if let Some(symbol) = variable.filter(|symbol| is_mutable(symbol.address, symbol.exported)) {
+            if let Some(symbol) = variable.filter(is_mutable) {
                 *self.variables.entry(symbol.name().to_owned()).or_default() |= usage;
             }
         }
-        if any {
-            let mutable = image.variables().filter(|symbol| is_mutable(symbol.address, symbol.exported));
-            self.program.variables = mutable.map(|symbol| (symbol.range(), symbol.name().to_owned())).collect();
-        }
     }
 
-    /// What may be relied on for an argument without looking at the code.
-    fn proof(&self, arg: &Arg) -> Option<Fact> {
-        Some(arg.access())
-            .filter(|fact| self.metadata == Metadata::Use && arg.is_memory() && fact.source != Source::Assumed)
+    /// What the compiler recorded for an argument, if that is to be used.
+    fn record(&self, arg: &Arg) -> Option<Fact> {
+        let fact = arg.access();
+        (self.metadata == Metadata::Use && arg.is_memory() && fact.source != Source::Assumed).then_some(fact)
     }
 
     fn finish(mut self) -> Effects {
         let kernel = self.kernel;
-        let holders = || kernel.args.iter().filter(|arg| may_hold_pointer(arg));
-        self.program
-            .volatile
-            .extend(holders().filter(|arg| arg.is_memory() && arg.is_volatile()).map(|arg| arg.offset));
-        // An address without an origin may be made from any argument, even from one whose record says otherwise.
-        let all: Vec<_> = holders().map(bytes_of).collect();
-        let unproved: Vec<_> = holders().filter(|arg| self.proof(arg).is_none()).map(bytes_of).collect();
-        let (mut unknown, mut lost) = ([None, None], Access::None);
-        for group in &mut self.program.groups {
-            if group.provenances.contains(&Provenance::default()) {
-                group.inputs.clone_from(&all);
-                lost = lost.union(Access::new(group.reads, group.writes));
-            }
-            let Some(provenance) = group.provenances.iter().find(|provenance| !provenance.has_known_origin()) else {
-                continue;
-            };
-            for (first, _) in unknown
-                .iter_mut()
-                .zip([group.reads, group.writes])
-                .filter(|(first, applies)| *applies && first.is_none())
-            {
-                *first = Some(group.blame(provenance));
-            }
-        }
-        let words = self
-            .word_usage(if lost == Access::None { &[] } else { &unproved }, unknown.each_ref().map(Option::is_some));
-        let args = kernel.args.iter().map(|arg| self.judge(arg, &words, lost)).collect();
-        let [unknown_reads, unknown_writes] = unknown;
+        let volatile = kernel.args.iter().filter(|arg| may_hold_pointer(arg) && arg.is_memory() && arg.is_volatile());
+        self.program.volatile.extend(volatile.map(|arg| arg.offset));
+        let without_origin = self.suspect_all_arguments();
+        let unknown_reads = self.first_unknown(|group| group.reads);
+        let unknown_writes = self.first_unknown(|group| group.writes);
+        let unknown = Access::new(unknown_reads.is_some(), unknown_writes.is_some());
+        let words = self.word_usage(unknown, without_origin);
+        let args = kernel.args.iter().map(|arg| self.judge(arg, &words, without_origin)).collect();
+        self.program.escaping.append(&mut self.observed);
         Effects {
             args,
             relevant: self.relevant_bytes(),
             variables: self.variables.into_iter().map(|(name, usage)| VariableUse { name, usage }).collect(),
             unknown_reads,
             unknown_writes,
-            atomics: Vec::new(),
+            atomics: self.atomics,
             program: self.program,
         }
     }
 
-    /// What the code does through each word of the arguments. One that escapes has the unknown accesses too.
-    fn word_usage(&self, inputs: &[Range<u32>], [unknown_reads, unknown_writes]: [bool; 2]) -> BTreeMap<u32, Usage> {
+    /// Makes every argument an input of the addresses that have no origin, and returns what is done at those. That
+    /// includes arguments whose record rules it out, since hand-written kernels carry false records.
+    fn suspect_all_arguments(&mut self) -> Access {
+        let mut access = Access::None;
+        for group in self.program.groups.iter_mut().filter(|group| group.provenances.contains(&Provenance::default())) {
+            group.inputs = self.kernel.args.iter().filter(|arg| may_hold_pointer(arg)).map(bytes_of).collect();
+            access = access.union(Access::new(group.reads, group.writes));
+        }
+        access
+    }
+
+    /// Why the first of some groups that leads to no argument or variable does not. Code that cannot be followed comes
+    /// first, since it explains the most.
+    fn first_unknown(&self, counts: impl Fn(&Group) -> bool) -> Option<Cause> {
+        let causes = self.program.groups.iter().filter(|group| counts(group)).filter_map(|group| {
+            let provenance = group.provenances.iter().find(|provenance| !provenance.has_known_origin())?;
+            Some(group.blame(provenance))
+        });
+        causes.min_by_key(|cause| !cause.obstacle.hides_code())
+    }
+
+    /// What the code does through each word of the arguments. One that escapes has the `unknown` accesses too.
+    fn word_usage(&self, unknown: Access, without_origin: Access) -> BTreeMap<u32, Usage> {
         let program = &self.program;
         let mut words: BTreeMap<u32, Usage> = BTreeMap::new();
         let mut add = |offset, usage| *words.entry(offset).or_default() |= usage;
         for group in &program.groups {
             for provenance in &group.provenances {
                 let members = program.aggregates.iter().filter(|_| provenance.members).flat_map(words_in);
-                provenance.words.iter().copied().chain(members).for_each(|offset| add(offset, usage_of(group)));
+                for offset in provenance.words.iter().copied().chain(members) {
+                    add(offset, usage_of(group));
+                }
             }
         }
-        // A summary has already settled that.
-        let unknown =
-            if self.kernel.summary().is_some() { Access::None } else { Access::new(unknown_reads, unknown_writes) };
-        let escaped = Usage::ESCAPES | unknown.into();
-        self.kernel
-            .summary()
-            .iter()
-            .flat_map(|summary| &summary.pointers)
-            .for_each(|pointer| add(pointer.offset, pointer.usage));
-        program.escaping.iter().chain(inputs).flat_map(words_in).for_each(|offset| add(offset, escaped));
-        program.volatile.iter().for_each(|&offset| add(offset, Usage::VOLATILE | Usage::READ | Usage::WRITE));
+        if let Some(summary) = self.kernel.summary() {
+            for pointer in &summary.pointers {
+                add(pointer.offset, pointer.usage);
+            }
+        } else {
+            let mut escaping = program.escaping.clone();
+            if without_origin != Access::None {
+                let unrecorded =
+                    self.kernel.args.iter().filter(|arg| may_hold_pointer(arg) && self.record(arg).is_none());
+                escaping.extend(unrecorded.map(bytes_of));
+            }
+            for offset in escaping.iter().flat_map(words_in) {
+                add(offset, Usage::ESCAPES | unknown.into());
+            }
+        }
+        for &offset in &program.volatile {
+            add(offset, Usage::VOLATILE | Usage::READ | Usage::WRITE);
+        }
         words
     }
 
-    /// `lost` is what is done at addresses without an origin.
-    fn judge(&mut self, arg: &Arg, words: &BTreeMap<u32, Usage>, lost: Access) -> ArgEffect {
+    /// Combines what the code does through an argument with the compiler's record. The result allows what either does.
+    fn judge(&mut self, arg: &Arg, words: &BTreeMap<u32, Usage>, without_origin: Access) -> ArgEffect {
         let mut pointers: Vec<_> =
             words.range(bytes_of(arg)).map(|(&offset, &usage)| PointerEffect { offset, usage }).collect();
         let seen = pointers.iter().fold(Access::None, |access, pointer| access.union(pointer.usage.access()));
-        let source =
-            if self.source == Source::Assumed && !may_hold_pointer(arg) { Source::Analysis } else { self.source };
-        let Some(proof) = self.proof(arg) else {
-            let fact = if arg.is_memory() && (arg.is_volatile() || self.kernel.summary().is_some()) {
-                Fact::ASSUMED
-            } else {
-                Fact { access: seen, source }
-            };
+        let is_number = self.source == Source::Assumed && !may_hold_pointer(arg);
+        let source = if is_number { Source::Analysis } else { self.source };
+        let is_summarised = self.kernel.summary().is_some();
+        let Some(record) = self.record(arg) else {
+            let is_assumed = arg.is_memory() && (arg.is_volatile() || is_summarised);
+            let fact = if is_assumed { Fact::ASSUMED } else { Fact { access: seen, source } };
             return ArgEffect { fact, pointers, disagreement: None };
         };
-        if self.kernel.summary().is_some()
-            && arg.kind == ArgKind::GlobalBuffer
-            && seen.union(proof.access) == proof.access
-        {
-            return ArgEffect { fact: proof, pointers, disagreement: None };
+        let is_buffer = arg.kind == ArgKind::GlobalBuffer;
+        let agrees = seen.union(record.access) == record.access;
+        if is_summarised && is_buffer && agrees {
+            return ArgEffect { fact: record, pointers, disagreement: None };
         }
         // The compiler says read-only of a pointer that is not used at all, so only that may be narrowed.
-        let unused = seen == Access::None
-            && proof.access == Access::ReadOnly
-            && !lost.reads()
-            && arg.kind == ArgKind::GlobalBuffer;
-        let access = if unused { seen } else { seen.union(proof.access) };
-        let unseen = Access::new(
-            proof.access.reads() && (lost.reads() || !seen.reads() && !unused),
-            proof.access.writes() && (lost.writes() || !seen.writes()),
-        );
+        let is_unused =
+            is_buffer && seen == Access::None && record.access == Access::ReadOnly && !without_origin.reads();
+        let access = if is_unused { seen } else { seen.union(record.access) };
+        let unseen = Access::new(access.reads() && !seen.reads(), access.writes() && !seen.writes());
         if unseen != Access::None {
             let declared = Group::always(Provenance::word(arg.offset), unseen, Cause::whole(Obstacle::NoOrigin));
             self.program.groups.push(Group { scope: Scope::Allocation, ..declared });
             let usage = pointers.pop().map_or(Usage::empty(), |pointer| pointer.usage) | unseen.into();
             pointers.push(PointerEffect { offset: arg.offset, usage });
         }
-        let contradicts = seen.union(proof.access) != proof.access;
-        let disagreement = contradicts.then_some(Disagreement { metadata: proof.access, analysis: seen });
-        ArgEffect { fact: if access == proof.access { proof } else { Fact { access, source } }, pointers, disagreement }
+        let fact = if access == record.access { record } else { Fact { access, source } };
+        let disagreement = (!agrees).then_some(Disagreement { metadata: record.access, analysis: seen });
+        ArgEffect { fact, pointers, disagreement }
     }
 
     fn relevant_bytes(&mut self) -> Vec<u8> {
-        let dwords = self.program.schedule();
+        let mut ranges: Vec<_> = self.program.schedule().into_iter().map(|offset| offset..offset + 4).collect();
         let program = &self.program;
-        let mut mask = vec![0; self.kernel.explicit_size() as usize];
-        let mut mark = |bytes: Range<u32>| {
-            mask.iter_mut().take(bytes.end as usize).skip(bytes.start as usize).for_each(|byte| *byte = 0xff)
-        };
-        dwords.into_iter().for_each(|offset| mark(offset..offset + 4));
-        if program.terms.iter().any(|term| matches!(term.expr, Expr::Picked(_))) {
-            program.aggregates.iter().cloned().for_each(&mut mark);
-        }
-        program.volatile.iter().for_each(|&offset| mark(offset..offset + 8));
-        program.escaping.iter().cloned().for_each(&mut mark);
+        let size = self.kernel.explicit_size();
+        let word = |&offset: &u32| offset..offset + 8;
+        let mut picks = program.terms.iter().any(|term| matches!(term.expr, Expr::Picked(_)));
+        ranges.extend(program.volatile.iter().map(word));
+        ranges.extend_from_slice(&program.escaping);
         for group in &program.groups {
-            group.inputs.iter().cloned().for_each(&mut mark);
+            ranges.extend_from_slice(&group.inputs);
             for provenance in &group.provenances {
-                provenance.words.iter().chain(&provenance.subtracted).for_each(|&offset| mark(offset..offset + 8));
-                program.aggregates.iter().filter(|_| provenance.members).cloned().for_each(&mut mark);
+                ranges.extend(provenance.words.iter().chain(&provenance.subtracted).map(word));
+                picks |= provenance.members;
             }
+        }
+        if picks {
+            ranges.extend_from_slice(&program.aggregates);
+        }
+        let mut mask = vec![0; size as usize];
+        for range in ranges {
+            mask[range.start.min(size) as usize..range.end.min(size) as usize].fill(0xff);
         }
         mask
     }

@@ -102,6 +102,17 @@ pub enum Obstacle {
     Declared(String),
 }
 
+impl Obstacle {
+    /// Whether code runs past it of which nothing is known, not even that it comes back.
+    pub(super) fn hides_code(&self) -> bool {
+        match self {
+            Self::LoadedPointer | Self::NoOrigin | Self::NotAPointer(_) | Self::UnmodelledAccess => false,
+            Self::UnknownInstruction | Self::NoDecoder(_) | Self::UnknownCallee | Self::Recursion => true,
+            Self::WorkLimit | Self::Declared(_) => true,
+        }
+    }
+}
+
 impl fmt::Display for Obstacle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -66,7 +66,7 @@ pub enum Expr {
     /// The address of the code object.
     Image,
     Binary(Op, TermId, TermId),
-    /// The unsigned quotient of two dwords.
+    /// The unsigned quotient of two dwords, as [`divide`] gives it.
     Divide(TermId, TermId),
     /// A dword extended, with its sign if `true`.
     Extend(TermId, bool),
@@ -227,8 +227,8 @@ pub struct Provenance {
     pub tables: SmallVec<[Table; 1]>,
     /// Whether there is a loaded candidate that `tables` does not account for.
     pub untraced: bool,
-    /// Whether the address is an offset from the null pointer.
-    pub null: bool,
+    /// Whether the address starts at nothing that the host can name, such as null or a local variable, and may leave it.
+    pub unnamed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -273,13 +273,18 @@ impl Provenance {
 
     /// Whether it leads to an argument or a variable, as far as can be told before a launch.
     pub fn has_known_origin(&self) -> bool {
-        !self.has_loaded_term() && (!self.words.is_empty() || self.members || self.image.is_some() || self.null)
+        !self.has_loaded_term() && (!self.words.is_empty() || self.members || self.image.is_some() || self.unnamed)
     }
 
     /// The table that its pointer comes from, unless that is one of its words.
     pub fn only_table(&self) -> Option<Table> {
         let &[table] = &*self.tables else { return None };
         (!self.untraced && self.subtracted.is_empty() && !self.members && self.image.is_none()).then_some(table)
+    }
+
+    /// What picks its pointer from the arguments, if there is no other candidate.
+    pub fn only_pick(&self) -> Option<Table> {
+        self.picked.filter(|_| *self == Self { members: true, picked: self.picked, ..Self::default() })
     }
 
     pub fn has_loaded_term(&self) -> bool {
@@ -294,6 +299,12 @@ impl Provenance {
             _ => Obstacle::NoOrigin,
         }
     }
+}
+
+/// What compiled code makes of `dividend / divisor`. For a divisor of 0 its estimate is one less than the dividend, and
+/// both rounds of correction add to that.
+pub fn divide(dividend: u32, divisor: u32) -> u32 {
+    dividend.checked_div(divisor).unwrap_or(dividend.saturating_sub(1).wrapping_add(2))
 }
 
 impl Expr {

@@ -66,6 +66,9 @@ fn has_the_means(image: &Image, kernel: &Kernel, descriptor: &Descriptor) -> Opt
 
 fn has_waiting_loop(image: &Image, kernel: &Kernel, descriptor: &Descriptor) -> Option<bool> {
     let (mut graph, trace) = walk(kernel, descriptor, image).ok()?;
+    if trace.hides_code() {
+        return None;
+    }
     let mut origins = Origins::new(kernel, &graph, &trace);
     origins.solve(&mut graph, trace.sites.iter().map(|site| site.address), WORK_LIMIT)?;
     // `printf` and `assert` wait for a thread of the runtime, which needs nothing from the program.

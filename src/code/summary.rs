@@ -11,6 +11,9 @@ pub struct Summary {
     /// The eight-byte words of the arguments that are used as addresses or that escape, by rising offset: pointer
     /// arguments, struct members and integers alike. Nothing is accessed through a word that is not listed.
     pub pointers: Vec<PointerUse>,
+    /// The offsets of pointers whose value may get out although `pointers` does not show it: through comparisons, float
+    /// arithmetic, or code of which only the compiler's attributes speak.
+    pub observed: Vec<u32>,
     /// The `__device__` and `__constant__` variables that are used.
     pub variables: Vec<VariableUse>,
     /// Why the kernel may read memory that `pointers` and `variables` do not account for.

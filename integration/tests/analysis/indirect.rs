@@ -21,9 +21,9 @@ fn fetched_pointers_are_told_apart() {
             ("shifted_entry", &[d, 256], &[b - 1024], "-w-r"),
             ("moved_entry", &[d, c - a], &[a + 40], "--wr"),
             ("table_of_offsets", &[d, a, 5, b], &[40], "-w-r ~w"),
-            ("picked_by_block", &[a, b, c, d], &[], "r*-*w*-* ~w"),
+            ("picked_by_block", &[a, b, c, d], &[], "r*-*w*-*"),
             ("picked_by_argument", &[a, b, c, d, 1], &[], "r*-*-*w*"),
-            ("picked_by_data", &[d, a, 5, b, a, 5, c], &[1], "r*w*w*r ~w"),
+            ("picked_by_data", &[d, a, 5, b, a, 5, c], &[1], "r*w*w*r"),
             ("shared_struct", &[a, 5, b], &[], "r*w*-- ~w"),
             ("shared_moved", &[a, c - a], &[], "w*--- ~w"),
             ("shared_then_moved", &[a, c - a], &[], "w*--- ~w"),
@@ -44,7 +44,9 @@ fn fetched_pointers_are_told_apart() {
         // Whether these are known depends on whether the compiler chooses between the pointers or their addresses.
         for name in ["packed_or_plain", "packed_across_lanes"] {
             let found = reached(&rig, &rig.run(name, [1; 3], WAVE, &[a, packed[0], packed[1]]).footprint);
-            misses.extend((!found.starts_with("ww--")).then(|| format!("{} {name}: {found}", build.name)));
+            misses.extend(
+                (!found.replace('*', "").starts_with("ww--")).then(|| format!("{} {name}: {found}", build.name)),
+            );
         }
         // Only clang 19 leaves enough of the index to show that it is aligned.
         let found = reached(&rig, &rig.run("shared_at_distance", [1; 3], WAVE, &[a, b, d, d + 24]).footprint);

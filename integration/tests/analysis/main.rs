@@ -1,6 +1,7 @@
 //! Effects and footprints of real compiler output, checked against the simulator.
 
 mod bytes;
+mod disguises;
 mod indirect;
 mod locals;
 mod origins;

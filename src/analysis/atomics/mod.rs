@@ -9,7 +9,7 @@ mod site;
 
 use std::ops::Range;
 
-pub use self::dropped::{DroppedAtomic, dropped_atomic};
+pub use self::dropped::{DroppedAtomic, dropped_atomic, possibly_dropped_atomic};
 pub use self::search::sites_to_check;
 pub use self::site::{AtomicPath, AtomicReason, AtomicSite};
 use super::walk::walk_alone;

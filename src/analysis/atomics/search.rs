@@ -20,19 +20,19 @@ pub fn sites_to_check<'a>(kernels: &'a [Kernel], image: &Image) -> BTreeMap<u64,
         return sites;
     };
 
-    let mut suspects = Suspects::find(image, decoder);
+    let mut candidates = Candidates::find(image, decoder);
     for (kernel, descriptor) in kernels {
-        if !suspects.concern(image, descriptor) {
+        if !candidates.concern(image, descriptor) {
             continue;
         }
         let (found, coverage) = match survey(kernel, descriptor, image) {
-            Ok(survey) => (survey.atomics, survey.coverage),
-            Err(_) => (suspects.sweep(kernel, image, descriptor), Coverage::Abandoned),
+            Ok(survey) if survey.coverage != Coverage::Abandoned => (survey.atomics, survey.coverage),
+            _ => (candidates.sweep(kernel, image, descriptor), Coverage::Abandoned),
         };
         for site in classify(image, descriptor, found, coverage).iter().filter(|site| site.checked()) {
             sites.entry(site.address).or_insert(kernel);
-            suspects.in_kernels.remove(&site.address);
-            suspects.in_functions.remove(&site.address);
+            candidates.in_kernels.remove(&site.address);
+            candidates.in_functions.remove(&site.address);
         }
     }
     sites
@@ -40,30 +40,30 @@ pub fn sites_to_check<'a>(kernels: &'a [Kernel], image: &Image) -> BTreeMap<u64,
 
 /// The addresses of the atomics that would be dropped on private memory, and that are not yet known to need a check.
 #[derive(Default)]
-struct Suspects {
+struct Candidates {
     in_kernels: BTreeSet<u64>,
     in_functions: BTreeSet<u64>,
     /// The wave sizes for which every function has been judged alone, and so for any caller.
     swept: BTreeSet<u8>,
 }
 
-impl Suspects {
+impl Candidates {
     fn find(image: &Image, decoder: Decoder) -> Self {
         let is_dropped = |inst: &Inst| {
             matches!(inst.kind, Kind::Memory(memory) if matches!(memory.access, Access::Atomic(operation)
                 if drops_atomic(decoder.processor(), operation, memory.ty, Backing::Private)))
         };
-        let mut suspects = Self::default();
+        let mut candidates = Self::default();
         let code = image.segments().iter().filter(|segment| segment.executable);
         let flat = code.flat_map(|segment| decoder.possible_flat_accesses(&segment.bytes, segment.address));
         for (address, _) in flat.filter(|(_, inst)| is_dropped(inst)) {
             if image.symbol_at(address).is_some_and(|symbol| is_kernel(image, symbol)) {
-                suspects.in_kernels.insert(address);
+                candidates.in_kernels.insert(address);
             } else {
-                suspects.in_functions.insert(address);
+                candidates.in_functions.insert(address);
             }
         }
-        suspects
+        candidates
     }
 
     /// Whether analysing the kernel with this descriptor could show that one of them needs a check.

@@ -13,7 +13,7 @@ use self::form::{Form, Var};
 use self::space::{Outcome, Quality, Space, Span};
 use super::Launch;
 use super::graph::{cut, signed};
-use super::program::{Expr, Gate, IDS, Measure, Program, Scope, Start, Step, TermId, Use};
+use super::program::{Expr, Gate, IDS, Measure, Program, Scope, Start, Step, TermId, Use, divide};
 use super::strided::{Fit, StridedRange};
 
 /// Terms and steps that one launch may evaluate. It also keeps the number of variables within a [`Var`].
@@ -142,7 +142,7 @@ impl Workspace {
                 Expr::Arg(offset) => launch.word(offset),
                 Expr::Shape(measure, dimension) => launch.measure(measure, dimension.into()),
                 Expr::Binary(op, a, b) => op.apply(of(a), of(b), term.wide),
-                Expr::Divide(a, b) => of(a).checked_div(of(b)).unwrap_or(u64::MAX),
+                Expr::Divide(a, b) => divide(of(a) as u32, of(b) as u32).into(),
                 Expr::Extend(a, true) => signed(of(a), false) as u64,
                 Expr::Extend(a, false) | Expr::Low(a) => of(a),
                 Expr::Pair(low, high) => of(high) << 32 | of(low),

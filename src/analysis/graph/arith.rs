@@ -169,7 +169,7 @@ impl Graph {
         let mut flags = (self.flags(a) | self.flags(b)) & Flags::INHERITED | self.flags(a) & Flags::WIDE;
         if matches!(op, Op::Mul | Op::Sar) {
             // A scaled or sign-extended value is an index.
-            flags = flags.as_number() - Flags::POINTER;
+            flags -= Flags::POINTER;
         }
         let (x, y) = (self.bits(a), self.bits(b));
         let bits = match op {

@@ -113,7 +113,7 @@ bitflags::bitflags! {
         const VARYING = 2;
         /// It may depend on an argument or on an address.
         const TAINTED = 4;
-        /// It may be, or be the high dword of, a flat address in scratch.
+        /// It may be computed from a flat address in scratch, and so may be one.
         const PRIVATE = 8;
         /// It may be the lower half of a mask.
         const LOWER_MASK = 16;
@@ -123,25 +123,14 @@ bitflags::bitflags! {
         const DATA = 64;
         /// It looks like part of a pointer. This only guides effort.
         const POINTER = 128;
-        /// It is computed from the private aperture itself, so it stays `PRIVATE` even when it is scaled.
-        const APERTURE = 256;
     }
 }
 
 impl Flags {
     pub const MASK: Self = Self::LOWER_MASK.union(Self::UPPER_MASK);
     /// What a result inherits from its operands.
-    const INHERITED: Self = Self::VARYING
-        .union(Self::TAINTED)
-        .union(Self::PRIVATE)
-        .union(Self::DATA)
-        .union(Self::POINTER)
-        .union(Self::APERTURE);
-
-    /// The flags of a value that is taken for a number. An address may be rounded by a division, or shifted and back.
-    fn as_number(self) -> Self {
-        if self.contains(Self::APERTURE) { self } else { self - Self::PRIVATE }
-    }
+    const INHERITED: Self =
+        Self::VARYING.union(Self::TAINTED).union(Self::PRIVATE).union(Self::DATA).union(Self::POINTER);
 }
 
 /// A condition that decision diagrams treat as indivisible.
@@ -231,7 +220,7 @@ impl Graph {
         for value in [0, 1, u32::MAX] {
             graph.constant(value);
         }
-        graph.leaf(Node::PrivateAperture, Flags::PRIVATE | Flags::APERTURE, 0xffff_0000);
+        graph.leaf(Node::PrivateAperture, Flags::PRIVATE, 0xffff_0000);
         graph.leaf(Node::SharedAperture, Flags::empty(), 0xffff_0000);
         graph.live = graph.atom(Atom::Live, Traits { varying: true, born: 0 });
         graph.atoms.push(Atom::Free);
@@ -321,7 +310,7 @@ impl Graph {
     pub fn mix(&mut self, inputs: &[Value], varying: bool, bits: u32) -> Value {
         let mut result = self.opaque(varying, bits);
         for &input in inputs {
-            let flags = self.flags(input) & (Flags::TAINTED | Flags::PRIVATE | Flags::APERTURE);
+            let flags = self.flags(input) & (Flags::TAINTED | Flags::PRIVATE);
             if !flags.is_empty() {
                 result = self.fresh(Node::Mix(result, input), self.flags(result) | flags, bits);
             }
@@ -350,6 +339,10 @@ impl Graph {
 
     pub fn atom_of(&self, atom: AtomId) -> Atom {
         self.atoms[logic::index(atom)]
+    }
+
+    pub fn atoms(&self) -> &[Atom] {
+        &self.atoms
     }
 
     /// The atom that `pred` consists of, if it is just one and not negated.

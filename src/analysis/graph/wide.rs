@@ -67,7 +67,7 @@ impl Graph {
             let (yes, no) = (self.pair_within(yes[0], yes[1], depth - 1), self.pair_within(no[0], no[1], depth - 1));
             return self.select(cond, yes, no);
         }
-        let flags = (self.flags(low).as_number() | self.flags(high)) & Flags::INHERITED | Flags::WIDE;
+        let flags = (self.flags(low) | self.flags(high)) & Flags::INHERITED | Flags::WIDE;
         self.intern(Node::Pair(low, high), flags, u32::MAX, self.born(low).max(self.born(high)))
     }
 

@@ -1,5 +1,6 @@
 //! Turns the accesses of a trace into a [`Program`].
 
+mod division;
 mod guards;
 mod loops;
 mod terms;
@@ -49,6 +50,10 @@ struct Lowering<'a> {
     program: &'a mut Program,
     facts: Vec<Facts>,
     terms: FxHashMap<(Value, View), TermId>,
+    /// No value that is older has a division in it.
+    first_reciprocal: Option<Value>,
+    /// The true quotient for each estimate of one.
+    quotients: FxHashMap<(Value, View), TermId>,
     /// How deeply [`term`](Self::term) is nested.
     depth: u32,
     /// The values at loop heads whose range is being found.
@@ -65,6 +70,8 @@ pub fn lower(graph: &mut Graph, trace: &Trace, kernel: &Kernel, accesses: Vec<Ac
     program.steps.push(Step { gate: Gate::Open, uses: Vec::new(), children: Vec::new() });
     let accesses = coalesce(graph, program, accesses);
     let mut lowering = Lowering {
+        first_reciprocal: division::first_reciprocal(graph),
+        quotients: FxHashMap::default(),
         graph,
         trace,
         kernel,

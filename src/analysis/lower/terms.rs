@@ -1,7 +1,7 @@
 //! Values as terms over the arguments, the shape, the IDs and the counters of loops.
 
 use super::{Facts, Lowering, View};
-use crate::analysis::graph::{Base, Flags, Node, Op, Pred, Stage, Value};
+use crate::analysis::graph::{Base, Flags, Node, Op, Pred, Value};
 use crate::analysis::program::{Expr, Measure, Term, TermId};
 use crate::analysis::walk::Site;
 use crate::code::Hidden;
@@ -80,7 +80,7 @@ impl Lowering<'_> {
         self.push(Expr::Binary(op, a, b), self.program.terms[a as usize].wide)
     }
 
-    fn with_const(&mut self, op: Op, a: TermId, constant: u64) -> TermId {
+    pub(super) fn with_const(&mut self, op: Op, a: TermId, constant: u64) -> TermId {
         let b = self.push(Expr::Const(constant), self.program.terms[a as usize].wide);
         self.binary(op, a, b)
     }
@@ -95,6 +95,9 @@ impl Lowering<'_> {
     }
 
     fn translate(&mut self, value: Value, view: View) -> Option<TermId> {
+        if let Some(term) = self.division(value, view) {
+            return Some(term);
+        }
         let wide = self.graph.is_wide(value);
         let expr = match self.graph.node(value) {
             Node::Const(bits) => Expr::Const(bits.into()),
@@ -124,10 +127,7 @@ impl Lowering<'_> {
                 },
             },
             Node::Low(whole) => Expr::Low(self.term(whole, view)),
-            Node::High(whole) => match self.division(whole) {
-                Some((a, b)) => Expr::Divide(self.term(a, view), self.term(b, view)),
-                None => return Some(self.shifted_down(Op::Sar, whole, 32, view)),
-            },
+            Node::High(whole) => return Some(self.shifted_down(Op::Sar, whole, 32, view)),
             Node::Select(cond, yes, no) | Node::Merge(cond, yes, no) => {
                 let (yes, no) = (self.term(yes, view), self.term(no, view));
                 return Some(self.choice(cond, yes, no, view));
@@ -173,7 +173,7 @@ impl Lowering<'_> {
         };
         let Node::High(whole) = self.graph.node(high) else { return None };
         let Node::Binary(Op::Mul, _, factor) = self.graph.node(whole) else { return None };
-        self.graph.as_const(factor).filter(|_| self.division(whole).is_none())?;
+        self.graph.as_const(factor)?;
         let addend = self.graph.pair(Value::ZERO, addend);
         Some(self.graph.add(whole, addend))
     }
@@ -182,21 +182,6 @@ impl Lowering<'_> {
         let whole = self.term(whole, view);
         let shifted = self.with_const(op, whole, count);
         self.push(Expr::Low(shifted), false)
-    }
-
-    /// The dividend and divisor, if the high dword of `product` is a compiler's estimate of their quotient. The steps
-    /// that correct the estimate give the same result from the true quotient, and nothing else uses it.
-    fn division(&mut self, product: Value) -> Option<(Value, Value)> {
-        let Node::Binary(Op::Mul, a, b) = self.graph.node(product) else { return None };
-        let mut narrow = |value| (self.graph.high(value) == Value::ZERO).then(|| self.graph.low(value));
-        let (a, b) = (narrow(a)?, narrow(b)?);
-        [(a, b), (b, a)].into_iter().find_map(|(dividend, inverse)| {
-            let Node::Binary(Op::Add, first, correction) = self.graph.node(inverse) else { return None };
-            match (self.graph.node(first), self.graph.node(correction)) {
-                (Node::Reciprocal(Stage::Integer, divisor), Node::High(_)) => Some((dividend, divisor)),
-                _ => None,
-            }
-        })
     }
 
     fn choice(&mut self, cond: Pred, yes: TermId, no: TermId, view: View) -> TermId {

@@ -2,6 +2,9 @@
 //!
 //! An index reaches the high dword only scaled, extended or as a carry, while a pointer's own high dword is added in
 //! as it is. So the terms of that sum name the candidates, whatever is done to the low dword.
+//!
+//! That is how programs are usually written, and no proof. It decides which bytes a footprint names, while bounds,
+//! [`escape`](super::escape) and [`aperture`](super::aperture) see to it that none is missed.
 
 mod picks;
 mod shared;
@@ -12,8 +15,9 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use self::shared::{Places, Store};
+use super::aperture::high_terms;
 use super::graph::{Base, Flags, Graph, Node, Op, Pred, Value};
-use super::walk::{Sink, Site, Trace};
+use super::walk::{Sink, Trace};
 use crate::code::{ArgKind, Hidden, Kernel, Spaces};
 
 /// Alternatives that one value may have before it counts as having no origin.
@@ -131,27 +135,49 @@ fn or_offset(mut pointers: Vec<Sum>) -> Vec<Sum> {
     pointers
 }
 
+/// A part of what is stored in scratch.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stack {
+    /// All of it, which a load at an unknown offset may find.
+    All,
+    /// What is stored at unknown offsets, which any slot may hold.
+    Indexed,
+}
+
 /// The origins of the values that a trace uses as addresses.
 pub struct Origins<'a> {
     kernel: &'a Kernel,
     trace: &'a Trace,
     found: FxHashMap<Value, Sums>,
-    /// What is stored in scratch: all of it, and what is stored at unknown offsets.
+    /// What is stored in each [`Stack`].
     stack: [Vec<Value>; 2],
     /// What may be stored in LDS, once something that is loaded from there matters.
     shared: Option<Vec<Store>>,
-    /// Whether the runtime's memory holds only its own pointers, as it does unless the kernel uses the heap.
+    /// Whether the fields of the runtime's structures hold only its own pointers. Those of the heap do not.
     runtime_is_closed: bool,
     nothing: Sums,
+}
+
+/// What it takes to find the origins of some values.
+#[derive(Default)]
+struct Needs {
+    order: Vec<Value>,
+    stacks: SmallVec<[Stack; 2]>,
+    /// Whether a value may depend on a later one, so that one pass is not enough.
+    cyclic: bool,
 }
 
 impl<'a> Origins<'a> {
     pub fn new(kernel: &'a Kernel, graph: &Graph, trace: &'a Trace) -> Self {
         let mut stack = [Vec::new(), Vec::new()];
         for &(value, sink) in &trace.stored {
-            let indexed = matches!(sink, Sink::Site(site, _) if graph.has(trace.sites[site].address, Flags::PRIVATE));
-            stack[0].extend((indexed || sink == Sink::Slot).then_some(value));
-            stack[1].extend(indexed.then_some(value));
+            let indexed = matches!(sink, Sink::Site(site, _) if trace.sites[site].may_be_private(graph));
+            if indexed {
+                stack[Stack::Indexed as usize].push(value);
+            }
+            if indexed || sink == Sink::Slot {
+                stack[Stack::All as usize].push(value);
+            }
         }
         for values in &mut stack {
             values.sort_unstable();
@@ -169,9 +195,8 @@ impl<'a> Origins<'a> {
         }
     }
 
-    /// What is stored in scratch: all of it, or only what is stored at unknown offsets.
-    pub fn stack(&self, indexed: bool) -> &[Value] {
-        &self.stack[usize::from(indexed)]
+    pub fn stored_in(&self, stack: Stack) -> &[Value] {
+        &self.stack[stack as usize]
     }
 
     /// The origins of a value that [`solve`](Self::solve) has been given. There is at least one.
@@ -187,15 +212,39 @@ impl<'a> Origins<'a> {
 
     /// Finds the origins of `values`, unless that takes more than `budget` steps.
     pub fn solve(&mut self, graph: &mut Graph, values: impl Iterator<Item = Value>, mut budget: u64) -> Option<()> {
-        let (mut open, mut order): (Vec<Value>, _) = (values.collect(), Vec::new());
-        let (undefined, mut cyclic, mut stack_seen): (Sums, _, _) = (Rc::new([]), false, [false; 2]);
+        let Needs { mut order, stacks, cyclic } = self.explore(graph, values.collect());
+        order.sort_unstable();
+        loop {
+            let in_stack = [Stack::All, Stack::Indexed].map(|stack| {
+                self.candidates_in_stack(if stacks.contains(&stack) { self.stored_in(stack) } else { &[] })
+            });
+            let mut changed = false;
+            for &value in &order {
+                let new = self.derive(graph, value, &in_stack);
+                budget = budget.checked_sub(1 + new.len() as u64)?;
+                if self.found[&value] != new {
+                    changed = true;
+                    self.found.insert(value, new);
+                }
+            }
+            if !changed || !cyclic {
+                return Some(());
+            }
+        }
+    }
+
+    /// Enters the values that the origins of `open` depend on, with no origins so far.
+    fn explore(&mut self, graph: &mut Graph, mut open: Vec<Value>) -> Needs {
+        let undefined: Sums = Rc::new([]);
+        let mut needs = Needs::default();
         while let Some(value) = open.pop() {
             if self.found.contains_key(&value) {
                 continue;
             }
             self.found.insert(value, Rc::clone(&undefined));
-            order.push(value);
-            let (mut stack, mut shared) = (None, false);
+            needs.order.push(value);
+            let mut stack = None;
+            let mut reads_shared = false;
             match graph.node(value) {
                 Node::Binary(Op::Mul | Op::Shl | Op::Shr | Op::Sar, ..) => {}
                 Node::Binary(_, a, b) | Node::Select(_, a, b) | Node::Merge(_, a, b) | Node::Either(a, b) => {
@@ -206,48 +255,34 @@ impl<'a> Origins<'a> {
                 }
                 Node::Clobbered(inner) => {
                     open.push(inner);
-                    stack = Some(1);
+                    stack = Some(Stack::Indexed);
                 }
                 Node::Loaded(site, _) => {
-                    let Site { address, spaces, .. } = self.trace.sites[site as usize];
-                    open.push(address);
-                    shared = spaces.contains(Spaces::LOCAL);
-                    stack = graph.has(address, Flags::PRIVATE).then_some(0);
+                    let site = &self.trace.sites[site as usize];
+                    open.push(site.address);
+                    reads_shared = site.spaces.contains(Spaces::LOCAL);
+                    stack = site.may_be_private(graph).then_some(Stack::All);
                 }
-                Node::Shared(_) => shared = true,
+                Node::Shared(_) => reads_shared = true,
                 Node::Phi(phi) => {
                     open.extend(graph.phi_inputs(phi).into_iter().flatten());
-                    cyclic = true;
+                    needs.cyclic = true;
                 }
-                _ => {}
+                // The rest are roots themselves, or have no origin, which makes an access through them unknown.
+                _ => continue,
             }
-            if shared && self.shared.is_none() {
+            if reads_shared && self.shared.is_none() {
                 let stores = self.shared.insert(shared::stores(graph, self.trace));
                 open.extend(stores.iter().flat_map(|store| [store.value].into_iter().chain(store.flat)));
-                cyclic |= !stores.is_empty();
+                needs.cyclic |= !stores.is_empty();
             }
-            if let Some(which) = stack.filter(|&which| !std::mem::replace(&mut stack_seen[which], true)) {
-                open.extend(&self.stack[which]);
-                cyclic = true;
-            }
-        }
-        order.sort_unstable();
-        loop {
-            let stack =
-                [0, 1].map(|which| self.candidates_in_stack(if stack_seen[which] { &self.stack[which] } else { &[] }));
-            let mut changed = false;
-            for &value in &order {
-                let (old, new) = (&self.found[&value], self.derive(graph, value, &stack));
-                budget = budget.checked_sub(1 + new.len() as u64)?;
-                if *old != new {
-                    changed = true;
-                    self.found.insert(value, new);
-                }
-            }
-            if !changed || !cyclic {
-                return Some(());
+            if let Some(stack) = stack.filter(|stack| !needs.stacks.contains(stack)) {
+                open.extend(self.stored_in(stack));
+                needs.stacks.push(stack);
+                needs.cyclic = true;
             }
         }
+        needs
     }
 
     /// The origins of those of `values` that may be pointers.
@@ -323,15 +358,15 @@ impl<'a> Origins<'a> {
                 return self.union(&self.found[&value], &if mixed { or_offset(sums) } else { sums });
             }
             Node::Clobbered(inner) if self.found[&inner].is_empty() => {
-                return self.normalize(or_offset(stack[1].clone()));
+                return self.normalize(or_offset(stack[Stack::Indexed as usize].clone()));
             }
-            Node::Clobbered(inner) => return self.union(&self.found[&inner], &stack[1]),
+            Node::Clobbered(inner) => return self.union(&self.found[&inner], &stack[Stack::Indexed as usize]),
             Node::Phi(phi) => {
                 let inputs = graph.phi_inputs(phi).into_iter().flatten();
                 return inputs
                     .fold(Rc::clone(&self.found[&value]), |sums, input| self.union(&sums, &self.found[&input]));
             }
-            Node::Loaded(site, dword) => return self.loaded(graph, site, dword, &stack[0]),
+            Node::Loaded(site, dword) => return self.loaded(graph, site, dword, &stack[Stack::All as usize]),
             _ => None,
         };
         match root {
@@ -378,13 +413,16 @@ impl<'a> Origins<'a> {
                 sums.extend(self.found_in_shared(Places::in_site(graph, site, dword)));
                 continue;
             }
-            sums.push(Sum::of(match () {
-                () if from.is_within(Root::Kernarg) => Root::Picked(index, dword),
-                () if from.is_within(Root::Runtime) && self.runtime_is_closed => Root::Runtime,
-                () if from.is_within(Root::Runtime) => Root::Data,
-                () if site.writes || site.spaces == Spaces::LOCAL || from.is_within(Root::Shared) => Root::Data,
-                () => Root::Loaded(index, dword),
-            }));
+            let root = if from.is_within(Root::Kernarg) {
+                Root::Picked(index, dword)
+            } else if from.is_within(Root::Runtime) {
+                if self.runtime_is_closed && is_field(graph, site.address) { Root::Runtime } else { Root::Data }
+            } else if site.writes || site.spaces == Spaces::LOCAL || from.is_within(Root::Shared) {
+                Root::Data
+            } else {
+                Root::Loaded(index, dword)
+            };
+            sums.push(Sum::of(root));
         }
         self.normalize(sums)
     }
@@ -421,6 +459,13 @@ impl<'a> Origins<'a> {
             _ => Some(Root::Pointer(offset)),
         }
     }
+}
+
+/// Whether an address in the runtime's memory is a field of one of its structures. The host's answers to a kernel, which
+/// may be any pointers, lie at an index instead.
+fn is_field(graph: &mut Graph, address: Value) -> bool {
+    let terms = high_terms(graph, address);
+    terms.into_iter().all(|term| !matches!(graph.node(term), Node::Binary(..) | Node::Mix(..) | Node::Opaque))
 }
 
 impl Graph {

@@ -90,7 +90,7 @@ pub fn stores(graph: &mut Graph, trace: &Trace) -> Vec<Store> {
     };
     let stored = || trace.stored.iter().copied().filter(|&(_, sink)| may_be_shared(sink));
     let has_pointer = stored().any(|(value, _)| graph.has(value, Flags::POINTER));
-    if !has_pointer || trace.unmodelled[0].is_some() || stored().count() > STORES {
+    if !has_pointer || trace.gaps.iter().any(|gap| gap.access.reads()) || stored().count() > STORES {
         return Vec::new();
     }
     let store = |(value, sink)| match sink {

@@ -14,7 +14,8 @@ use self::pointees::{Pointee, Pointees};
 use self::tables::{TABLE_BYTES, Trust};
 use super::bounds::{ANYWHERE, Extent, Workspace, evaluate};
 use super::program::{Group, Program, Provenance, Scope, Start, Table};
-use super::{AtomicTarget, DeviceMemory, Effects, Footprint, Launch, Reachable, StridedRange, Touch, Via};
+use super::{AtomicSite, AtomicTarget, DeviceMemory, Effects, Footprint, Launch, Reachable, StridedRange, Touch, Via};
+use crate::code::Spaces;
 
 /// With more pointers in a table than this, each names its whole allocation, which keeps the footprint short.
 const MOST_SLICES: usize = 256;
@@ -46,6 +47,13 @@ impl Effects {
             resolver.trust = trust;
             resolver.table_bytes_left = TABLE_BYTES;
             resolver.resolve();
+        }
+        if resolver.runs_unknown_code() {
+            footprint.sure_writes.clear();
+            let sites = self.atomics.iter().filter(|site| site.spaces.contains(Spaces::GLOBAL));
+            let anywhere =
+                |site: &AtomicSite| AtomicTarget { instruction: site.address, range: None, via: Via::Address };
+            footprint.atomics.extend(sites.map(anywhere));
         }
         merge::merge(footprint, &mut workspace.regions);
         // A thread that is ending just frees it.
@@ -89,6 +97,10 @@ impl<'a> Resolver<'a> {
                 self.footprint.writes.push(touch);
             }
         }
+    }
+
+    fn runs_unknown_code(&self) -> bool {
+        self.workspace.extents.iter().any(|extent| self.program.groups[extent.group].cause.obstacle.hides_code())
     }
 
     fn place_group(&mut self, group: &'a Group, extents: &[Extent]) {

@@ -53,7 +53,7 @@ impl Resolver<'_> {
 
     /// Adds the pointees of a provenance, and says whether its pointer is sure to be among them or null.
     pub(super) fn follow(&mut self, provenance: &Provenance, read_tables: bool, pointees: &mut Pointees) -> bool {
-        let mut found = provenance.null;
+        let mut found = provenance.unnamed;
         for &offset in &provenance.words {
             found |= self.find_argument(offset, pointees);
         }

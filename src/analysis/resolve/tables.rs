@@ -106,11 +106,15 @@ impl<'a> Resolver<'a> {
         Some(words)
     }
 
-    /// Adds the words that an extent may load from the arguments. An index stays in its by-value struct.
+    /// Adds the words that an extent may load from the arguments. An index whose bounds do not keep it among them stays
+    /// in its by-value struct.
     fn pick(&self, extent: &Extent, offset: u64, words: &mut Words) {
         let loaded = extent.addresses(0);
-        for aggregate in &self.program.aggregates {
-            let Some(range) = overlap(&loaded, &(aggregate.start.into()..aggregate.end.into())) else { continue };
+        let all = 0..self.launch.args.len() as u32;
+        let parts =
+            if extent.is_within(all.end.into()) { std::slice::from_ref(&all) } else { &self.program.aggregates };
+        for part in parts {
+            let Some(range) = overlap(&loaded, &(part.start.into()..part.end.into())) else { continue };
             for place in word_places(extent, 0, offset, &range) {
                 let at = range.start as u32 + place as u32;
                 words.push((self.launch.word(at), Via::Argument(at)));

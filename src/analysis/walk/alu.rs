@@ -1,4 +1,4 @@
-//! What arithmetic instructions compute. Integers get formulas; floats hold no address and get none.
+//! What arithmetic instructions compute. Integers get formulas; floats get none.
 
 use super::Walker;
 use crate::analysis::graph::{Atom, Flags, Node, Op, Pred, Stage, Test, Value};
@@ -167,8 +167,8 @@ impl Walker<'_> {
                 }
                 self.graph.select(cond, yes, no)
             }
-            isa::Op::Convert(to, _) if to.is_float() || ty.is_float() => return self.reciprocal(alu, known),
-            _ if ty.is_float() => return self.reciprocal(alu, known),
+            isa::Op::Convert(to, _) if to.is_float() || ty.is_float() => return self.float(alu, known),
+            _ if ty.is_float() => return self.float(alu, known),
             isa::Op::Binary(Binary::Sub) if alu.clamp && !ty.is_signed() && c.is_none() => {
                 let [a, b] = self.sources(alu, known);
                 let larger = self.graph.binary(Op::MaxUnsigned, a, b);
@@ -204,6 +204,28 @@ impl Walker<'_> {
             return Output::Value(low);
         }
         Output::Dwords([low, self.graph.mix(&inputs, alu.vector, bits)])
+    }
+
+    /// Float arithmetic has no formula, but a pointer can pass through it unharmed: converted, or as a tiny number.
+    fn float(&mut self, alu: &Alu, known: Pred) -> Output {
+        let wanted = Flags::PRIVATE | if alu.ty.is_float() { Flags::POINTER } else { Flags::TAINTED };
+        let mut is_private = false;
+        for reg in alu.src.into_iter().filter_map(Operand::regs).flat_map(|regs| regs.iter()) {
+            let cell = self.cell(reg);
+            if !self.graph.has(self.vector_view(self.get(cell)), wanted) {
+                continue;
+            }
+            let value = self.read(reg, known);
+            if self.graph.has(value, wanted) {
+                self.trace.float_inputs.push(value);
+                is_private |= self.graph.has(value, Flags::PRIVATE);
+            }
+        }
+        if is_private && alu.dst.dwords() <= 2 {
+            self.scramble(alu, u32::MAX, known)
+        } else {
+            self.reciprocal(alu, known)
+        }
     }
 
     /// Follows the float steps of an integer division.

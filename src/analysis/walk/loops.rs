@@ -101,6 +101,7 @@ impl Walker<'_> {
         let mut guess = self.guesses.remove(&(frame.chain, head)).unwrap_or_default();
         let (parent, sites, stored, writers) =
             (self.within, self.trace.sites.len(), self.trace.stored.len(), self.writers.len());
+        let gaps = self.trace.gaps.len();
         let entered = self.exec_in(&entry);
         let exits = loop {
             self.complete(&mut entry);
@@ -116,6 +117,7 @@ impl Walker<'_> {
             }
             self.trace.sites.truncate(sites);
             self.trace.stored.truncate(stored);
+            self.trace.gaps.truncate(gaps);
             self.writers.truncate(writers);
         };
         self.guesses.insert((frame.chain, head), guess);

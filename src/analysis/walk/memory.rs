@@ -3,9 +3,10 @@
 
 use smallvec::SmallVec;
 
-use super::{Leaks, SharedAddress, Sink, Site, Walker};
+use super::{Gap, Leaks, SharedAddress, Sink, Site, Walker};
 use crate::analysis::graph::{Base, Flags, Node, Op, Pred, Value};
-use crate::code::{RelocationKind, Spaces};
+use crate::analysis::{Cause, Obstacle};
+use crate::code::{self, RelocationKind, Spaces};
 use crate::isa::{Access, Inst, Memory, Opaque, Operand, Space};
 
 /// Where the dispatch packet keeps the address of the arguments.
@@ -91,10 +92,11 @@ impl Walker<'_> {
         let inputs: Dwords =
             opaque.reads().iter().flat_map(|regs| regs.iter()).map(|reg| self.read(reg, known)).collect();
         let mixed = self.graph.mix(&inputs, true, u32::MAX);
-        for (first, spaces) in self.trace.unmodelled.iter_mut().zip([opaque.loads, opaque.stores]) {
-            if spaces.intersects(Spaces::GLOBAL | Spaces::PRIVATE) {
-                first.get_or_insert((at, *inst));
-            }
+        let is_global = |spaces: Spaces| spaces.intersects(Spaces::GLOBAL | Spaces::PRIVATE);
+        let access = code::Access::new(is_global(opaque.loads), is_global(opaque.stores));
+        if access != code::Access::None {
+            let cause = Cause::at(at, inst, Obstacle::UnmodelledAccess);
+            self.trace.gaps.push(Gap { cause, access, guard: self.state.path, within: self.within });
         }
         if !opaque.stores.is_empty() {
             self.record(mixed, Sink::Elsewhere, Leaks::all());

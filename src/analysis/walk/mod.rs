@@ -21,7 +21,7 @@ use self::state::{Cells, Spills, State};
 use super::flow::Function;
 use super::graph::{Flags, Graph, Node, Pred, Value};
 use super::{Cause, Obstacle, WORK_LIMIT};
-use crate::code::{Descriptor, Image, Kernel, Spaces};
+use crate::code::{Access, Descriptor, Image, Kernel, Spaces};
 use crate::isa::{Callee, Condition, Decoder, Inst, Kind, Operand};
 
 /// How deeply calls may nest.
@@ -39,8 +39,9 @@ pub struct Trace {
     pub stored: Vec<(Value, Sink)>,
     /// Where each dword that is loaded from LDS lies.
     pub shared_loads: Vec<SharedAddress>,
-    /// The first instructions that read and write global memory at addresses that are not modelled.
-    pub unmodelled: [Option<(u64, Inst)>; 2],
+    /// Values that go into float arithmetic and may be part of an address.
+    pub float_inputs: Vec<Value>,
+    pub gaps: Vec<Gap>,
     pub loops: Vec<Loop>,
     /// Conditions under which the wave ends the launch with a fault.
     pub faults: Vec<Pred>,
@@ -50,6 +51,23 @@ pub struct Trace {
     pub private_cast: bool,
     /// Where flat addresses in scratch may get to.
     pub leaks: Leaks,
+}
+
+impl Trace {
+    /// Whether the walk had to stop on some path.
+    pub fn hides_code(&self) -> bool {
+        self.gaps.iter().any(|gap| gap.cause.obstacle.hides_code())
+    }
+}
+
+/// A place where the code may access any global memory: an access that is not modelled, or code that cannot be followed.
+pub struct Gap {
+    pub cause: Cause,
+    pub access: Access,
+    /// When the wave gets there.
+    pub guard: Pred,
+    /// The innermost loop around it.
+    pub within: Option<usize>,
 }
 
 /// One access, in one chain of calls.
@@ -74,6 +92,16 @@ pub struct Site {
     pub rounded: bool,
     /// Whether it is a flat atomic from which a test keeps private addresses away.
     pub guarded: bool,
+}
+
+impl Site {
+    pub fn is_atomic(&self) -> bool {
+        self.reads && self.writes
+    }
+
+    pub fn may_be_private(&self, graph: &Graph) -> bool {
+        self.spaces.contains(Spaces::PRIVATE) && graph.has(self.address, Flags::PRIVATE)
+    }
 }
 
 /// Where a dword is stored.
@@ -172,7 +200,7 @@ struct Walker<'a> {
     alone: bool,
 }
 
-/// Walks a kernel. It fails if some instruction may do anything at all.
+/// Walks a kernel. It fails if the kernel cannot be decoded, or takes too long.
 pub fn walk(kernel: &Kernel, descriptor: &Descriptor, image: &Image) -> Outcome<(Graph, Trace)> {
     let mut walker = Walker::new(kernel, descriptor, image)?;
     loop {
@@ -245,7 +273,10 @@ impl<'a> Walker<'a> {
             if let Some(end) = loop_end {
                 self.run_loop(frame, block..end, &mut edges)?;
             } else if let Some(state) = frame.waiting[block].take() {
-                self.run_block(frame, block, state, &mut edges)?;
+                let path = state.path;
+                if let Err(cause) = self.run_block(frame, block, state, &mut edges) {
+                    self.abandon_path(path, cause)?;
+                }
                 for (to, state) in edges.iter_mut().filter(|edge| edge.0 != RETURN) {
                     self.forget(state, !frame.function.blocks[*to].live);
                 }
@@ -260,6 +291,16 @@ impl<'a> Walker<'a> {
             }
         }
         Ok(leaving)
+    }
+
+    /// Ends a path in a gap, so that only the launches which can take it are unknown.
+    fn abandon_path(&mut self, path: Pred, cause: Cause) -> Outcome<()> {
+        if self.alone || cause.obstacle == Obstacle::WorkLimit {
+            return Err(cause);
+        }
+        self.indexing = None;
+        self.trace.gaps.push(Gap { cause, access: Access::ReadWrite, guard: path, within: self.within });
+        Ok(())
     }
 
     fn arrive(&mut self, place: &mut Option<State>, state: State) {

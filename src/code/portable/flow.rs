@@ -7,9 +7,10 @@
 //! The contents of stack variables, of LDS and of the arguments are followed. Those of global memory are not: a pointer
 //! that is stored there escapes, and an access through one that is loaded from there is unknown.
 //!
-//! It assumes what machine-code analysis does: a pointer plus a number stays in the pointer's allocation.
+//! A pointer plus a number counts for the pointer. There are no bounds, so a footprint lets every access reach all other
+//! memory whose address has escaped, and the pointers that are *observed* escape too.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
 use rustc_hash::FxHashMap;
@@ -35,6 +36,8 @@ pub(super) struct Findings {
     /// By offset in the arguments.
     pub arguments: BTreeMap<u32, Uses>,
     pub variables: BTreeMap<u32, Uses>,
+    /// The pointer arguments that go into something which is not followed.
+    pub observed: BTreeSet<u32>,
     /// The first read and the first write through a pointer of unknown origin.
     pub unknown_read: Option<String>,
     pub unknown_write: Option<String>,
@@ -70,7 +73,7 @@ struct Flow<'a> {
     objects: Vec<Object>,
     changed: bool,
     /// Set for the last pass, when an address that still has no origin never will.
-    settled: bool,
+    is_last_pass: bool,
     findings: Findings,
 }
 
@@ -92,7 +95,7 @@ pub(super) fn follow(
         stack: Vec::new(),
         objects: vec![Object { contents: kernarg.clone(), leaked: false }, Object::default()],
         changed: false,
-        settled: false,
+        is_last_pass: false,
         findings: Findings::default(),
     };
     let failure = match program.functions[function as usize].steps {
@@ -134,7 +137,7 @@ impl Flow<'_> {
                     self.escape(&self.objects[object].contents.clone());
                 }
             }
-            if !self.changed && std::mem::replace(&mut self.settled, true) {
+            if !self.changed && std::mem::replace(&mut self.is_last_pass, true) {
                 return Ok(());
             }
         }
@@ -217,7 +220,17 @@ impl Flow<'_> {
         let (to, value) = match *step {
             Step::Derive { to, from, rule } => (to, derive(&self.read(frame, from)?, rule)),
             Step::Sum { to, left, right, subtract } => {
-                (to, sum(&self.read(frame, left)?, &self.read(frame, right)?, subtract))
+                let left = self.read(frame, left)?;
+                let result = sum(&left, &self.read(frame, right)?, subtract);
+                if subtract && !result.0.is_empty() && !result.origins().any(Origin::is_pointer) {
+                    self.observe(&left);
+                }
+                (to, result)
+            }
+            Step::Observe(input) => {
+                let value = self.read(frame, input)?;
+                self.observe(&value);
+                return Ok(());
             }
             Step::Slot { to } => {
                 let object = *self.children.entry((frame, index)).or_insert_with(|| {
@@ -250,7 +263,7 @@ impl Flow<'_> {
                 let name = &self.program.functions[function as usize].name;
                 let new = || Atomic { function: name.clone(), operation, spaces: Spaces::empty(), reason };
                 let site = self.findings.atomics.entry((function, index)).or_insert_with(new);
-                site.spaces |= if reached.is_empty() && self.settled { spaces } else { reached };
+                site.spaces |= if reached.is_empty() && self.is_last_pass { spaces } else { reached };
                 site.reason = match site.spaces {
                     all if all.is_all() => "nothing is known of the pointer",
                     found if found == spaces => reason,
@@ -272,7 +285,7 @@ impl Flow<'_> {
 
     fn address(&mut self, frame: usize, input: Input) -> Result<Value, Exhausted> {
         let value = self.read(frame, input)?;
-        Ok(if value.0.is_empty() && self.settled { Value::of(Origin::Number) } else { value })
+        Ok(if value.0.is_empty() && self.is_last_pass { Value::of(Origin::Number) } else { value })
     }
 
     fn store(&mut self, frame: usize, address: Input, value: Input, size: u32, usage: Usage) -> Result<(), Exhausted> {
@@ -324,7 +337,16 @@ impl Flow<'_> {
         self.hand_over(value, Uses { seen: Usage::ESCAPES, feared: Usage::empty() });
     }
 
+    fn observe(&mut self, value: &Value) {
+        for origin in value.origins() {
+            if let Origin::Argument(offset) = origin {
+                self.findings.observed.insert(offset);
+            }
+        }
+    }
+
     fn fear(&mut self, value: &Value) {
+        self.observe(value);
         self.hand_over(value, Uses { seen: Usage::empty(), feared: ANYTHING });
     }
 

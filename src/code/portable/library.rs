@@ -69,9 +69,10 @@ impl Builder<'_> {
         true
     }
 
-    /// A self-contained call that computes with its floating-point arguments, so that no address survives in them.
+    /// A self-contained call that computes with its floating-point arguments, so that they are not followed.
     pub fn mathematical(&mut self, to: Register, arguments: &[Operand]) {
-        let rest: Vec<_> = arguments.iter().copied().filter(|argument| !self.is_float(argument.ty)).collect();
+        let (floats, rest): (Vec<_>, Vec<_>) = arguments.iter().partition(|argument| self.is_float(argument.ty));
+        self.observe(&floats);
         self.self_contained(to, &rest, Usage::READ | Usage::WRITE);
     }
 

@@ -99,6 +99,8 @@ pub(super) enum Step {
         callee: u32,
         arguments: Box<[Input]>,
     },
+    /// A use whose result is not followed, such as a comparison.
+    Observe(Input),
     Return(Input),
     /// Something that may do anything, described for the user.
     Opaque {
@@ -158,6 +160,20 @@ impl<'a> Builder<'a> {
 
     pub fn set(&mut self, to: Register, origin: Origin) {
         self.derive(to, Operand::constant(origin, None), Rule::Copy);
+    }
+
+    /// A result of comparing or of float arithmetic. It is not followed, though a pointer can be rebuilt from it.
+    pub fn unfollowed(&mut self, to: Register, origin: Origin, operands: &[Operand]) {
+        self.set(to, origin);
+        let tests_for_null = operands.iter().any(|operand| operand.integer == Some(0) && self.is_pointer(operand));
+        if !tests_for_null {
+            self.observe(operands);
+        }
+    }
+
+    pub fn observe(&mut self, operands: &[Operand]) {
+        let registers = operands.iter().filter(|operand| matches!(operand.input, Input::Register(_)));
+        self.steps.extend(registers.map(|operand| Step::Observe(operand.input)));
     }
 
     /// A result that is some function of the operands.

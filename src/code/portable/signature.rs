@@ -227,7 +227,7 @@ impl Module<'_> {
                 arg.qualifiers |= Qualifiers::VOLATILE;
                 uses.seen |= Usage::VOLATILE;
             }
-            let mut usage = settle(*uses, once_escaped, parameter.denied);
+            let mut usage = combine(*uses, once_escaped, parameter.denied);
             if arg.kind != ArgKind::GlobalBuffer {
                 // A handle is not followed to its memory.
                 usage = (usage - Usage::READ - Usage::WRITE) | Usage::from(arg.access().access);
@@ -236,15 +236,15 @@ impl Module<'_> {
             }
             *uses = Uses { seen: usage, feared: Usage::empty() };
         }
-        let is_settled =
+        let is_combined =
             |offset| args.binary_search_by_key(&offset, |arg| arg.offset).is_ok_and(|at| args[at].is_memory());
         let pointers = findings.arguments.iter().map(|(&offset, &uses)| PointerUse {
             offset,
-            usage: if is_settled(offset) { uses.seen } else { settle(uses, once_escaped, Usage::empty()) },
+            usage: if is_combined(offset) { uses.seen } else { combine(uses, once_escaped, Usage::empty()) },
         });
         let variables = findings.variables.iter().map(|(&variable, &uses)| VariableUse {
             name: self.program.variables[variable as usize].clone(),
-            usage: settle(uses, once_escaped, Usage::empty()),
+            usage: combine(uses, once_escaped, Usage::empty()),
         });
         let mut atomics: Vec<_> = findings.atomics.into_values().collect();
         for atomic in &mut atomics {
@@ -257,6 +257,7 @@ impl Module<'_> {
         Summary {
             source: self.source,
             pointers: pointers.filter(|pointer| !pointer.usage.is_empty()).collect(),
+            observed: findings.observed.into_iter().collect(),
             variables: variables.filter(|variable| !is_literal(&variable.name)).collect(),
             unknown_reads,
             unknown_writes,
@@ -267,7 +268,7 @@ impl Module<'_> {
 }
 
 /// The compiler's proof rules out what we only feared. It never overrules what the code shows.
-fn settle(Uses { seen, mut feared }: Uses, once_escaped: Usage, denied: Usage) -> Usage {
+fn combine(Uses { seen, mut feared }: Uses, once_escaped: Usage, denied: Usage) -> Usage {
     if seen.contains(Usage::ESCAPES) {
         feared |= once_escaped;
     }

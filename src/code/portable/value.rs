@@ -67,7 +67,7 @@ impl Span {
 pub(super) struct Value(pub SmallVec<[(Span, Origin); 1]>);
 
 impl Value {
-    /// How many offsets into one object a value tells apart, so that a pointer that walks settles.
+    /// How many offsets into one object a value tells apart, so that a pointer that walks comes to a fixed point.
     const OFFSETS: usize = 4;
 
     pub fn of(origin: Origin) -> Self {

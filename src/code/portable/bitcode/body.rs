@@ -230,7 +230,7 @@ impl<'a> Body<'a> {
             BinOp => {
                 let (left, right) = (self.typed()?, self.plain()?);
                 match self.field()? {
-                    _ if self.builder.is_float(left.ty) => self.builder.set(to, Origin::Nothing),
+                    _ if self.builder.is_float(left.ty) => self.builder.unfollowed(to, Origin::Nothing, &[left, right]),
                     // Add, subtract, or.
                     operation @ (0 | 1 | 11) => self.builder.sum(to, left, right, operation == 1),
                     10 => self.builder.and(to, left, right),
@@ -242,8 +242,8 @@ impl<'a> Body<'a> {
                 let (value, ty) = (self.typed()?, self.ty()?);
                 match self.field()? {
                     // From floating point; to it; pointer to integer; integer to pointer, bitcast and address space.
-                    3 | 4 => self.builder.set(to, Origin::Number),
-                    5..=8 => self.builder.set(to, Origin::Nothing),
+                    3 | 4 => self.builder.unfollowed(to, Origin::Number, &[value]),
+                    5..=8 => self.builder.unfollowed(to, Origin::Nothing, &[value]),
                     9 | 13 => self.builder.derive(to, value, Rule::Expose),
                     10..=12 => self.builder.shuffle(to, &[value]),
                     _ => self.builder.mix(to, &[value]),
@@ -252,7 +252,8 @@ impl<'a> Body<'a> {
             }
             Cmp | Cmp2 | UnOp => {
                 let value = self.typed()?;
-                self.builder.set(to, Origin::Nothing);
+                let other = if code == UnOp { value } else { self.plain()? };
+                self.builder.unfollowed(to, Origin::Nothing, &[value, other]);
                 value.ty.filter(|_| code == UnOp)
             }
             Freeze | Vselect => {

@@ -167,13 +167,13 @@ impl Body<'_> {
                 let inputs = self.operands(&instruction.inputs());
                 self.builder.shuffle(to, &inputs);
             }
-            Op::ConvertFToU | Op::ConvertFToS => builder.set(to, Origin::Number),
+            Op::ConvertFToU | Op::ConvertFToS => builder.unfollowed(to, Origin::Number, &[at(2)?]),
             #[rustfmt::skip]
             Op::Undef | Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::FRem | Op::FMod | Op::FNegate | Op::FConvert
             | Op::ConvertSToF | Op::ConvertUToF | Op::PtrEqual | Op::PtrNotEqual | Op::IEqual | Op::INotEqual
             | Op::ULessThan | Op::SLessThan | Op::ULessThanEqual | Op::SLessThanEqual | Op::UGreaterThan
             | Op::SGreaterThan | Op::UGreaterThanEqual | Op::SGreaterThanEqual | Op::GenericPtrMemSemantics => {
-                builder.set(to, Origin::Nothing);
+                builder.unfollowed(to, Origin::Nothing, operands.get(2..).unwrap_or_default());
             }
             _ => return Ok(false),
         }
