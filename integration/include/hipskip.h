@@ -70,7 +70,7 @@ typedef enum hipskip_status {
 typedef struct hipskip_buffer hipskip_buffer;
 
 /**
- * The host's access to a range of a buffer. Work that conflicts with it is refused until it is closed.
+ * The host's access to a range of a buffer. Work that names a write to its bytes is refused until it is closed.
  */
 typedef struct hipskip_guard hipskip_guard;
 
@@ -185,8 +185,8 @@ enum hipskip_status hipskip_buffer_open(struct hipskip_buffer *buffer,
                                         void **data);
 
 /**
- * Ends the host's access. The guard is gone even if this fails, which it can only while buffers are eager. Null is
- * allowed.
+ * Ends the host's access. The guard is gone even if this fails, which it can only if bytes had to move: while buffers
+ * are eager, or after a kernel that may have written them. Null is allowed.
  */
 enum hipskip_status hipskip_guard_close(struct hipskip_guard *guard);
 

@@ -5,11 +5,11 @@ use std::fmt::Debug;
 use std::ops::Range;
 use std::ptr::NonNull;
 
-use super::{Grid, Result};
+use super::{Error, Grid, Result};
+use crate::analysis::Prediction;
 use crate::code::{CodeObject, Target};
-use crate::hip::{Event, Function, Module, Stream};
+use crate::hip::{Event, Function, Module, Status, Stream};
 use crate::isa::Backing;
-use crate::sim::machine::Prediction;
 
 /// Bytes that crossed the link, as the device counted them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -74,7 +74,8 @@ pub struct Dispatch<'a> {
 /// touches that memory only in the copies and kernels that it is given, and a wait succeeds only once the work before it
 /// is over.
 ///
-/// A caller of an `unsafe` method passes only handles and memory that came from this device and were not released. It
+/// A caller of an `unsafe` method passes only handles and device memory that came from this device and were not
+/// released. The host side of a copy may be any memory of the process. The caller
 /// keeps what queued work uses alive, and leaves the host side of a copy alone, until it has waited for that work.
 #[allow(clippy::missing_safety_doc, reason = "one contract, stated on the trait, covers every method")]
 pub unsafe trait Device: Debug + Send + Sync {
@@ -108,6 +109,16 @@ pub unsafe trait Device: Debug + Send + Sync {
 
     /// Frees pinned host memory.
     unsafe fn free_host(&self, memory: NonNull<u8>) -> Result<()>;
+
+    /// Pins host memory that it did not allocate. The default refuses, and copies then use it as pageable memory.
+    unsafe fn pin(&self, _memory: NonNull<u8>, _size: u64) -> Result<()> {
+        Err(Error::of_call("pinning memory", Status::NOT_SUPPORTED, String::new()))
+    }
+
+    /// Ends what [`pin`](Self::pin) began. It may wait for all the work of the device.
+    unsafe fn unpin(&self, _memory: NonNull<u8>) -> Result<()> {
+        Ok(())
+    }
 
     /// The allocation that holds `address`, whoever made it.
     fn locate(&self, address: u64) -> Option<Located>;

@@ -76,9 +76,13 @@ impl Simulator {
         if stream <= Stream::PER_THREAD { self.check("a stream", self.runtime.null_stream(DEVICE)) } else { Ok(stream) }
     }
 
-    fn copy(&self, stream: Stream, to: u64, from: u64, rows: Rows) -> Result<()> {
+    /// # Safety
+    /// As for [`Device::upload`].
+    unsafe fn copy(&self, stream: Stream, to: u64, from: u64, rows: Rows) -> Result<()> {
         let place = |address| Place { address, pitch: rows.pitch, slice_pitch: 0 };
         let transfer = Transfer::new(place(to), place(from), Shape { width: rows.width, height: rows.count, depth: 1 });
+        // SAFETY: the caller's promise.
+        let transfer = unsafe { transfer.with_pageable(self.runtime.memory()) };
         self.check("a copy", self.runtime.copy(self.real(stream)?, transfer, false))
     }
 }
@@ -124,6 +128,18 @@ unsafe impl Device for Simulator {
         self.check("freeing memory", self.runtime.free(memory.as_ptr() as u64))
     }
 
+    unsafe fn pin(&self, memory: NonNull<u8>, size: u64) -> Result<()> {
+        let start = memory.as_ptr() as u64;
+        // SAFETY: the caller keeps the memory until it unpins it.
+        self.check("pinning memory", unsafe {
+            self.runtime.map_host(DEVICE, start..start + size, AllocationKind::Registered, 0)
+        })
+    }
+
+    unsafe fn unpin(&self, memory: NonNull<u8>) -> Result<()> {
+        self.check("unpinning memory", self.runtime.free(memory.as_ptr() as u64))
+    }
+
     fn locate(&self, address: u64) -> Option<Located> {
         let region = self.runtime.memory().find(address)?;
         let backing = match region.kind {
@@ -135,11 +151,13 @@ unsafe impl Device for Simulator {
     }
 
     unsafe fn upload(&self, stream: Stream, to: u64, from: *const u8, rows: Rows) -> Result<()> {
-        self.copy(stream, to, from as u64, rows)
+        // SAFETY: the caller's promise.
+        unsafe { self.copy(stream, to, from as u64, rows) }
     }
 
     unsafe fn download(&self, stream: Stream, to: *mut u8, from: u64, rows: Rows) -> Result<()> {
-        self.copy(stream, to as u64, from, rows)
+        // SAFETY: the caller's promise.
+        unsafe { self.copy(stream, to as u64, from, rows) }
     }
 
     unsafe fn fill_zero(&self, stream: Stream, address: u64, size: u64) -> Result<()> {

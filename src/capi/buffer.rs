@@ -2,28 +2,22 @@
 
 use std::ffi::{c_char, c_void};
 
-use super::devices::{self, Device};
+use super::devices;
 use super::error::{Code, Result, answer, failure, given, given_text, make, put, take};
-use super::unreported;
-use crate::hip::Status;
 use crate::launch::{self, ReadGuard, WriteGuard};
 use crate::plan::Use;
-use crate::shim;
+use crate::shim::{Refusals, Session};
 
 /// An array of bytes with one copy on the host and one on a device.
 #[derive(Debug)]
 pub struct Buffer {
-    device: &'static Device,
     bytes: launch::Buffer<u8>,
     address: u64,
 }
 
-/// The host's access to a range of a buffer. Work that conflicts with it is refused until it is closed.
+/// The host's access to a range of a buffer. Work that names a write to its bytes is refused until it is closed.
 #[derive(Debug)]
-pub struct Guard {
-    device: &'static Device,
-    hold: Hold,
-}
+pub struct Guard(Hold);
 
 #[derive(Debug)]
 enum Hold {
@@ -60,16 +54,24 @@ unsafe fn with_range<T>(
     buffer: *const Buffer,
     offset: usize,
     size: usize,
-    body: impl FnOnce(&Buffer, launch::Buffer<u8>) -> Result<T>,
+    body: impl FnOnce(&Session, launch::Buffer<u8>) -> Result<T>,
 ) -> Result<T> {
     // SAFETY: the caller's promise.
     let buffer = unsafe { given(buffer, "the buffer") }?;
-    let (_relaxed, len) = (buffer.device.enter()?, buffer.bytes.len());
+    let session = Session::enter();
+    buffer.bytes.context().gpu().health()?;
+    let len = buffer.bytes.len();
     if offset > len || size > len - offset {
         let message = format!("{size} bytes at offset {offset} are not within a buffer of {len}");
         return Err(failure(Code::InvalidArgument, message));
     }
-    body(buffer, buffer.bytes.view(offset..offset + size)?)
+    body(&session, buffer.bytes.view(offset..offset + size)?)
+}
+
+/// Fails once for work that was not done and whose caller may not know, since buffers would give old values.
+fn check_earlier_work(session: &Session) -> Result<()> {
+    let news = Refusals::take_news().or_else(|| session.engine.take_deferred().err().map(|error| error.to_string()));
+    news.map_or(Ok(()), |news| Err(failure(Code::EarlierFailure, news)))
 }
 
 /// Makes a buffer of `size` bytes on the current device: a copy of `contents`, or zeros if that is null. Both copies are
@@ -77,8 +79,7 @@ unsafe fn with_range<T>(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hipskip_buffer_create(contents: *const c_void, size: usize, buffer: *mut *mut Buffer) -> Code {
     let create = || {
-        let device = devices::current()?;
-        let _relaxed = device.enter()?;
+        let (device, _session) = devices::current()?;
         if isize::try_from(size).is_err() {
             return Err(failure(Code::OutOfMemory, format!("{size} bytes are more than any memory")));
         }
@@ -91,8 +92,7 @@ pub unsafe extern "C" fn hipskip_buffer_create(contents: *const c_void, size: us
             guard.close()?;
         }
         let address = bytes.device_ptr().address();
-        shim::add_mirrored(address..address + size.max(1) as u64);
-        Ok(Buffer { device, bytes, address })
+        Ok(Buffer { bytes, address })
     };
     // SAFETY: the header's promise.
     unsafe { make(buffer, create) }
@@ -101,15 +101,8 @@ pub unsafe extern "C" fn hipskip_buffer_create(contents: *const c_void, size: us
 /// Waits for the work on a buffer, and frees it once its guards are closed. Null is allowed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hipskip_buffer_destroy(buffer: *mut Buffer) {
-    let destroy = |Buffer { device, bytes, address }| {
-        if !device.is_reset() {
-            shim::remove_mirrored(address);
-        }
-        device.release(bytes);
-        Ok(())
-    };
     // SAFETY: the header's promise.
-    unsafe { take(buffer, destroy) };
+    unsafe { take(buffer, devices::release) };
 }
 
 /// A buffer's size in bytes, or 0 for null.
@@ -147,9 +140,9 @@ pub unsafe extern "C" fn hipskip_buffer_open(
     guard: *mut *mut Guard,
     data: *mut *mut c_void,
 ) -> Code {
-    let open = |buffer: &Buffer, view: launch::Buffer<u8>| {
+    let open = |session: &Session, view: launch::Buffer<u8>| {
         let usage = usage(access)?;
-        unreported::check()?;
+        check_earlier_work(session)?;
         let mut hold = match usage {
             Use::READ => Hold::Read(view.read()?),
             Use::OVERWRITE => Hold::Write(view.overwrite()?),
@@ -161,7 +154,7 @@ pub unsafe extern "C" fn hipskip_buffer_open(
         };
         // SAFETY: it has been written once already.
         unsafe { data.write(start.cast()) };
-        Ok(Guard { device: buffer.device, hold })
+        Ok(Guard(hold))
     };
     // SAFETY: the header's promise.
     unsafe {
@@ -172,21 +165,18 @@ pub unsafe extern "C" fn hipskip_buffer_open(
     }
 }
 
-/// Ends the host's access. The guard is gone even if this fails, which it can only while buffers are eager. Null is
-/// allowed.
+/// Ends the host's access. The guard is gone even if this fails, which it can only if bytes had to move: while buffers
+/// are eager, or after a kernel that may have written them. Null is allowed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hipskip_guard_close(guard: *mut Guard) -> Code {
-    let close = |Guard { device, hold }| {
-        let Ok(_relaxed) = device.enter() else {
-            device.release(hold);
-            return Ok(());
-        };
+    let close = |Guard(hold)| {
+        let _session = Session::enter();
         let closed = match hold {
             Hold::Read(guard) => guard.close(),
             Hold::Write(guard) => guard.close(),
         };
-        let closed: Result<()> = closed.map_err(Into::into);
-        closed.inspect_err(|cause| unreported::add("the upload at the end of a write failed", cause))
+        // A destructor has nobody to tell.
+        Ok(closed.inspect_err(|cause| Refusals::add("the copy at the end of a write failed", &cause.to_string()))?)
     };
     // SAFETY: the header's promise.
     unsafe { take(guard, close) }
@@ -215,13 +205,10 @@ pub unsafe extern "C" fn hipskip_buffer_hand_over(
     offset: usize,
     size: usize,
 ) -> Code {
-    let hand_over = |buffer: &Buffer, _| {
-        let (usage, context, start) = (usage(access)?, &buffer.device.context, buffer.address + offset as u64);
-        unreported::check()?;
-        let accesses = [(start..start + size as u64, usage)];
-        let _ = context
-            .foreign_work(&context.unknown_stream(), "a hand-over", &accesses, Use::empty(), || Status::SUCCESS)?;
-        Ok(())
+    let hand_over = |session: &Session, view: launch::Buffer<u8>| {
+        let usage = usage(access)?;
+        check_earlier_work(session)?;
+        Ok(view.hand_over(usage)?)
     };
     // SAFETY: the header's promise.
     answer(|| unsafe { with_range(buffer, offset, size, hand_over) })

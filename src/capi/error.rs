@@ -38,8 +38,6 @@ pub enum Code {
 #[derive(Debug)]
 pub(super) struct Cause {
     pub code: Code,
-    /// What a HIP call returns if this keeps it from running.
-    pub status: Status,
     pub message: String,
 }
 
@@ -49,19 +47,18 @@ pub(super) type Result<T> = std::result::Result<T, Failure>;
 
 #[cold]
 pub(super) fn failure(code: Code, message: impl Into<String>) -> Failure {
-    Box::new(Cause { code, status: Status::ILLEGAL_STATE, message: message.into() })
+    Box::new(Cause { code, message: message.into() })
 }
 
 impl From<backend::Error> for Failure {
     #[cold]
     fn from(error: backend::Error) -> Self {
-        let status = error.status().unwrap_or(Status::UNKNOWN);
         let code = match error {
             backend::Error::Lost { .. } => Code::DeviceLost,
-            _ if status == Status::OUT_OF_MEMORY => Code::OutOfMemory,
+            _ if error.status() == Some(Status::OUT_OF_MEMORY) => Code::OutOfMemory,
             _ => Code::DeviceError,
         };
-        Box::new(Cause { code, status, message: error.to_string() })
+        failure(code, error.to_string())
     }
 }
 
@@ -107,9 +104,14 @@ pub extern "C" fn hipskip_error_message() -> *const c_char {
     kept.ok().flatten().unwrap_or_else(|| keep(&MESSAGE, ""))
 }
 
+/// Keeps a message for `hipskip_error_message`.
+pub(super) fn keep_message(message: &str) {
+    keep(&MESSAGE, message);
+}
+
 #[cold]
-pub(super) fn publish(failure: &Cause) -> Code {
-    keep(&MESSAGE, &failure.message);
+fn publish(failure: &Cause) -> Code {
+    keep_message(&failure.message);
     failure.code
 }
 

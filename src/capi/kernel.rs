@@ -4,16 +4,16 @@ use std::ffi::{OsStr, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::ptr::null_mut;
 use std::slice;
-use std::sync::OnceLock;
-use std::sync::atomic::Ordering;
 
-use super::devices::{self, Device, Relaxed, check, real};
-use super::error::{Code, Failure, Result, answer, given, given_text, make, null, take};
-use super::watcher::{NESTING, Report, tell};
+use super::devices::{self, Device};
+use super::error::{Code, Result, answer, given, given_text, make, null, take};
+use crate::backend;
 use crate::code::{self, ArgKind};
-use crate::hip::{self, CaptureStatus, Status};
-use crate::launch::{self, ForeignKernel, Grid};
-use crate::shim;
+use crate::engine::{self, Block, Launch, with_blocks};
+use crate::hip::{self, Status};
+use crate::launch::{self, Grid};
+use crate::plan::DeviceId;
+use crate::shim::{self, Session};
 
 /// A code object or offload bundle, loaded on one device.
 #[derive(Debug)]
@@ -26,18 +26,16 @@ pub struct Module {
 #[derive(Debug)]
 pub struct Kernel {
     device: &'static Device,
+    device_id: DeviceId,
     kernel: launch::Kernel,
     params: Box<[Param]>,
-    /// The kernel as the contexts of other devices know it.
-    foreign: OnceLock<ForeignKernel>,
 }
 
 #[derive(Debug)]
 struct Param {
     /// What a launch is expected to give as its size.
     size: usize,
-    offset: u32,
-    bytes: u32,
+    place: engine::Place,
 }
 
 impl Param {
@@ -47,24 +45,7 @@ impl Param {
             (ArgKind::ByValue, size @ 1..) => size as usize,
             _ => usize::MAX,
         };
-        Self { size, offset: arg.offset, bytes: arg.size }
-    }
-
-    /// # Safety
-    /// `value` has the parameter's size, and `arguments` has room for all the kernel's.
-    #[inline(always)]
-    unsafe fn copy(&self, value: *const c_void, arguments: &mut [u8]) {
-        // SAFETY: the caller's promise. The common sizes are spelled out to spare a call.
-        unsafe {
-            let place = arguments.as_mut_ptr().add(self.offset as usize);
-            if self.size == HIPSKIP_POINTER {
-                place.cast::<u64>().write_unaligned(value.cast::<u64>().read_unaligned());
-            } else if self.size == 4 {
-                place.cast::<u32>().write_unaligned(value.cast::<u32>().read_unaligned());
-            } else {
-                place.copy_from_nonoverlapping(value.cast(), self.bytes as usize);
-            }
-        }
+        Self { size, place: engine::Place::of(arg) }
     }
 }
 
@@ -106,8 +87,7 @@ impl Config {
 }
 
 fn load(load: impl FnOnce(&launch::Context) -> launch::Result<launch::Module>) -> Result<Module> {
-    let device = devices::current()?;
-    let _relaxed = device.enter()?;
+    let (device, _session) = devices::current()?;
     Ok(Module { device, module: load(&device.context)? })
 }
 
@@ -140,12 +120,8 @@ pub unsafe extern "C" fn hipskip_module_load_data(image: *const c_void, size: us
 /// Unloads a module once its kernels are destroyed and their work is over. Null is allowed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hipskip_module_destroy(module: *mut Module) {
-    let destroy = |Module { device, module }| {
-        device.release(module);
-        Ok(())
-    };
     // SAFETY: the header's promise.
-    unsafe { take(module, destroy) };
+    unsafe { take(module, devices::release) };
 }
 
 /// Finds a kernel by its mangled name, or by its name in the source if only one has that.
@@ -156,10 +132,11 @@ pub unsafe extern "C" fn hipskip_module_kernel(
     kernel: *mut *mut Kernel,
 ) -> Code {
     let find = |Module { device, module }: &Module, name: &str| {
-        let _relaxed = device.enter()?;
+        let _session = Session::enter();
+        device.context.gpu().health()?;
         let kernel = module.kernel(name)?;
         let params = kernel.metadata().args.iter().map(Param::of).collect();
-        Ok(Kernel { device, params, kernel, foreign: OnceLock::new() })
+        Ok(Kernel { device, device_id: device.context.gpu().id, params, kernel })
     };
     // SAFETY: the header's promise.
     unsafe { make(kernel, || find(given(module, "the module")?, &given_text(name, "the name")?.to_string_lossy())) }
@@ -168,12 +145,8 @@ pub unsafe extern "C" fn hipskip_module_kernel(
 /// Null is allowed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hipskip_kernel_destroy(kernel: *mut Kernel) {
-    let destroy = |Kernel { device, kernel, .. }| {
-        device.release(kernel);
-        Ok(())
-    };
     // SAFETY: the header's promise.
-    unsafe { take(kernel, destroy) };
+    unsafe { take(kernel, devices::release) };
 }
 
 /// Queues a launch, after the copies and waits that it needs. `values` holds the address of each of `count` arguments, as
@@ -193,9 +166,9 @@ pub unsafe extern "C" fn hipskip_launch(
             && count == kernel.params.len()
             && !values.is_null()
             && !sizes.is_null()
-            && let Some(status) = kernel.repeat(config, values, sizes)
+            && let Some(submitted) = kernel.repeat(config, values, sizes)
         {
-            return if status == Status::SUCCESS { Ok(()) } else { kernel.repeat_failed(status, config, values) };
+            return submitted.or_else(|status| kernel.failed(status));
         }
         check_and_launch(kernel, config, values, sizes, count)
     })
@@ -218,8 +191,12 @@ unsafe fn check_and_launch(
             return Err(null("the list of values or of sizes"));
         }
         kernel.check_sizes(if count == 0 { &[] } else { slice::from_raw_parts(sizes, count) })?;
-        kernel.device.alive()?;
-        if devices::is_simple() { kernel.launch(config, values) } else { kernel.launch_with_care(config, values) }
+        with_blocks(kernel.kernel.analysed().layout.blocks(), |blocks| {
+            if !kernel.kernel.analysed().layout.pack(values, blocks) {
+                return Err(null("the address of an argument"));
+            }
+            kernel.launch(config, values, blocks)
+        })
     }
 }
 
@@ -229,45 +206,40 @@ impl Kernel {
     /// # Safety
     /// `values` and `sizes` have an element for each parameter, and the stream is a live one of the kernel's device.
     #[inline(always)]
-    unsafe fn repeat(&self, config: &Config, values: *const *const c_void, sizes: *const usize) -> Option<Status> {
-        let (device, raw) = (self.device, config.stream());
-        // Only a stream that was created names its device.
-        let on_device = raw > hip::Stream::PER_THREAD || !devices::has_peers();
-        if !(on_device && device.takes_shortcut.load(Ordering::Acquire) && devices::is_simple()) {
-            return None;
-        }
-        // SAFETY: the caller's promise. There is room for all the arguments, and each is read at its checked size.
-        unsafe {
-            self.kernel.repeat(
-                device.streams.peek(raw)?,
-                config.grid(),
-                #[inline(always)]
-                move |bytes| {
-                    for (at, param) in self.params.iter().enumerate() {
-                        if *sizes.add(at) != param.size {
-                            return false;
-                        }
-                        param.copy(*values.add(at), bytes);
-                    }
-                    true
-                },
-                #[inline(always)]
-                move || self.submit(config, values),
-            )
-        }
+    unsafe fn repeat(
+        &self,
+        config: &Config,
+        values: *const *const c_void,
+        sizes: *const usize,
+    ) -> Option<std::result::Result<(), Status>> {
+        let (queue, name) = shim::fast_queue(config.stream(), self.device_id)?;
+        let kernel = self.kernel.analysed();
+        with_blocks(
+            kernel.layout.blocks(),
+            #[inline(always)]
+            move |blocks| {
+                for (index, param) in self.params.iter().enumerate() {
+                    // SAFETY: the caller's promise. There is room for all the arguments, and each is read at its checked size.
+                    unsafe { *sizes.add(index) == param.size && param.place.fill(*values.add(index), blocks) }
+                        .then_some(())?;
+                }
+                let mut locked = queue.lock();
+                (locked.name == Some(name)).then_some(())?;
+                queue.repeat(
+                    &mut locked.launches,
+                    Launch::new(kernel, config.grid(), blocks),
+                    #[inline(always)]
+                    // SAFETY: the caller's promise.
+                    |_| unsafe { self.submit(config, values) }.result(),
+                )
+            },
+        )
     }
 
-    /// # Safety
-    /// As for [`Self::launch`].
     #[cold]
-    unsafe fn repeat_failed(&self, status: Status, config: &Config, values: *const *const c_void) -> Result<()> {
-        if status != Status::INVALID_HANDLE || !devices::has_peers() {
-            return check("hipModuleLaunchKernel", Some(status));
-        }
-        // This runtime wants the stream's device to be current, which the back end sees to.
-        self.device.takes_shortcut.store(false, Ordering::Release);
-        // SAFETY: the caller's promise.
-        unsafe { self.launch(config, values) }
+    fn failed(&self, status: Status) -> Result<()> {
+        let error = backend::Error::of_call("hipModuleLaunchKernel", status, String::new());
+        Err(self.device.context.gpu().failed(error).into())
     }
 
     /// Queues the launch with no copy or wait.
@@ -302,61 +274,20 @@ impl Kernel {
     }
 
     /// # Safety
-    /// `values` suits the kernel, and the stream is a live one of the kernel's device that is not capturing.
-    unsafe fn launch(&self, config: &Config, values: *const *const c_void) -> Result<()> {
-        let raw = config.stream();
-        let tell_shim = || shim::foreign_work(raw, self.device.index as u32);
-        // SAFETY: the caller's promise.
-        Ok(unsafe { self.kernel.launch_raw(&self.device.streams.get(raw), *config.grid(), values, tell_shim) }?)
-    }
-
-    /// The launch may be captured, or touch the buffers of another device.
-    ///
-    /// # Safety
-    /// `values` suits the kernel, and the stream is a live one of the kernel's device.
-    #[inline(never)]
-    unsafe fn launch_with_care(&self, config: &Config, values: *const *const c_void) -> Result<()> {
-        let stream = config.stream();
-        if devices::capturing() && is_capturing(stream)? {
+    /// `values` suits the kernel and is what `blocks` holds, and the stream is a live one of the kernel's device.
+    unsafe fn launch(&self, config: &Config, values: *const *const c_void, blocks: &[Block]) -> Result<()> {
+        let mut session = Session::enter();
+        self.device.context.gpu().health()?;
+        let function = self.kernel.function().0 as u64;
+        let Some((name, queue)) = session.stream(config.stream(), self.device_id) else {
+            session.before_launch(function, self.device_id, None);
             // SAFETY: the caller's promise. Nothing runs until the graph is launched, which the shim sees.
-            return check("hipModuleLaunchKernel", Some(unsafe { self.submit(config, values) }));
-        }
-        let (_relaxed, mut peers) = (Relaxed::enter(), devices::all());
-        peers.retain(|peer| peer.index != self.device.index);
-        if peers.is_empty() {
-            // SAFETY: the caller's promise.
-            return unsafe { self.launch(config, values) };
-        }
-        let (foreign, mut refusal) = (self.foreign.get_or_init(|| self.kernel.to_foreign()), None::<Failure>);
-        // SAFETY: the caller's promise.
-        let arguments = unsafe { self.pack(values) };
-        let report: Report<'_> =
-            &|context, stream, submit| context.foreign_launch(stream, foreign, *config.grid(), &arguments, submit);
-        // SAFETY: the caller's promise.
-        let mut submit = || match unsafe { self.launch(config, values) } {
-            Ok(()) => Status::SUCCESS,
-            Err(cause) => refusal.insert(cause).status,
+            return unsafe { self.submit(config, values) }.result().or_else(|status| self.failed(status));
         };
-        let _turn = NESTING.lock();
-        let _ = tell(&peers, None, report, &mut submit)?;
-        refusal.map_or(Ok(()), Err)
+        let engine = session.engine;
+        let mut before = |resolved: &engine::Resolved| session.before_launch(function, self.device_id, Some(resolved));
+        self.kernel.submit_unsettled(queue, config.stream(), config.grid(), blocks, &mut before)?;
+        engine.allow_repeats(queue, name);
+        Ok(())
     }
-
-    /// # Safety
-    /// `values` suits the kernel.
-    unsafe fn pack(&self, values: *const *const c_void) -> Vec<u8> {
-        let mut bytes = vec![0; self.kernel.metadata().explicit_size() as usize];
-        for (at, param) in self.params.iter().enumerate() {
-            // SAFETY: the caller's promise, and there is room for all the arguments.
-            unsafe { param.copy(*values.add(at), &mut bytes) };
-        }
-        bytes
-    }
-}
-
-fn is_capturing(stream: hip::Stream) -> Result<bool> {
-    let mut status = CaptureStatus::NONE;
-    // SAFETY: it writes one integer, and the program is about to use the handle itself.
-    check("hipStreamIsCapturing", unsafe { real!(hipStreamIsCapturing(stream, &mut status)) })?;
-    Ok(status != CaptureStatus::NONE)
 }

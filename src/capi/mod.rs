@@ -1,7 +1,7 @@
 //! The C interface to the launcher, from which `integration/include/hipskip.h` is generated.
 //!
 //! A C program hands device pointers to whatever it likes, so its buffers are right only if all its HIP calls are seen.
-//! The shim sees them, and `watcher` turns them into work for the context of each device in `devices`.
+//! The shim sees them, so these buffers live in the shim's engine.
 #![allow(clippy::missing_safety_doc, reason = "the header says once what every pointer must be")]
 
 mod buffer;
@@ -9,9 +9,6 @@ mod devices;
 mod error;
 mod kernel;
 mod statistics;
-mod streams;
-mod unreported;
-mod watcher;
 
 use std::ffi::{CStr, c_void};
 

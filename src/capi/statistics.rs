@@ -25,7 +25,8 @@ pub struct Statistics {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hipskip_get_statistics(statistics: *mut Statistics) -> Code {
     answer(|| {
-        let stats = devices::current()?.context.stats();
+        let (device, _session) = devices::current()?;
+        let stats = device.context.stats();
         let totals = Statistics {
             launches: stats.launches,
             uploaded_bytes: stats.uploaded_bytes(),
@@ -45,8 +46,9 @@ pub unsafe extern "C" fn hipskip_get_statistics(statistics: *mut Statistics) -> 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hipskip_get_reasons(text: *mut *const c_char) -> Code {
     let table = || {
-        let stats = devices::current()?.context.stats();
-        let eager = devices::why_eager().map(|why| format!("Buffers are eager: {why}\n"));
+        let (device, session) = devices::current()?;
+        let stats = device.context.stats();
+        let eager = session.engine.unseen().map(|why| format!("Buffers are eager: {why}\n"));
         Ok(format!("{stats}\n{}", eager.unwrap_or_default()))
     };
     // SAFETY: the header's promise.
@@ -57,7 +59,10 @@ pub unsafe extern "C" fn hipskip_get_reasons(text: *mut *const c_char) -> Code {
 /// long as that of `hipskip_get_reasons`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hipskip_get_decisions(text: *mut *const c_char) -> Code {
-    let lines = || Ok(devices::current()?.context.decisions().iter().map(|line| format!("{line}\n")).collect());
+    let lines = || {
+        let (device, _session) = devices::current()?;
+        Ok(device.context.decisions().iter().map(|line| format!("{line}\n")).collect())
+    };
     // SAFETY: the header's promise.
     unsafe { give(text, lines) }
 }

@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_void};
 
+use super::standin::StandIn;
 use crate::{capi, shim, sim};
 
 /// Returns the function behind the export `name` of `libhipskip` (`front` 0) or of `libamdhip64.so.<front>`.
@@ -14,7 +15,10 @@ unsafe extern "C" fn hipskip_bind(front: u32, name: *const c_char) -> *const c_v
     let name = unsafe { CStr::from_ptr(name) };
     let function = match front {
         0 => capi::entry(name).or_else(|| shim::entry(name)),
-        major => sim::standin::entry(name, major),
+        major => {
+            shim::set_simulator(&StandIn);
+            sim::standin::entry(name, major)
+        }
     };
     function.unwrap_or_else(|| {
         // What the dynamic loader does for an undefined symbol: there is no signature to return an error through.

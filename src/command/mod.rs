@@ -11,6 +11,7 @@ mod libraries;
 mod preload;
 mod run;
 mod signals;
+mod standin;
 mod witness;
 
 use std::fmt::Display;

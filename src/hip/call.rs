@@ -7,8 +7,17 @@ use rustc_hash::FxHashMap;
 
 use super::*;
 
+macro_rules! class {
+    (PerThread($twin:ident)) => {
+        Call::$twin.class()
+    };
+    ($class:ident) => {
+        Class::$class
+    };
+}
+
 macro_rules! declare {
-    ($(fn $name:ident($($parameter:ident: $type:ty),*) $(-> $result:ty)?;)*) => {
+    ($([$class:ident $(($twin:ident))?] fn $name:ident($($parameter:ident: $type:ty),*) $(-> $result:ty)?;)*) => {
         /// A function that has a slot in one of HIP's dispatch tables. `call as usize` indexes [`Call::ALL`].
         #[allow(missing_docs, non_camel_case_types, reason = "each is named after its function")]
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,6 +30,19 @@ macro_rules! declare {
             /// The compiler's table, then the runtime's, each in slot order.
             pub const ALL: &[Self] = &[$(Self::$name),*];
             const NAMES: &[&str] = &[$(concat!(stringify!($name), "\0")),*];
+
+            /// What the function can do.
+            pub const fn class(self) -> Class {
+                match self { $(Self::$name => class!($class $(($twin))?),)* }
+            }
+
+            /// For a `_spt` function, the one that has the same parameters and takes the null stream for the default.
+            pub const fn ordinary_twin(self) -> Option<Self> {
+                match self {
+                    $($(Self::$name => Some(Self::$twin),)?)*
+                    _ => None,
+                }
+            }
         }
 
         /// The type of a pointer to each function.

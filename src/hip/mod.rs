@@ -4,6 +4,7 @@
 //! Codes, enums and handles are integers, so that a value from a newer runtime is never undefined behaviour.
 
 mod call;
+mod class;
 mod device;
 #[cfg(feature = "internals")]
 pub mod flags;
@@ -12,10 +13,13 @@ pub(crate) mod flags;
 mod functions;
 #[cfg(any(feature = "command", not(feature = "link-hip")))]
 pub(crate) mod install;
+#[cfg(feature = "command")]
+pub(crate) mod request;
 mod status;
 mod types;
 
 internal_use!(call::{Call, ImportFn, REGISTER_TABLE, RegisterTableFn, Table, signature});
+internal_use!(class::{Class, INERT_EXPORTS});
 internal_use!(device::{DeviceAttribute, DeviceProperties, DevicePropertiesV5, field_text});
 pub(crate) use functions::functions;
 pub use status::Status;

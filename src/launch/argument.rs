@@ -2,35 +2,11 @@
 
 use std::any::TypeId;
 
-use bytemuck::{NoUninit, Pod, Zeroable};
+use bytemuck::{NoUninit, Pod};
 
-use super::{Buffer, Plain};
-
-/// An address on the device. It is plain data, so it can be an argument, a member of a struct or an element of a
-/// table, and a launch finds the buffer behind it by address. It does not keep that buffer alive.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
-#[repr(transparent)]
-pub struct DevicePtr(u64);
-
-impl DevicePtr {
-    /// The null pointer.
-    pub const NULL: Self = Self(0);
-
-    /// An address from elsewhere, such as `hipMalloc`.
-    pub const fn from_address(address: u64) -> Self {
-        Self(address)
-    }
-
-    /// The address as a number.
-    pub const fn address(self) -> u64 {
-        self.0
-    }
-
-    /// The address as a pointer for HIP or a library. The host must not dereference it.
-    pub const fn as_ptr<T>(self) -> *mut T {
-        self.0 as *mut T
-    }
-}
+use super::buffer::Buffer;
+use super::plain::Plain;
+use super::pointer::DevicePtr;
 
 /// What a kernel can be given: a [`Buffer`], a [`Plain`] or a [`DevicePtr`] for a pointer, and for anything else a
 /// number or a `#[repr(C)]` struct that is [`Pod`].
@@ -52,8 +28,8 @@ pub(super) mod sealed {
         /// memory, and the size for a value.
         fn word(&self) -> (u64, usize);
 
-        /// Fills `place`, and says whether it was the right one. `context` is that of a pointer, and 0 for a value.
-        fn pack(&self, place: &mut [u8], context: usize) -> bool;
+        /// Fills `place`, and says whether it was the right one. `context` is given if it takes a pointer.
+        fn pack(&self, place: &mut [u8], context: Option<usize>) -> bool;
 
         fn given(&self) -> Given;
     }
@@ -76,14 +52,15 @@ fn is_pointer<T: 'static>() -> bool {
 
 impl<T: NoUninit> Pack for T {
     fn word(&self) -> (u64, usize) {
-        let (mut word, bytes) = ([0; 8], bytemuck::bytes_of(self));
+        let mut word = [0; 8];
+        let bytes = bytemuck::bytes_of(self);
         let Some(low) = word.get_mut(..bytes.len()) else { return (0, 0) };
         low.copy_from_slice(bytes);
         (u64::from_ne_bytes(word), bytes.len())
     }
 
-    fn pack(&self, place: &mut [u8], context: usize) -> bool {
-        copy(place, bytemuck::bytes_of(self), context == 0 || is_pointer::<T>())
+    fn pack(&self, place: &mut [u8], context: Option<usize>) -> bool {
+        copy(place, bytemuck::bytes_of(self), context.is_none() || is_pointer::<T>())
     }
 
     fn given(&self) -> Given {
@@ -102,8 +79,8 @@ macro_rules! memory {
                 (self.address, self.context_id)
             }
 
-            fn pack(&self, place: &mut [u8], context: usize) -> bool {
-                copy(place, &self.address.to_le_bytes(), context == self.context_id)
+            fn pack(&self, place: &mut [u8], context: Option<usize>) -> bool {
+                copy(place, &self.address.to_le_bytes(), context == Some(self.context_id))
             }
 
             fn given(&self) -> Given {

@@ -1,6 +1,5 @@
 //! Arrays that live on both the host and the device.
 
-use std::any::Any;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Bound, Range, RangeBounds};
@@ -8,56 +7,30 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::engine::{Intent, Slot};
-use super::{Context, DevicePtr, Error, Loan, ReadGuard, Result, Stream, WriteGuard};
-use crate::backend::Located;
-use crate::isa::Backing;
-use crate::plan::{Newest, Use};
+use super::allocation::{Allocation, Owner};
+use super::context::Context;
+use super::guard::{Loan, ReadGuard, WriteGuard};
+use super::pointer::DevicePtr;
+use super::stream::Stream;
+use crate::engine::{Error, Guard, Intent, Result};
+use crate::plan::{ByteState, Extent, Use};
 
 /// The alignment of every buffer, on both sides.
 const ALIGNMENT: usize = 256;
-const ZERO: Newest = Newest::Zero { host: false, device: false };
 
 /// An array on both the host and the device, or a [`view`](Self::view) of part of one.
 ///
 /// Which side has the newest value is tracked byte by byte. Guards and launches borrow bytes, not the buffer, and are
-/// checked when they are made: one that conflicts with an open guard is an [`Error::Conflict`]. The memory is released,
+/// checked when they are made: one that surely conflicts with an open guard is an [`Error::Conflict`]. The memory is released,
 /// after a wait for the work on it, when the last view, guard and loan have gone.
 pub struct Buffer<T> {
     pub(super) address: u64,
     /// Kept here, where a launch finds it soonest.
     pub(super) context_id: usize,
     len: usize,
+    is_disjoint: bool,
     allocation: Arc<Allocation>,
     element: PhantomData<T>,
-}
-
-/// What all views of a buffer share.
-pub(super) struct Allocation {
-    pub context: Context,
-    pub slot: Slot,
-    pub base: u64,
-    pub owner: Owner,
-}
-
-pub(super) enum Owner {
-    Context,
-    /// The program, from which it was adopted.
-    Program,
-    /// The loaded code whose variable it is.
-    Module(#[expect(dead_code, reason = "it is only kept alive")] Arc<dyn Any + Send + Sync>),
-}
-
-impl Drop for Allocation {
-    fn drop(&mut self) {
-        let engine = self.context.engine();
-        match self.owner {
-            Owner::Module(_) => return,
-            Owner::Program => engine.defer(engine.write_back(self.slot)),
-            Owner::Context => {}
-        }
-        engine.destroy(self.slot);
-    }
 }
 
 /// The bytes in `len` elements.
@@ -99,17 +72,18 @@ impl Context {
 
     /// A buffer of zeros. Each side fills in the zeros that it needs, so they never cross the link.
     pub fn zeroed<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        self.create(len, ZERO)
+        self.create(len, ByteState::ZERO)
     }
 
     /// A buffer whose values are unspecified until they are written, as after [`Buffer::discard`].
     pub fn buffer<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        self.create(len, Newest::Nobody)
+        self.create(len, ByteState::UNDEFINED)
     }
 
-    fn create<T: Pod>(&self, len: usize, newest: Newest) -> Result<Buffer<T>> {
-        let (slot, base) = self.engine().create(bytes_in::<T>(len)?.max(1), newest)?;
-        Ok(Buffer::whole(Allocation { context: self.clone(), slot, base, owner: Owner::Context }, len))
+    fn create<T: Pod>(&self, len: usize, initial: ByteState) -> Result<Buffer<T>> {
+        // SAFETY: no memory of the caller's is given.
+        let (region, base) = unsafe { self.engine().create(self.gpu(), bytes_in::<T>(len)?.max(1), initial, None) }?;
+        Ok(Buffer::whole(Allocation { context: self.clone(), region, base, owner: Owner::Context }, len))
     }
 
     /// Mirrors `len` elements of memory that the program has allocated, and which holds their newest values. When the
@@ -119,20 +93,14 @@ impl Context {
     /// No work that uses the memory is unfinished. Until the buffer goes, the memory stays allocated, and is used only
     /// through this context.
     pub unsafe fn adopt<T: Pod>(&self, pointer: DevicePtr, len: usize) -> Result<Buffer<T>> {
-        let (base, size) = (pointer.address(), bytes_in::<T>(len)?);
+        let base = pointer.address();
+        let size = bytes_in::<T>(len)?;
         let whole = self.device().locate(base).filter(|whole| size > 0 && size <= whole.range.end - base);
         let whole = whole.ok_or_else(|| {
             Error::Buffer(format!("{size} bytes at {base:#x} cannot be adopted: they are not part of one allocation"))
         })?;
-        let slot = self.engine().adopt(base..base + size, whole)?;
-        Ok(Buffer::whole(Allocation { context: self.clone(), slot, base, owner: Owner::Program }, len))
-    }
-
-    /// Mirrors a variable of loaded code.
-    pub(super) fn adopt_variable(&self, name: &str, addresses: Range<u64>) -> Result<Slot> {
-        let slot = self.engine().adopt(addresses.clone(), Located { range: addresses, backing: Backing::Coarse })?;
-        self.engine().label(slot, name);
-        Ok(slot)
+        let region = self.engine().adopt(self.gpu().id, base..base + size, whole)?;
+        Ok(Buffer::whole(Allocation { context: self.clone(), region, base, owner: Owner::Program }, len))
     }
 }
 
@@ -142,6 +110,7 @@ impl<T: Pod> Buffer<T> {
             address: allocation.base,
             context_id: allocation.context.id(),
             len,
+            is_disjoint: false,
             allocation: Arc::new(allocation),
             element: PhantomData,
         }
@@ -166,7 +135,7 @@ impl<T: Pod> Buffer<T> {
     /// Gives the whole buffer a name for errors and [`Context::decisions`].
     #[must_use]
     pub fn named(self, name: &str) -> Self {
-        self.context().engine().label(self.allocation.slot, name);
+        self.context().engine().label(self.allocation.region, name);
         self
     }
 
@@ -181,7 +150,8 @@ impl<T: Pod> Buffer<T> {
     /// A view of the same bytes as elements of another type, as for carving up an arena.
     pub fn cast<U: Pod>(&self) -> Result<Buffer<U>> {
         let Range { start, end } = self.bytes();
-        let (size, alignment) = (bytes_in::<U>(1)?, align_of::<U>() as u64);
+        let size = bytes_in::<U>(1)?;
+        let alignment = align_of::<U>() as u64;
         if size == 0 || !start.is_multiple_of(alignment) || !(end - start).is_multiple_of(size) {
             let name = std::any::type_name::<U>();
             return Err(Error::Buffer(format!("bytes {start}..{end} are not a whole number of aligned {name}")));
@@ -190,7 +160,14 @@ impl<T: Pod> Buffer<T> {
     }
 
     fn part<U>(&self, address: u64, len: usize) -> Buffer<U> {
-        Buffer { address, context_id: self.context_id, len, allocation: self.allocation.clone(), element: PhantomData }
+        Buffer {
+            address,
+            context_id: self.context_id,
+            len,
+            is_disjoint: self.is_disjoint,
+            allocation: self.allocation.clone(),
+            element: PhantomData,
+        }
     }
 
     /// Its bytes, as offsets in the whole buffer.
@@ -199,19 +176,30 @@ impl<T: Pod> Buffer<T> {
         start..start + (self.len * size_of::<T>()) as u64
     }
 
+    /// A view whose guards say that no kernel uses their elements while they are open, whatever it seems able to. A kernel
+    /// that may write them, for want of a bound on an index, then runs, and they are neither sent nor checked for it.
+    #[must_use]
+    pub fn disjoint(&self) -> Self {
+        Self { is_disjoint: true, ..self.part(self.address, self.len) }
+    }
+
+    fn guard(&self, intent: Intent) -> Guard {
+        Guard { region: self.allocation.region, extent: Extent::of(self.bytes()), intent, disjoint: self.is_disjoint }
+    }
+
     /// Reads it on the host. This fetches the bytes that a kernel may have written, and waits for nothing else.
     pub fn read(&self) -> Result<ReadGuard<T>> {
-        ReadGuard::open(&self.allocation, self.bytes(), self.len)
+        ReadGuard::open(&self.allocation, self.guard(Intent::Read), self.len)
     }
 
     /// Reads and writes it on the host. All of it counts as changed, so take a [`view`](Self::view) to change a part.
     pub fn write(&self) -> Result<WriteGuard<T>> {
-        WriteGuard::open(&self.allocation, self.bytes(), self.len, Intent::Write)
+        WriteGuard::open(&self.allocation, self.guard(Intent::Write), self.len)
     }
 
     /// Like [`write`](Self::write), but fetches nothing: elements that are not written have unspecified values.
     pub fn overwrite(&self) -> Result<WriteGuard<T>> {
-        WriteGuard::open(&self.allocation, self.bytes(), self.len, Intent::Overwrite)
+        WriteGuard::open(&self.allocation, self.guard(Intent::Overwrite), self.len)
     }
 
     /// Replaces its elements with as many `values`.
@@ -231,19 +219,19 @@ impl<T: Pod> Buffer<T> {
 
     /// Sets it to zero, with no copy.
     pub fn zero(&self) -> Result<()> {
-        self.context().engine().reset(self.allocation.slot, self.bytes(), ZERO)
+        self.context().engine().reset(self.allocation.region, self.bytes(), ByteState::ZERO)
     }
 
     /// Says that its values no longer matter, so that they are never copied. Until an element is written again, its
     /// value is unspecified, and the host and a kernel may see different ones.
     pub fn discard(&self) -> Result<()> {
-        self.context().engine().reset(self.allocation.slot, self.bytes(), Newest::Nobody)
+        self.context().engine().reset(self.allocation.region, self.bytes(), ByteState::UNDEFINED)
     }
 
     /// Its address on the device, for a struct argument or a table of pointers. This moves nothing. From now on, a
-    /// kernel with an access of unknown origin is taken to reach the whole buffer.
+    /// kernel with an access that has no proved bound is taken to be able to reach the buffer.
     pub fn device_ptr(&self) -> DevicePtr {
-        self.context().engine().expose(self.allocation.slot);
+        self.context().engine().expose(self.allocation.region);
         DevicePtr::from_address(self.address)
     }
 
@@ -252,6 +240,11 @@ impl<T: Pod> Buffer<T> {
     /// element and reads none.
     pub fn lend(&self, stream: &Stream, usage: Use) -> Result<Loan> {
         Loan::open(&self.allocation, self.bytes(), stream, usage)
+    }
+
+    /// Readies it for a use that passes through no stream, and that is over before any other begins.
+    pub(crate) fn hand_over(&self, usage: Use) -> Result<()> {
+        self.context().engine().hand_over(self.allocation.region, self.bytes(), usage)
     }
 }
 

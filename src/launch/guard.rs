@@ -7,18 +7,18 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::buffer::Allocation;
-use super::engine::Intent;
-use super::{DevicePtr, Error, Result, Stream};
+use super::allocation::Allocation;
+use super::pointer::DevicePtr;
+use super::stream::Stream;
+use crate::engine::{Error, Guard, Result};
 use crate::plan::Use;
 
 /// Bytes of a mirror that the engine keeps from conflicting use until this is closed.
 struct Hold<T> {
     elements: *mut [T],
     allocation: Arc<Allocation>,
-    bytes: Range<u64>,
     /// `None` once closed.
-    intent: Option<Intent>,
+    guard: Option<Guard>,
 }
 
 // SAFETY: it stands for a `&[T]` or a `&mut [T]` of plain data, and the engine may be called from any thread.
@@ -27,47 +27,39 @@ unsafe impl<T: Send + Sync> Send for Hold<T> {}
 unsafe impl<T: Sync> Sync for Hold<T> {}
 
 impl<T> Hold<T> {
-    fn open(allocation: &Arc<Allocation>, bytes: Range<u64>, len: usize, intent: Intent) -> Result<Self> {
-        let start = allocation.context.engine().open(allocation.slot, bytes.clone(), intent)?;
-        let elements = slice_from_raw_parts_mut(start.cast(), len);
-        Ok(Self { elements, allocation: allocation.clone(), bytes, intent: Some(intent) })
+    fn open(allocation: &Arc<Allocation>, guard: Guard, len: usize) -> Result<Self> {
+        let elements = slice_from_raw_parts_mut(allocation.engine().open(guard)?.cast(), len);
+        Ok(Self { elements, allocation: allocation.clone(), guard: Some(guard) })
     }
 
     fn close(&mut self) -> Result<()> {
-        let Allocation { context, slot, .. } = &*self.allocation;
-        self.intent.take().map_or(Ok(()), |intent| context.engine().close(*slot, self.bytes.clone(), intent))
+        self.guard.take().map_or(Ok(()), |guard| self.allocation.engine().close(guard))
     }
 }
 
 impl<T> Drop for Hold<T> {
     fn drop(&mut self) {
         let closed = self.close();
-        self.allocation.context.engine().defer(closed);
+        self.allocation.engine().defer(closed);
     }
 }
 
-/// The elements of a [`Buffer`](super::Buffer), to read. While it lives, nothing may write them.
+/// The elements of a [`Buffer`](super::Buffer), to read. While it lives, a kernel that names a write to them is refused.
 pub struct ReadGuard<T>(Hold<T>);
 
-/// The elements of a [`Buffer`](super::Buffer), to read and write. While it lives, nothing else may use them.
+/// The elements of a [`Buffer`](super::Buffer), to read and write. While it lives, a kernel that names a write to them is refused, and one that
+/// reads them gets them as they are when it is launched.
 pub struct WriteGuard<T>(Hold<T>);
-
-impl<T> ReadGuard<T> {
-    pub(super) fn open(allocation: &Arc<Allocation>, bytes: Range<u64>, len: usize) -> Result<Self> {
-        Hold::open(allocation, bytes, len, Intent::Read).map(Self)
-    }
-}
-
-impl<T> WriteGuard<T> {
-    pub(super) fn open(allocation: &Arc<Allocation>, bytes: Range<u64>, len: usize, intent: Intent) -> Result<Self> {
-        Hold::open(allocation, bytes, len, intent).map(Self)
-    }
-}
 
 macro_rules! guards {
     ($($guard:ident),*) => {$(
         impl<T> $guard<T> {
-            /// Drops the guard. That can fail only for a write guard in [eager](super::Eager) mode, which uploads.
+            pub(super) fn open(allocation: &Arc<Allocation>, guard: Guard, len: usize) -> Result<Self> {
+                Hold::open(allocation, guard, len).map(Self)
+            }
+
+            /// Drops the guard. That can fail only for a write guard that a kernel may have written to meanwhile, whose
+            /// changes it fetches.
             pub fn close(mut self) -> Result<()> {
                 self.0.close()
             }
@@ -111,10 +103,9 @@ pub struct Loan {
 
 impl Loan {
     pub(super) fn open(allocation: &Arc<Allocation>, bytes: Range<u64>, stream: &Stream, usage: Use) -> Result<Self> {
-        let Allocation { context, slot, .. } = &**allocation;
-        let queue = stream.queue_in(context);
+        let queue = stream.queue_on(allocation.context.gpu());
         let queue = queue.ok_or_else(|| Error::Buffer("a buffer cannot be lent to another context's stream".into()))?;
-        context.engine().lend(queue, *slot, bytes.clone(), usage)?;
+        allocation.engine().lend(queue, allocation.region, bytes.clone(), usage)?;
         Ok(Self { allocation: allocation.clone(), bytes, stream: stream.clone(), usage })
     }
 
@@ -126,8 +117,7 @@ impl Loan {
 
 impl Drop for Loan {
     fn drop(&mut self) {
-        let Allocation { context, slot, .. } = &*self.allocation;
-        context.engine().take_back(self.stream.queue(), *slot, self.bytes.clone(), self.usage);
+        self.allocation.engine().take_back(self.stream.queue(), self.allocation.region, self.bytes.clone(), self.usage);
     }
 }
 

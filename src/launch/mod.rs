@@ -4,51 +4,50 @@
 //! argument. The program writes no copies and no access modes: a launch uploads the stale bytes that its kernel needs,
 //! and nothing comes back until the host looks.
 //!
-//! ```no_run
+//! ```
 //! use hipskip::{Context, Grid};
 //!
 //! # fn main() -> hipskip::Result<()> {
-//! let context = Context::rocm(0)?; // or Context::simulator("gfx942")?
-//! // SAFETY: saxpy stays within the first n elements of its arrays.
-//! let saxpy = unsafe { context.load_file("saxpy.hsaco") }?.kernel("saxpy")?;
+//! # let file = concat!(env!("CARGO_MANIFEST_DIR"), "/integration/kernels/launch/kernels.hipfb");
+//! let context = Context::simulator("gfx942")?; // or Context::rocm(0)?
+//! // SAFETY: `add` stays within the first n elements of its arrays.
+//! let add = unsafe { context.load_file(file) }?.kernel("add")?; // out[i] = 3 * a[i] + b[i]
 //!
-//! let x = context.buffer_from(&[1.0f32; 1000])?;
-//! let y = context.zeroed::<f32>(1000)?;
+//! let a = context.buffer_from(&[1u32; 1000])?;
+//! let out = context.buffer::<u32>(1000)?;
 //! for _ in 0..10 {
-//!     saxpy.launch(Grid::cover(1000, 256), &[&2.0f32, &x, &y, &1000u32])?;
+//!     add.launch(Grid::cover(1000, 256), &[&a, &a, &out, &1000u32])?;
 //! }
-//! assert_eq!(y.read()?[0], 20.0);
-//! println!("{}", context.stats());
+//! assert_eq!(out.view(..1)?.read()?[0], 4);
+//! let stats = context.stats();
+//! assert_eq!((stats.uploaded_bytes(), stats.downloaded_bytes()), (4000, 4));
 //! # Ok(())
 //! # }
 //! ```
 
+mod allocation;
 mod argument;
 mod buffer;
 mod context;
-mod engine;
-mod error;
-mod foreign;
 mod guard;
 mod kernel;
+mod loaded;
 mod module;
 mod plain;
-mod stats;
+mod pointer;
 mod stream;
 
-pub use argument::{Arg, DevicePtr};
+pub use argument::Arg;
 pub use buffer::Buffer;
 pub use bytemuck::{Pod, Zeroable};
 pub use context::Context;
-pub use engine::Eager;
-pub use error::{Conflict, Error, Holder, Result};
-pub use foreign::ForeignKernel;
 pub use guard::{Loan, ReadGuard, WriteGuard};
 pub use kernel::Kernel;
 pub use module::Module;
 pub use plain::Plain;
-pub use stats::{BufferName, Decision, Stats, Tally};
+pub use pointer::DevicePtr;
 pub use stream::Stream;
 
 pub use crate::backend::Grid;
-pub use crate::plan::{Action, Reason, Use};
+pub use crate::engine::{Error, Result};
+pub use crate::plan::{Action, BufferName, Conflict, Decision, Holder, Reason, Stats, Tally, Use};

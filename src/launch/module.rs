@@ -1,22 +1,20 @@
 //! Loaded code.
 
-use std::ffi::CString;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytemuck::Pod;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::buffer::{Allocation, Owner};
-use super::engine::{Facts, NOWHERE, Resource, Slot, Variables};
-use super::kernel::Signature;
-use super::{Buffer, Context, Error, Kernel, Result};
-use crate::code::{Bytes, CodeObject, Container, Format, Image, Plain, demangle};
-use crate::hip::{self, Status};
-use crate::{backend, patch};
+use super::allocation::{Allocation, Owner};
+use super::buffer::Buffer;
+use super::context::Context;
+use super::kernel::{Kernel, Signature};
+use super::loaded::{Loaded, variables};
+use crate::code::{Bytes, CodeObject, Container, Plain, demangle};
+use crate::engine::{Error, Result};
 
 /// The kernels and variables of one file, for one device. They keep it loaded, so it need not outlive them.
 pub struct Module {
@@ -30,16 +28,7 @@ struct Unit {
     object: CodeObject,
     /// Filled when a kernel or a variable is first asked for, since a library may have hundreds of units.
     loaded: Mutex<Option<Arc<Loaded>>>,
-}
-
-/// One code object on the device.
-pub(super) struct Loaded {
-    context: Context,
-    handle: hip::Module,
-    /// What the device was given, which differs from the file if atomics were rewritten.
-    image: CodeObject,
-    variables: Arc<Variables>,
-    slots: FxHashMap<String, Slot>,
+    /// By their index in `object`.
     kernels: Mutex<FxHashMap<usize, Arc<Signature>>>,
 }
 
@@ -49,7 +38,8 @@ impl Context {
     ///
     /// # Safety
     /// Kernels are foreign code. The caller vouches that those of this module, with the arguments that the program
-    /// gives them, touch only memory that their pointers were meant for. All else about a launch is checked.
+    /// gives them, touch only memory that their pointers were meant for, and write no bytes under an open guard through
+    /// an address that has no proved bound. All else about a launch is checked.
     pub unsafe fn load(&self, bytes: impl Into<Bytes>, name: &str) -> Result<Module> {
         Module::new(self, &Container::new(bytes, name)?)
     }
@@ -73,7 +63,9 @@ fn has_source_name(symbol: &str, wanted: &str) -> bool {
 impl Module {
     fn new(context: &Context, container: &Container) -> Result<Self> {
         let entries = container.select(&context.device().target())?;
-        let units = entries.iter().map(|entry| Ok(Unit { object: entry.load()?, loaded: Mutex::new(None) }));
+        let units = entries
+            .iter()
+            .map(|entry| Ok(Unit { object: entry.load()?, loaded: Mutex::default(), kernels: Mutex::default() }));
         let units = units.collect::<Result<_>>()?;
         let module = Self { context: context.clone(), file: Plain(container.name()).to_string(), units };
         if let [only] = &module.units[..] {
@@ -84,10 +76,6 @@ impl Module {
 
     fn error(&self, problem: impl fmt::Display) -> Error {
         Error::Module { file: self.file.clone(), problem: problem.to_string() }
-    }
-
-    fn c_name(&self, name: &str) -> Result<CString> {
-        CString::new(name).map_err(|_| self.error(format_args!("the name {} holds a NUL", Plain(name))))
     }
 
     /// The mangled names of its kernels.
@@ -141,16 +129,13 @@ impl Module {
             }
         };
         let loaded = self.loaded(unit)?;
-        let known = loaded.kernels.lock().get(&index).cloned();
+        let known = unit.kernels.lock().get(&index).cloned();
         let signature = match known {
             Some(signature) => signature,
             None => {
-                let (name, link) = (self.c_name(&unit.object.kernels()[index].name)?, &self.context.engine().link);
-                // SAFETY: the module is loaded.
-                let function = link.call(|device| unsafe { device.function(loaded.handle, &name) })?;
-                let signature =
-                    Signature::new(&self.context, function, Facts::new(&unit.object, index, loaded.variables.clone()));
-                loaded.kernels.lock().entry(index).or_insert(Arc::new(signature)).clone()
+                let (function, kernel) = loaded.kernel(&unit.object, index)?;
+                let signature = Signature::new(&self.context, function, kernel);
+                unit.kernels.lock().entry(index).or_insert(Arc::new(signature)).clone()
             }
         };
         Ok(Kernel::new(self.context.clone(), signature, loaded))
@@ -161,10 +146,9 @@ impl Module {
         let (unit, name) = self.find("variable", name, |object| variables(object).collect())?;
         let loaded = self.loaded(unit)?;
         let unreachable = || self.error(format_args!("the variable {} has no memory of its own", Plain(name)));
-        let addresses = loaded.variables.get(name).filter(|addresses| addresses.start < NOWHERE).cloned();
-        let (addresses, &slot) = addresses.zip(loaded.slots.get(name)).ok_or_else(unreachable)?;
+        let (addresses, region) = loaded.variable(name).ok_or_else(unreachable)?;
         let allocation =
-            Allocation { context: self.context.clone(), slot, base: addresses.start, owner: Owner::Module(loaded) };
+            Allocation { context: self.context.clone(), region, base: addresses.start, owner: Owner::Module(loaded) };
         Buffer::<u8>::whole(allocation, (addresses.end - addresses.start) as usize).cast()
     }
 
@@ -172,83 +156,8 @@ impl Module {
         let mut loaded = unit.loaded.lock();
         match &*loaded {
             Some(loaded) => Ok(loaded.clone()),
-            None => Ok(loaded.insert(Arc::new(self.load(&unit.object)?)).clone()),
+            None => Ok(loaded.insert(Arc::new(Loaded::new(&self.context, &unit.object, &self.file)?)).clone()),
         }
-    }
-
-    fn load(&self, object: &CodeObject) -> Result<Loaded> {
-        if object.format() == Format::Bitcode || object.image().is_some_and(|image| !image.is_linked()) {
-            return Err(self.error("its device code is not linked yet; build it with `hipcc --genco`"));
-        }
-        let rewrite = patch::rewrite(object);
-        if let Some(refusal) = rewrite.refused.first() {
-            return Err(self.error(refusal));
-        }
-        let image =
-            rewrite.image.map_or_else(|| Ok(object.clone()), |image| CodeObject::parse(image, object.file()))?;
-        let link = &self.context.engine().link;
-        // SAFETY: `Loaded` keeps the image, and the caller of `Context::load` vouches for its kernels.
-        let handle = link.call(|device| unsafe { device.load(&image) }).map_err(|error| match error {
-            Error::Device(backend::Error::Call { call, status, detail }) => {
-                let detail = if detail.is_empty() { self.file.clone() } else { format!("{}: {detail}", self.file) };
-                backend::Error::Call { call, status, detail }.into()
-            }
-            error => error,
-        })?;
-        let (variables, slots, kernels) = Default::default();
-        let mut loaded = Loaded { context: self.context.clone(), handle, image, variables, slots, kernels };
-        let mut found = Variables::default();
-        for name in self::variables(object) {
-            let c_name = self.c_name(name)?;
-            // SAFETY: the module is loaded.
-            let addresses = match link.call(|device| unsafe { device.variable(handle, &c_name) }) {
-                Err(Error::Device(error)) if error.status() == Some(Status::NOT_FOUND) => continue,
-                addresses => addresses?,
-            };
-            // A second name for the same bytes has no buffer of its own. Accesses through it apply by address.
-            if let Ok(slot) = self.context.adopt_variable(name, addresses.clone()) {
-                loaded.slots.insert(name.to_owned(), slot);
-            }
-            found.insert(name.to_owned(), addresses);
-        }
-        if let Some(image) = object.image() {
-            loaded.place_hidden_variables(image, &mut found)?;
-        }
-        loaded.variables = Arc::new(found);
-        Ok(loaded)
-    }
-}
-
-/// The variables that the host can name. That leaves out the compiler's tag for the translation unit, and managed
-/// variables, which lie elsewhere and are reached through a pointer.
-fn variables(object: &CodeObject) -> impl Iterator<Item = &str> {
-    object.image().into_iter().flat_map(|image| {
-        let is_managed = |name: &str| name.ends_with(".managed") || image.symbol(&format!("{name}.managed")).is_some();
-        let names = image.variables().filter(|symbol| symbol.exported && symbol.size > 0).map(|symbol| symbol.name());
-        names.filter(move |name| !name.is_empty() && !name.starts_with("__hip_cuid_") && !is_managed(name))
-    })
-}
-
-impl Loaded {
-    /// Gives made-up addresses to the variables that the host cannot name, since two streams may still share them.
-    fn place_hidden_variables(&mut self, image: &Image, found: &mut Variables) -> Result<()> {
-        static NEXT: AtomicU64 = AtomicU64::new(NOWHERE);
-        for symbol in image.variables().filter(|symbol| !symbol.exported && !image.is_read_only(symbol.address)) {
-            let (name, size) = (symbol.name(), symbol.size.min(image.size()).max(1));
-            if !found.contains_key(name) {
-                let start = NEXT.fetch_add(size + 2 * 256, Ordering::Relaxed);
-                self.slots.insert(name.to_owned(), self.context.adopt_variable(name, start..start + size)?);
-                found.insert(name.to_owned(), start..start + size);
-            }
-        }
-        Ok(())
-    }
-}
-
-impl Drop for Loaded {
-    fn drop(&mut self) {
-        self.slots.values().for_each(|&slot| self.context.engine().destroy(slot));
-        self.context.engine().release_when_idle(Resource::Module(self.handle, self.image.clone()));
     }
 }
 

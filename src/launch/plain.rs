@@ -5,9 +5,10 @@ use std::marker::PhantomData;
 use bytemuck::Pod;
 
 use super::buffer::{bytes_in, elements};
-use super::engine::Resource;
-use super::{Context, DevicePtr, Result};
+use super::context::Context;
+use super::pointer::DevicePtr;
 use crate::backend::Rows;
+use crate::engine::{Resource, Result};
 
 /// An array on the device alone, as from `hipMalloc`. A launch copies nothing for it and orders no streams by it.
 #[derive(Debug)]
@@ -22,9 +23,9 @@ pub struct Plain<T> {
 impl Context {
     /// Allocates device memory that is not mirrored. Its values are unspecified.
     pub fn plain<T: Pod>(&self, len: usize) -> Result<Plain<T>> {
-        let (size, link) = (bytes_in::<T>(len)?.max(1), &self.engine().link);
-        let address = link.call(|device| device.allocate(size))?;
-        link.next_epoch();
+        let size = bytes_in::<T>(len)?.max(1);
+        let address = self.gpu().call(|device| device.allocate(size))?;
+        self.engine().memory_changed();
         Ok(Plain { address, context_id: self.id(), len, context: self.clone(), element: PhantomData })
     }
 }
@@ -53,47 +54,49 @@ impl<T: Pod> Plain<T> {
     /// The address and size of `len` elements from `offset` on, unless there are no bytes.
     fn locate(&self, offset: usize, len: usize) -> Result<Option<(u64, u64)>> {
         let range = elements(offset..offset.saturating_add(len), self.len)?;
-        let (start, size) = (bytes_in::<T>(range.start)?, bytes_in::<T>(len)?);
+        let start = bytes_in::<T>(range.start)?;
+        let size = bytes_in::<T>(len)?;
         Ok((size != 0).then_some((self.address + start, size)))
     }
 
     /// Sets it to zero on the device. It waits for earlier work and for the fill.
     pub fn zero(&self) -> Result<()> {
         let Some((address, size)) = self.locate(0, self.len)? else { return Ok(()) };
-        let (engine, queue) = (self.context.engine(), self.context.stream().queue());
+        let stream = self.context.stream();
         // SAFETY: these are the allocation's bytes.
-        let fill = &mut |_| engine.link.call(|device| unsafe { device.fill_zero(queue.handle, address, size) });
-        engine.staged(queue, 0, fill, &mut |_| ())
+        let fill = &mut |_| self.context.gpu().call(|device| unsafe { device.fill_zero(stream.raw(), address, size) });
+        self.context.engine().staged(stream.queue(), 0, fill, &mut |_| ())
     }
 
     /// Copies `values` to the elements from `offset` on. Like `hipMemcpy`, it waits for earlier work and for the copy.
     pub fn upload(&self, offset: usize, values: &[T]) -> Result<()> {
         let Some((address, size)) = self.locate(offset, values.len())? else { return Ok(()) };
-        let (engine, queue) = (self.context.engine(), self.context.stream().queue());
+        let stream = self.context.stream();
         // SAFETY: the staging memory has `size` bytes, and is this call's until the copy is over.
         let copy = &mut |staging: *mut u8| unsafe {
             staging.copy_from_nonoverlapping(values.as_ptr().cast(), size as usize);
-            engine.link.call(|device| device.upload(queue.handle, address, staging, Rows::one(size)))
+            self.context.gpu().call(|device| device.upload(stream.raw(), address, staging, Rows::one(size)))
         };
-        engine.staged(queue, size, copy, &mut |_| ())
+        self.context.engine().staged(stream.queue(), size, copy, &mut |_| ())
     }
 
     /// Copies the elements from `offset` on to `values`. Like `hipMemcpy`, it waits for earlier work and for the copy.
     pub fn download(&self, offset: usize, values: &mut [T]) -> Result<()> {
         let Some((address, size)) = self.locate(offset, values.len())? else { return Ok(()) };
-        let (engine, queue) = (self.context.engine(), self.context.stream().queue());
-        // SAFETY: the staging memory has `size` bytes, and is this call's until the copy is over.
-        let copy =
-            &mut |to| engine.link.call(|device| unsafe { device.download(queue.handle, to, address, Rows::one(size)) });
+        let stream = self.context.stream();
+        let copy = &mut |to| {
+            // SAFETY: the staging memory has `size` bytes, and is this call's until the copy is over.
+            self.context.gpu().call(|device| unsafe { device.download(stream.raw(), to, address, Rows::one(size)) })
+        };
         // SAFETY: both sides have `size` bytes, and any bits are a `T`.
         let finish =
             &mut |from: *const u8| unsafe { from.copy_to_nonoverlapping(values.as_mut_ptr().cast(), size as usize) };
-        engine.staged(queue, size, copy, finish)
+        self.context.engine().staged(stream.queue(), size, copy, finish)
     }
 }
 
 impl<T> Drop for Plain<T> {
     fn drop(&mut self) {
-        self.context.engine().release_when_idle(Resource::Memory(self.address));
+        self.context.engine().release_when_idle(self.context.gpu(), Resource::Memory(self.address));
     }
 }

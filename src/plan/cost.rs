@@ -180,6 +180,11 @@ impl Costs {
         self.hashing_time(hashed) + duration(self.device_pass.time(bytes))
     }
 
+    /// Whether confirming `bytes` comes close enough to paying for samples of them to be worth taking.
+    pub fn could_pay(&self, direction: Direction, bytes: u64) -> bool {
+        bytes >= Self::SMALLEST_CONFIRMED && self.confirm_time(bytes, true) <= 2 * self.copy_time(direction, bytes)
+    }
+
     /// How long the host takes to hash `bytes`.
     pub fn hashing_time(&self, bytes: u64) -> Duration {
         duration(self.hashing.time(bytes) / self.hashing_threads(bytes) as f64)

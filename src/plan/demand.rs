@@ -1,8 +1,8 @@
-//! What one piece of work does to one allocation.
+//! What one piece of work does to some bytes.
 
 use std::ops::Range;
 
-use super::{Spans, intersection};
+use super::spans::{Spans, intersection, length};
 
 bitflags::bitflags! {
     /// What a piece of work does to a byte.
@@ -24,8 +24,8 @@ impl Use {
     }
 }
 
-/// The merged accesses of all the arguments that land in one allocation. Facts are about arguments, but state is about
-/// bytes: a byte that one argument reads and another overwrites is both.
+/// Merged accesses, by address or by offset in a region. Facts are about arguments, but state is about bytes: a byte
+/// that one argument reads and another overwrites is both.
 #[derive(Debug, Clone, Default)]
 pub struct Demand(Spans<Use>);
 
@@ -44,17 +44,22 @@ impl Demand {
         }
     }
 
-    /// Merges in the part of an access by address that lies in `allocation`, as offsets from its start.
-    pub fn add_within(&mut self, allocation: &Range<u64>, addresses: &Range<u64>, usage: Use) {
-        let inside = intersection(allocation, addresses);
+    /// Merges in the part of an access by address that lies in `region`, as offsets from its start.
+    pub fn add_within(&mut self, region: &Range<u64>, addresses: &Range<u64>, usage: Use) {
+        let inside = intersection(region, addresses);
         if !inside.is_empty() {
-            self.add(inside.start - allocation.start..inside.end - allocation.start, usage);
+            self.add(inside.start - region.start..inside.end - region.start, usage);
         }
     }
 
     /// The touched ranges in order, none overlapping.
     pub fn iter(&self) -> impl Iterator<Item = (Range<u64>, Use)> {
-        self.0.iter().map(|(range, usage)| (range, *usage))
+        self.within(0..u64::MAX)
+    }
+
+    /// The touched parts of `range`, in order.
+    pub fn within(&self, range: Range<u64>) -> impl Iterator<Item = (Range<u64>, Use)> {
+        self.0.within(range).map(|(range, usage)| (range, *usage))
     }
 
     /// The ranges that may change, in order.
@@ -77,18 +82,18 @@ impl Demand {
         self.0.hull()
     }
 
-    /// Whether some byte may change.
-    pub fn writes(&self) -> bool {
-        self.iter().any(|(_, usage)| usage.writes())
-    }
-
     /// The number of bytes to which any of `uses` is done.
     pub fn bytes(&self, uses: Use) -> u64 {
-        self.iter().filter(|(_, usage)| usage.intersects(uses)).map(|(range, _)| range.end - range.start).sum()
+        self.iter().filter(|(_, usage)| usage.intersects(uses)).map(|(range, _)| length(&range)).sum()
     }
 
     /// Everything that is done to some byte of `range`.
     pub fn use_of(&self, range: Range<u64>) -> Use {
-        self.0.within(range).fold(Use::empty(), |all, (_, usage)| all | *usage)
+        self.within(range).fold(Use::empty(), |all, (_, usage)| all | usage)
+    }
+
+    /// Everything that is done to some byte.
+    pub fn usage(&self) -> Use {
+        self.use_of(0..u64::MAX)
     }
 }

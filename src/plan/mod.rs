@@ -1,27 +1,54 @@
-//! Range states and effects to copies and waits, each with its reason.
+//! All state and every decision, with no device in sight.
 //!
-//! Nothing here calls a device. All tracking comes down to four steps:
+//! Tracking comes down to four steps:
 //!
-//! 1. **Merge.** The accesses of one piece of work that land in one allocation become a [`Demand`].
-//! 2. **Supply.** [`Coherence`] knows where the newest value of each byte is, and says what has to move for a demand.
-//! 3. **Order.** [`Unfinished`] and [`Clocks`] say which earlier work the new work has to wait for.
-//! 4. **Update.** Once the work is queued, both are told what it does.
+//! 1. **Describe.** A launch, a copy or a graph becomes [`Work`]: the addresses that it names, and those it may reach.
+//! 2. **Supply.** [`Validity`] knows the places where each byte of a region is valid, and says what has to move.
+//! 3. **Order.** [`Hazards`] and [`Order`] say which earlier work the new work has to follow.
+//! 4. **Update.** Once the work is queued, the [`AddressSpace`] is told what it does.
 //!
-//! Every decision to leave out a copy or a wait is one function in [`skip`], which says why it is safe.
+//! Every decision to leave out a copy or a wait is one function in [`skip`], which says why it is safe. [`Costs`],
+//! [`History`] and [`Repeats`] hold guesses, which only choose between confirming and copying.
 
-mod coherence;
 mod cost;
+mod decision;
 mod demand;
+mod hazards;
 mod history;
+mod holds;
 mod order;
+mod pool;
+mod provenance;
 mod reason;
+mod region;
+mod repeats;
 pub mod skip;
+mod space;
 mod spans;
+mod state;
+mod stats;
+mod transfers;
+mod validity;
+mod walk;
+mod work;
 
-pub use coherence::{Coherence, Newest, Step};
 pub use cost::{Costs, Direction};
+pub use decision::{BufferName, Decision};
 pub use demand::{Demand, Use};
+pub use hazards::{Hazard, Hazards, Stamps, Unfinished};
 pub use history::{Expectation, History, Outcome, Sample, Tier};
-pub use order::{Clocks, Stamp, StreamId, Unfinished};
+pub use holds::{Conflict, GuardKind, Holder, Holds, Loan};
+pub use order::{DeviceId, EventRecord, Order, Stamp, StreamClass, StreamId};
+pub use pool::{Life, Pool, PooledBlock, Wanted};
+pub use provenance::{DeadUpload, Provenance, SiteId, Writer};
 pub use reason::{Action, Reason};
-pub use spans::{RangeSet, Spans, intersection, overlap};
+pub use region::{Memory, Mirrored, Region, RegionId};
+pub use repeats::{RangeKey, Repeat, Repeats};
+pub use space::AddressSpace;
+pub use spans::{RangeSet, Spans, intersection, length, overlap};
+pub use state::{ByteState, Places};
+pub use stats::{Savings, Stats, Tally};
+pub use transfers::{Extent, group_transfers};
+pub use validity::{Step, Validity};
+pub use walk::Walk;
+pub use work::{Access, Work};

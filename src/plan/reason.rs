@@ -2,8 +2,11 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 /// What a decision comes to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Action {
     /// Bytes go from the host to the device.
     Upload,
@@ -21,6 +24,10 @@ pub enum Action {
     SkipDownload,
     /// A wait is left out.
     SkipWait,
+    /// Bytes of the program's own copy move.
+    Copy,
+    /// Bytes of the program's own copy are left out.
+    SkipCopy,
 }
 
 impl fmt::Display for Action {
@@ -34,6 +41,8 @@ impl fmt::Display for Action {
             Self::SkipUpload => "no upload",
             Self::SkipDownload => "no download",
             Self::SkipWait => "no wait",
+            Self::Copy => "copy",
+            Self::SkipCopy => "no copy",
         })
     }
 }
@@ -41,7 +50,8 @@ impl fmt::Display for Action {
 macro_rules! reasons {
     ($($action:ident { $($name:ident: $text:literal,)* })*) => {
         /// Why a copy or a wait was made or skipped. `Display` gives the sentence.
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+        #[serde(rename_all = "snake_case")]
         #[non_exhaustive]
         pub enum Reason {
             $($(#[doc = concat!("[`Action::", stringify!($action), "`]: ", $text, ".")] $name,)*)*
@@ -68,13 +78,18 @@ reasons! {
     Upload {
         MayBeRead: "the kernel may read bytes that only the host has",
         MayBePartlyWritten: "the kernel may write these bytes but is not proved to write them all; discard them if their values do not matter",
-        UnknownAccess: "the kernel has an access of unknown origin, which may reach any buffer whose address was given out",
+        UnknownAccess: "the work has an access with no proved bound, which may reach any buffer whose address was given out",
+        UnderGuard: "the work may use bytes that the host is still writing, so it gets them as they are now",
         OtherWork: "a library or HIP call needs bytes that only the host has",
         GivenBack: "adopted memory goes back to its owner",
         EagerUpload: "work that hipskip cannot see may read these bytes",
+        UploadGap: "one copy across this gap is quicker than two",
     }
     Download {
         HostLooks: "the host looks at bytes that the device may have written",
+        ReadAhead: "the host is walking through these bytes",
+        ReachedGuard: "work may have written bytes that the host was writing too",
+        DownloadGap: "one copy across this gap is quicker than two",
     }
     FillDevice {
         ZeroedOnDevice: "the bytes are zero, so the device fills them",
@@ -96,6 +111,7 @@ reasons! {
         Resident: "the device already has these bytes",
         Overwritten: "the kernel overwrites these bytes without reading them",
         Untouched: "the kernel does not touch these bytes",
+        UploadConfirmed: "digests show that the device already has these bytes",
         NothingToUpload: "these bytes were discarded or never written",
     }
     SkipDownload {
@@ -103,11 +119,32 @@ reasons! {
         LeftOnDevice: "results stay on the device until the host looks",
         HostCurrent: "the host already has these bytes",
         HostOverwrites: "the host overwrites these bytes without reading them",
+        DownloadConfirmed: "digests show that the host already has these bytes",
         NothingToDownload: "these bytes were discarded or never written",
     }
     SkipWait {
         NoHazard: "no unfinished work on another stream conflicts with this work",
         MirrorIdle: "no unfinished work can change or is copying the host's bytes",
+    }
+    Copy {
+        NoRepeatSeen: "these bytes were not seen to repeat",
+        HostChanged: "the host changed these bytes",
+        DeviceChanged: "the device's bytes differ from the host's",
+        KernelWrote: "a kernel wrote these bytes",
+        KernelMayWrite: "a kernel may write these bytes",
+        UnknownWrite: "a kernel has a store with no proved bound",
+        CallWrote: "a fill or another copy wrote these bytes",
+        UnmodelledCall: "a call that is not modelled may have changed any device memory",
+        Freed: "the same bytes go to memory that is freed and allocated again each time",
+        Asynchronous: "the call must not wait, so its bytes cannot be confirmed",
+        AsynchronousRepeat: "these bytes seem to repeat, but the call must not wait, so they cannot be confirmed",
+        NotWorthComparing: "confirming would cost more than copying",
+        NotTracked: "only copies between host memory and the current device's own memory are confirmed",
+        Capture: "a stream was being captured",
+        Off: "skipping was off",
+    }
+    SkipCopy {
+        Confirmed: "digests show that both sides already hold these bytes",
     }
 }
 

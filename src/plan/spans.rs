@@ -15,6 +15,11 @@ pub fn intersection(a: &Range<u64>, b: &Range<u64>) -> Range<u64> {
     a.start.max(b.start)..a.end.min(b.end)
 }
 
+/// The number of bytes in a range.
+pub fn length(range: &Range<u64>) -> u64 {
+    range.end - range.start
+}
+
 /// Whether two ranges share a byte.
 pub fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
     !intersection(a, b).is_empty()
@@ -171,7 +176,7 @@ impl<V: Clone + Eq> Spans<V> {
 
     /// The number of bytes that have a value.
     pub fn bytes(&self) -> u64 {
-        self.iter().map(|(span, _)| span.end - span.start).sum()
+        self.iter().map(|(span, _)| length(&span)).sum()
     }
 }
 
@@ -190,7 +195,9 @@ impl RangeSet {
 impl FromIterator<Range<u64>> for RangeSet {
     fn from_iter<I: IntoIterator<Item = Range<u64>>>(ranges: I) -> Self {
         let mut set = Self::new();
-        ranges.into_iter().for_each(|range| set.add(range));
+        for range in ranges {
+            set.add(range);
+        }
         set
     }
 }
@@ -199,7 +206,8 @@ fn assign_in_vector<V: Clone + Eq>(spans: &mut Vector<V>, mut range: Range<u64>,
     // Spans that only touch the range are taken too, since they may merge with it.
     let first = spans.partition_point(|(span, _)| span.end < range.start);
     let end = first + spans[first..].partition_point(|(span, _)| span.start <= range.end);
-    let (mut before, mut after) = (None, None);
+    let mut before = None;
+    let mut after = None;
     if let Some((span, old)) = spans[first..end].first().filter(|(span, _)| span.start < range.start) {
         if value.as_ref() == Some(old) {
             range.start = span.start;
@@ -227,5 +235,61 @@ fn assign_in_vector<V: Clone + Eq>(spans: &mut Vector<V>, mut range: Range<u64>,
     }
     if at < end {
         spans.drain(at..end);
+    }
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    pub const SIZE: u64 = 300;
+
+    pub fn seeded() -> ProptestConfig {
+        ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
+    }
+
+    /// Mostly short ranges, which grow a map into a tree, and the odd long one, which shrinks it back.
+    pub fn range() -> impl Strategy<Value = Range<u64>> {
+        let len = prop_oneof![12 => 0..7u64, 3 => 0..40u64, 1 => 0..SIZE];
+        (0..SIZE, len).prop_map(|(start, len)| start..SIZE.min(start + len))
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn spans_equal_an_array_and_stay_merged(
+            changes in prop::collection::vec((0..4, range(), 0..3u8, range()), 1..200),
+        ) {
+            let mut spans = Spans::<u8>::new();
+            let mut array = [None; SIZE as usize];
+            for (kind, changed, value, asked) in changes {
+                let slice = &mut array[changed.start as usize..changed.end as usize];
+                let next = |old: Option<&u8>| old.map_or(Some(value), |old| old.checked_sub(1));
+                match kind {
+                    0 => {
+                        spans.remove(changed);
+                        slice.fill(None);
+                    }
+                    1 => {
+                        spans.update(changed, next);
+                        for byte in slice {
+                            *byte = next(byte.as_ref());
+                        }
+                    }
+                    _ => {
+                        spans.insert(changed, value);
+                        slice.fill(Some(value));
+                    }
+                }
+                let pieces = spans.pieces(asked.clone()).map(|(piece, value)| (piece.count(), value.copied()));
+                let runs = array[asked.start as usize..asked.end as usize].chunk_by(|a, b| a == b);
+                prop_assert!(pieces.eq(runs.map(|run| (run.len(), run[0]))));
+                prop_assert_eq!(spans.bytes(), array.iter().flatten().count() as u64);
+            }
+        }
     }
 }

@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use serde::Deserialize;
 
-use super::{DeviceTraffic, Mode, Process, Report, Traffic};
+use super::{BufferTraffic, DeviceTraffic, Mode, Report, Traffic};
 
 /// The counters that a process keeps in a shared mapping of its `.live` file.
 #[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
@@ -18,6 +18,10 @@ pub struct Totals {
     pub moved: Traffic,
     /// See [`Report::skipped`].
     pub skipped: Traffic,
+    /// See [`Report::buffers`].
+    pub buffers: BufferTraffic,
+    /// See [`Report::saved_seconds`].
+    pub saved_seconds: f64,
 }
 
 /// The names of one process's files in a run's folder.
@@ -78,10 +82,13 @@ pub fn collect(folder: &Path) -> io::Result<Report> {
     let mut report = Report::default();
     report.merge(parts);
     if report.mode == Mode::Plain {
-        (report.requested, report.moved) = (report.device.copied, report.device.copied);
+        report.requested = report.device.copied;
+        report.moved = report.device.copied;
     }
     #[cfg(feature = "command")]
     super::symbols::locate(&mut report.sites);
+    // Several stacks may lead through one line of the program's.
+    super::site::sum_equal(&mut report.sites);
     Ok(report)
 }
 
@@ -89,13 +96,9 @@ pub fn collect(folder: &Path) -> io::Result<Report> {
 fn read_process(path: &Path) -> io::Result<Report> {
     let mut report: Report = read_json(path)?;
     if let Ok(live) = fs::read(path.with_extension("live"))
-        && let Ok(Totals { requested, moved, skipped }) = bytemuck::try_pod_read_unaligned(&live)
-        && requested.total() > report.requested.total()
+        && let Ok(totals) = bytemuck::try_pod_read_unaligned::<Totals>(&live)
     {
-        (report.requested, report.moved, report.skipped) = (requested, moved, skipped);
-        for process in &mut report.processes {
-            *process = Process { requested, skipped, ..std::mem::take(process) };
-        }
+        report.set_totals(totals);
     }
     Ok(report)
 }

@@ -10,7 +10,9 @@
 //! | `device-ID.json` | the simulator | the bytes that crossed its link, and the violations that it saw |
 //! | `fault-ID.json` | the simulator | the message of one fault |
 
+mod accounts;
 mod folder;
+mod kept;
 pub mod names;
 mod site;
 pub mod stack;
@@ -25,10 +27,13 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::accounts::{Accounts, Origin};
 pub use self::folder::{ProcessFiles, Totals, collect};
-pub use self::site::{Direction, Frame, Kept, Overwritten, Reason, Site};
+pub use self::kept::Kept;
+pub use self::site::{Frame, Overwritten, Site};
 pub use self::summary::{Size, Summary};
 pub use self::trace::{TraceEvent, merge_traces};
+use crate::plan::Direction;
 
 /// Bytes over the link, in each direction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, bytemuck::Pod, bytemuck::Zeroable)]
@@ -61,6 +66,17 @@ impl AddAssign for Traffic {
         self.h2d_bytes += other.h2d_bytes;
         self.d2h_bytes += other.d2h_bytes;
     }
+}
+
+/// What hipskip moved for the program's buffers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+#[serde(default)]
+pub struct BufferTraffic {
+    /// What crossed the link.
+    pub moved: Traffic,
+    /// What was stale as far as could be proved, and which digests showed to be there already.
+    pub confirmed: Traffic,
 }
 
 /// What the simulator counted on its side of the link.
@@ -101,6 +117,14 @@ pub struct Report {
     pub moved: Traffic,
     /// What the shim skipped or, in [`Mode::Observe`], would have.
     pub skipped: Traffic,
+    /// What skipping saved in all processes, less what comparing cost. It is negative if that was more.
+    pub saved_seconds: f64,
+    /// Whether seconds come from stated costs, as on the simulator and in [`Mode::Observe`], and not from measured ones.
+    pub modelled: bool,
+    /// What was moved for buffers. It is not part of the figures above.
+    pub buffers: BufferTraffic,
+    /// Why buffers were eager, if they were in any process.
+    pub eager: Option<String>,
     /// What the simulator counted on its side of the link. Zero on ROCm.
     pub device: DeviceTraffic,
     /// Why skipping turned off, if it did in any process.
@@ -133,13 +157,24 @@ pub struct Process {
     pub skipped: Traffic,
     /// Why skipping turned off, if it did.
     pub pass_through: Option<String>,
-    /// The most memory that its shadow copies took.
-    pub peak_shadow_bytes: u64,
     /// Allocations that were served from the pool of freed blocks.
     pub pooled_allocations: u64,
 }
 
 impl Report {
+    /// Sets the totals of the report of one process.
+    pub fn set_totals(&mut self, totals: Totals) {
+        self.requested = totals.requested;
+        self.moved = totals.moved;
+        self.skipped = totals.skipped;
+        self.buffers = totals.buffers;
+        self.saved_seconds = totals.saved_seconds;
+        for process in &mut self.processes {
+            process.requested = totals.requested;
+            process.skipped = totals.skipped;
+        }
+    }
+
     /// Adds the reports of other processes, summing the call sites that they share.
     pub fn merge(&mut self, others: impl IntoIterator<Item = Self>) {
         for other in others {
@@ -147,6 +182,11 @@ impl Report {
             self.requested += other.requested;
             self.moved += other.moved;
             self.skipped += other.skipped;
+            self.saved_seconds += other.saved_seconds;
+            self.modelled |= other.modelled;
+            self.buffers.moved += other.buffers.moved;
+            self.buffers.confirmed += other.buffers.confirmed;
+            self.eager = self.eager.take().or(other.eager);
             self.device.copied += other.device.copied;
             self.device.remote_bytes += other.device.remote_bytes;
             self.pass_through = self.pass_through.take().or(other.pass_through);

@@ -5,15 +5,21 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::kept::Kept;
+use super::names::short_name;
+use super::stack::CodeAddress;
 use crate::code::Plain;
-pub use crate::plan::Direction;
+use crate::plan::Direction;
 
 /// A place in the program that copies in one direction.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Site {
-    /// The HIP function that it calls.
+    /// The HIP function that it calls. For a buffer, the kernel or call that the bytes moved for, or `the host`.
     pub call: String,
+    /// The buffer, unless the copies are the program's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub buffer: Option<String>,
     /// Which way it copies.
     pub direction: Direction,
     /// The executable or library that holds it.
@@ -25,6 +31,9 @@ pub struct Site {
     pub frame: Frame,
     /// The functions that it was inlined into, innermost first.
     pub inlined_into: Vec<Frame>,
+    /// The calls that led to it, innermost first, until the program's own has been found among them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stack: Vec<CodeAddress>,
     /// How often it ran.
     pub calls: u64,
     /// What it asked to copy.
@@ -33,6 +42,8 @@ pub struct Site {
     pub moved_bytes: u64,
     /// What was skipped.
     pub skipped_bytes: u64,
+    /// What skipping saved here, less what comparing cost. It is negative if that was more.
+    pub saved_seconds: f64,
     /// Why the rest was not, most bytes first.
     pub kept: Vec<Kept>,
     /// Uploaded bytes that a kernel overwrote before anything read them.
@@ -51,63 +62,6 @@ pub struct Frame {
     pub line: Option<u32>,
 }
 
-/// Why bytes were copied.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Reason {
-    /// No earlier copy of the range was seen to carry the same bytes.
-    NoRepeatSeen,
-    /// The range had just been seen to repeat, and this copy filled its shadow.
-    FillsShadow,
-    /// The same bytes went to an allocation that had been freed in between.
-    Freed,
-    /// The host's bytes differ from the device's.
-    HostChanged,
-    /// A kernel wrote the bytes.
-    KernelWrote,
-    /// A kernel may have written the bytes, through an argument whose extent is not proved.
-    KernelMayWrite,
-    /// A kernel writes through a pointer of unknown origin.
-    UnknownWrite,
-    /// A kernel takes the memory as a volatile argument.
-    Volatile,
-    /// Another HIP call wrote the bytes.
-    CallWrote,
-    /// A HIP call whose effects are not modelled came in between.
-    UnmodelledCall,
-    /// Unfinished work may still change either side.
-    UnfinishedWork,
-    /// Comparing this range had cost more than it saved.
-    NotWorthComparing,
-    /// Shadow memory was at its cap.
-    ShadowCap,
-    /// The memory, or this form of copy, is not one that the shim skips.
-    NotTracked,
-    /// The memory is shared with another process or API.
-    Exported,
-    /// A stream was being captured.
-    Capture,
-    /// Skipping was off.
-    Off,
-}
-
-/// Bytes of a [`Site`] that were copied for one reason.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Kept {
-    /// The kind of reason.
-    pub reason: Reason,
-    /// How many bytes.
-    pub bytes: u64,
-    /// The demangled kernel behind it, if one is.
-    pub kernel: Option<String>,
-    /// The index of that kernel's argument, from 0.
-    pub argument: Option<usize>,
-    /// The reason in words.
-    pub why: String,
-    /// What would let the copy go, if anything would.
-    pub fix: Option<String>,
-}
-
 /// Bytes that a [`Site`] uploaded in vain.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Overwritten {
@@ -120,8 +74,8 @@ pub struct Overwritten {
 }
 
 impl Site {
-    fn identity(&self) -> (&str, u64, Direction, &str) {
-        (&self.object, self.address, self.direction, &self.call)
+    fn identity(&self) -> impl Ord {
+        (&self.stack, &self.object, self.address, self.frame.line, self.direction, &self.call, &self.buffer)
     }
 }
 
@@ -135,6 +89,7 @@ pub(super) fn sum_equal(sites: &mut Vec<Site>) {
             sum.requested_bytes += site.requested_bytes;
             sum.moved_bytes += site.moved_bytes;
             sum.skipped_bytes += site.skipped_bytes;
+            sum.saved_seconds += site.saved_seconds;
             sum.kept.append(&mut site.kept);
             sum.overwritten.append(&mut site.overwritten);
         }
@@ -176,21 +131,8 @@ impl fmt::Display for Site {
             return lines.next().map_or(Ok(()), |(file, line)| write!(f, " from {file}:{line}"));
         }
         if let Some(function) = &self.frame.function {
-            write!(f, "{} in ", Plain(without_parameters(function)))?;
+            write!(f, "{} in ", Plain(&short_name(function)))?;
         }
         write!(f, "{}+{:#x}", file_name(&self.object), self.address)
     }
-}
-
-/// A demangled name up to its parameter list.
-pub(super) fn without_parameters(name: &str) -> &str {
-    let name = name.trim_end_matches(" const");
-    let mut depth = 0;
-    for (at, character) in name.char_indices().rev() {
-        depth += i32::from(character == ')') - i32::from(character == '(');
-        if depth == 0 {
-            return if character == '(' && at > 0 { &name[..at] } else { name };
-        }
-    }
-    name
 }

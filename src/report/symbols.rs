@@ -102,7 +102,9 @@ impl CallSite {
 pub(super) fn locate(sites: &mut [Site]) {
     let mut symbolizer = Symbolizer::default();
     for site in sites {
-        let found = symbolizer.call_site(&[CodeAddress { object: site.object.clone(), address: site.address }]);
+        let found = symbolizer.call_site(&std::mem::take(&mut site.stack));
+        site.object = found.code.object;
+        site.address = found.code.address;
         site.frame = found.frame;
         site.inlined_into = found.inlined_into;
     }

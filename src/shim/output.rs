@@ -9,10 +9,9 @@ use std::time::{Duration, SystemTime};
 use memmap2::MmapMut;
 use serde_json::{Value, json};
 
+use super::checker;
 use super::config::CONFIG;
-use super::model::ledger::program;
-use crate::report::{self, ProcessFiles, Report, Totals, TraceEvent, Traffic};
-use crate::sim::standin;
+use crate::report::{self, ProcessFiles, Report, Totals, TraceEvent};
 
 #[derive(Debug)]
 pub struct Output {
@@ -28,6 +27,11 @@ pub fn now() -> Duration {
     // SAFETY: it writes one `timespec`.
     unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
     Duration::new(time.tv_sec.cast_unsigned(), time.tv_nsec as u32)
+}
+
+/// The path of this process's executable.
+pub fn program() -> String {
+    std::env::current_exe().map(|path| path.to_string_lossy().into_owned()).unwrap_or_default()
 }
 
 impl Output {
@@ -58,10 +62,19 @@ impl Output {
 
     pub fn event(&mut self, name: &str, phase: char, start: Duration, length: Duration, args: Value) {
         let microseconds = |time: Duration| time.as_nanos() as f64 / 1000.0;
-        let (ts, dur) = (microseconds(start), microseconds(length));
         // SAFETY: `gettid` has no preconditions.
-        let (pid, tid) = (std::process::id(), unsafe { libc::gettid() }.cast_unsigned());
-        let event = TraceEvent { name, cat: "hip", ph: phase, ts, dur, pid, tid, args };
+        let tid = unsafe { libc::gettid() }.cast_unsigned();
+        let pid = std::process::id();
+        let event = TraceEvent {
+            name,
+            cat: "hip",
+            ph: phase,
+            ts: microseconds(start),
+            dur: microseconds(length),
+            pid,
+            tid,
+            args,
+        };
         if let Some(Err(error)) = self.trace.as_mut().map(|trace| event.write_line(trace)) {
             complain(&format!("the trace ends early: {error}"));
             self.trace = None;
@@ -78,13 +91,7 @@ impl Output {
         let Some(folder) = self.scratch.take() else { return Ok(()) };
         let report = CONFIG.report.as_ref().map(|path| {
             let mut report = report::collect(&folder)?;
-            if standin::is_active() {
-                let counted = standin::counted();
-                report.device.copied = Traffic { h2d_bytes: counted.h2d_bytes, d2h_bytes: counted.d2h_bytes };
-                report.device.remote_bytes = counted.remote_bytes;
-                report.faults = standin::faults();
-                report.violations += counted.violations;
-            }
+            report.merge(checker::simulator().map(|simulator| simulator.report()));
             write_own(path, since, |path| report.write(path))
         });
         let trace =

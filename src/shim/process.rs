@@ -1,78 +1,47 @@
-//! The shim's state in this process, from the first call that uses a device, through `fork`, to exit.
-//!
-//! One lock guards all of it. It is never held during a call of the runtime, of an observer or of the loader's
-//! `dlopen`, so it can neither delay a wait nor be taken twice.
+//! The engine of this process, from the first call that uses a device, through `fork`, to exit.
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
-use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, SystemTime};
-
-use serde_json::Value;
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, Once, OnceLock, PoisonError};
 
 use super::config::CONFIG;
-use super::model::Model;
-use super::model::ledger::{Ledger, program};
-use super::model::spacers::Packing;
-use super::observer;
-use super::output::{self, Output, complain};
+use super::journal::{self, Journal};
+use super::refusals::Refusals;
+use super::registry::{self, Registry};
 use super::routes::{self, Survey};
 use super::system::runtime;
-use crate::report::{Mode, Process, Report};
-use crate::sim::standin;
+use super::{checker, pool};
+use crate::backend::{Device, Rocm};
+use crate::engine::{Checker, Engine, Frozen, Options};
+use crate::plan::Pool;
+use crate::report::Mode;
 
 /// The major versions of HIP whose behaviour is modelled.
 const KNOWN_VERSIONS: std::ops::RangeInclusive<u32> = 5..=7;
 
-#[derive(Debug)]
-pub struct State {
-    model: Model,
-    survey: Survey,
-    output: Option<Output>,
-    /// When the process first came here, unless it is a forked child.
-    since: Option<SystemTime>,
-}
-
-impl Deref for State {
-    type Target = Model;
-
-    fn deref(&self) -> &Model {
-        &self.model
-    }
-}
-
-impl DerefMut for State {
-    fn deref_mut(&mut self) -> &mut Model {
-        &mut self.model
-    }
-}
-
-pub type Locked = MutexGuard<'static, State>;
-
+static ENGINE: OnceLock<Arc<Engine>> = OnceLock::new();
 static STARTED: AtomicBool = AtomicBool::new(false);
-static LOADED: AtomicBool = AtomicBool::new(false);
-static STATE: LazyLock<Mutex<State>> = LazyLock::new(|| {
-    // SAFETY: the handlers are functions of this library, which is never unloaded.
-    unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
-    LOADED.store(true, Ordering::Relaxed);
-    let mut model = Model::default();
-    model.off = (CONFIG.mode == Mode::Off).then(|| "HIPSKIP_MODE is off".into());
-    Mutex::new(State { model, survey: Survey::default(), output: None, since: Some(SystemTime::now()) })
-});
+static IS_OFF: AtomicBool = AtomicBool::new(false);
+static HAS_HAD_BUFFERS: AtomicBool = AtomicBool::new(false);
+static SURVEY: LazyLock<Mutex<Survey>> = LazyLock::new(Mutex::default);
+/// Why some work may go unseen.
+static UNSEEN: OnceLock<String> = OnceLock::new();
+static LOADED: Once = Once::new();
 
-/// After a panic nothing is skipped, so whatever state it left is good enough.
+/// Comes before the shim's first lock is taken.
 #[inline]
-pub fn lock() -> Locked {
-    STATE.lock().unwrap_or_else(PoisonError::into_inner)
+pub fn load() {
+    // SAFETY: the handlers are functions of this library, which is never unloaded.
+    LOADED.call_once(|| _ = unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) });
 }
 
-/// Comes before any call that uses a device.
+/// Comes before any call that uses a device. The engine has none if the runtime gave no answer or is not known.
 #[inline]
-pub fn start() {
-    if !STARTED.load(Ordering::Acquire) {
-        start_now();
+pub fn start() -> &'static Arc<Engine> {
+    match ENGINE.get() {
+        Some(engine) if has_started() => engine,
+        _ => start_now(),
     }
 }
 
@@ -80,179 +49,165 @@ pub fn has_started() -> bool {
     STARTED.load(Ordering::Acquire)
 }
 
-#[cold]
-fn start_now() {
-    let obstacle = CONFIG.mistakes.first().cloned().or_else(platform_obstacle);
-    let (limit, simulated) = (CONFIG.shadow_limit(), standin::is_active());
-    let mut state = lock();
-    if has_started() {
-        return;
-    }
-    state.off = state.off.take().or(obstacle);
-    state.explains = CONFIG.explains_everything() && state.off.is_none();
-    state.shadows.limit = limit;
-    state.spacers.packing = if simulated { Packing::SIMULATOR } else { Packing::ROCM };
-    // Those who check or observe want every skip that there is, whatever it gains here.
-    state.costs.timeless = simulated || CONFIG.verify || CONFIG.mode == Mode::Observe;
-    state.open_output();
-    state.announce_off();
-    STARTED.store(true, Ordering::Release);
-    drop(state);
-    check_routes();
+/// The engine, if it has been started.
+pub fn started() -> Option<&'static Engine> {
+    ENGINE.get().map(|engine| &**engine)
 }
 
-/// What about the runtime or its devices keeps the shim from skipping.
-pub fn platform_obstacle() -> Option<String> {
+#[cold]
+fn start_now() -> &'static Arc<Engine> {
+    load();
+    let devices = count_devices();
+    // Made outside `get_or_init`: another thread may hold the loader's lock, and come here from a constructor.
+    let made = ENGINE.get().is_none().then(|| new_engine(*devices.as_ref().unwrap_or(&0)));
+    let engine = ENGINE.get_or_init(|| Arc::new(made.expect("there was no engine")));
+    let is_modelled = engine.gpu(0).is_some_and(|gpu| gpu.setup_cost().1);
+    let mut journal = journal::lock();
+    if has_started() {
+        return engine;
+    }
+    journal.is_modelled = is_modelled;
+    journal.open();
+    let is_asked = (CONFIG.mode == Mode::Off).then(|| "HIPSKIP_MODE is off".to_owned());
+    if let Some(reason) = is_asked.or(CONFIG.mistakes.first().cloned()).or(devices.err()) {
+        IS_OFF.store(true, Ordering::Release);
+        journal.note_off(&reason);
+    }
+    STARTED.store(true, Ordering::Release);
+    drop(journal);
+    if registry::lock().has_managed_variables {
+        engine.add_managed_variable();
+    }
+    engine
+}
+
+/// The number of devices, or what keeps the shim from using any.
+fn count_devices() -> Result<u32, String> {
     let Some(platform) = runtime::platform() else {
         runtime::clear_error();
-        return Some("the runtime found no device".into());
+        return Err("the runtime found no device".into());
     };
     if !KNOWN_VERSIONS.contains(&platform.major) {
-        return Some(format!("HIP {} is not a version that this hipskip knows", platform.major));
+        return Err(format!("HIP {} is not a version that this hipskip knows", platform.major));
     }
-    let device = platform.devices.iter().position(|device| device.shares_host_memory)?;
-    Some(format!(
-        "device {device} shares memory with the host (an APU, or XNACK is on), so either can change it unseen"
-    ))
+    Ok(platform.devices.len() as u32)
 }
 
-impl State {
-    fn open_output(&mut self) {
-        let opened =
-            Output::open().and_then(|output| Ok((output.as_ref().map(Output::map_totals).transpose()?, output)));
-        match opened {
-            Ok(opened) => (self.model.ledger.live, self.output) = opened,
-            Err(error) => complain(&format!("there will be no report: {error}")),
-        }
-    }
-
-    /// The command says it once for all processes, in its summary.
-    fn announce_off(&mut self) {
-        if let Some(reason) = self.off.as_ref().filter(|_| CONFIG.mode != Mode::Off && CONFIG.run_dir.is_none()) {
-            complain(&format!("skipping is off: {reason}"));
-        }
-        self.save();
-    }
-
-    fn report(&self) -> Report {
-        let Ledger { totals, violations, warnings, .. } = &self.ledger;
-        let process = Process {
-            pid: std::process::id(),
-            program: program(),
-            attached: routes::attachment().into(),
-            requested: totals.requested,
-            skipped: totals.skipped,
-            pass_through: self.off.clone(),
-            peak_shadow_bytes: self.shadows.peak,
-            pooled_allocations: self.pool.served,
-        };
-        Report {
-            mode: CONFIG.mode,
-            requested: totals.requested,
-            moved: totals.moved,
-            skipped: totals.skipped,
-            pass_through: self.off.clone(),
-            violations: *violations,
-            warnings: warnings.clone(),
-            sites: self.ledger.sites(),
-            processes: vec![process],
-            ..Report::default()
-        }
-    }
-
-    fn save(&mut self) {
-        if let Some(mut output) = self.output.take() {
-            match output.save(&self.report()) {
-                Ok(()) => self.output = Some(output),
-                // The command has gone, and has taken its folder with it.
-                Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
-                Err(error) => complain(&format!("cannot write the report: {error}")),
-            }
-        }
-    }
-
-    /// Adds a slice that began at `start` and ends now to the trace.
-    pub fn trace(&mut self, name: &str, start: Duration, args: Value) {
-        let (end, totals, shadows) = (output::now(), self.ledger.totals, self.shadows.used());
-        let copied = args.get("requested_bytes").is_some();
-        if let Some(output) = &mut self.output {
-            output.event(name, 'X', start, end - start, args);
-            if copied {
-                let bytes = serde_json::json!({
-                    "moved": totals.moved.total(), "skipped": totals.skipped.total(), "in shadows": shadows,
-                });
-                output.event("bytes", 'C', end, Duration::ZERO, bytes);
-            }
-        }
-    }
+fn new_engine(devices: u32) -> Engine {
+    let open = |index| {
+        // SAFETY: these are the loaded runtime's functions.
+        let opened = unsafe { Rocm::from_table(runtime::function, index) };
+        opened.map(|device| Arc::new(device) as Arc<dyn Device>).inspect_err(|_| runtime::clear_error())
+    };
+    let backends: Vec<_> = (0..devices).map(open).collect();
+    let simulator = checker::simulator();
+    let options = Options {
+        journal: Some(&journal::ForEngine),
+        checker: simulator.map(|simulator| simulator as &dyn Checker),
+        hears_allocations: true,
+        predict: CONFIG.verify && simulator.is_some(),
+        verify: CONFIG.verify,
+        explain: CONFIG.explains_everything(),
+        observe: CONFIG.mode == Mode::Observe,
+    };
+    Engine::new(backends, options)
 }
 
-/// Forwards every copy from now on. The first reason is the one reported.
+/// Whether every copy of the program's own is forwarded.
+#[inline]
+pub fn is_off() -> bool {
+    IS_OFF.load(Ordering::Acquire)
+}
+
+/// Forwards every copy from now on.
 pub fn turn_off(reason: &str) {
-    let mut state = lock();
-    if state.off.is_none() {
-        state.off = Some(reason.into());
-        state.explains = false;
-        state.unwatch_all();
-        if has_started() {
-            state.announce_off();
-        }
+    IS_OFF.store(true, Ordering::Release);
+    journal::lock().note_off(reason);
+}
+
+/// Comes before a buffer is made. From then on it matters whether every launch is seen.
+pub fn use_buffers() {
+    if !HAS_HAD_BUFFERS.swap(true, Ordering::AcqRel) {
+        tell_unseen();
     }
 }
 
-/// Something can change device memory, or queue work, without the shim seeing it.
+#[inline]
+pub fn has_had_buffers() -> bool {
+    HAS_HAD_BUFFERS.load(Ordering::Acquire)
+}
+
+/// Something can use device memory, or queue work, without the shim seeing it. The program's own copies are confirmed
+/// as before, and buffers turn eager.
 pub fn lose_sight(reason: &str) {
-    turn_off(reason);
-    observer::unseen(reason);
+    load();
+    if UNSEEN.set(reason.to_owned()).is_ok() {
+        tell_unseen();
+    }
+}
+
+/// Why some work may go unseen, if it may.
+pub fn unseen() -> Option<&'static str> {
+    UNSEEN.get().map(String::as_str)
+}
+
+fn tell_unseen() {
+    if let Some((engine, reason)) = started().zip(unseen()).filter(|_| has_had_buffers()) {
+        journal::lock().eager = Some(reason.to_owned());
+        if let Err(error) = engine.lose_sight(reason) {
+            Refusals::add("the buffers could not be made eager", &error.to_string());
+        }
+    }
 }
 
 /// Looks at the objects that were loaded since the last look.
 pub fn check_routes() {
     if routes::survey_is_due() {
-        let (obstacle, done) = lock().survey.look();
-        obstacle.iter().for_each(|reason| lose_sight(reason));
+        let (obstacle, done) = survey().look();
+        if let Some(reason) = obstacle {
+            lose_sight(&reason);
+        }
         done();
     }
 }
 
-/// Puts a message on standard error and into the report, once.
-pub fn warn(text: &str) {
-    let mut state = lock();
-    if state.ledger.warn(text) {
-        complain(text);
-        state.save();
-    }
+fn survey() -> MutexGuard<'static, Survey> {
+    SURVEY.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub fn violation(text: &str) {
-    let mut state = lock();
-    state.ledger.violations += 1;
-    if state.ledger.warn(text) {
-        complain(text);
-    }
-    state.save();
+/// Every lock that a child needs, in the order in which they are taken.
+struct HeldOverFork {
+    _survey: MutexGuard<'static, Survey>,
+    _registry: MutexGuard<'static, Registry>,
+    _pool: MutexGuard<'static, Pool>,
+    _engine: Option<Frozen<'static>>,
+    journal: MutexGuard<'static, Journal>,
 }
 
 thread_local! {
-    static HELD_OVER_FORK: Cell<Option<ManuallyDrop<Locked>>> = const { Cell::new(None) };
+    static HELD_OVER_FORK: Cell<Option<ManuallyDrop<HeldOverFork>>> = const { Cell::new(None) };
 }
 
 extern "C" fn before_fork() {
-    HELD_OVER_FORK.set(Some(ManuallyDrop::new(lock())));
+    let held = HeldOverFork {
+        _survey: survey(),
+        _registry: registry::lock(),
+        _pool: pool::lock(),
+        _engine: started().map(Engine::freeze),
+        journal: journal::lock(),
+    };
+    HELD_OVER_FORK.set(Some(ManuallyDrop::new(held)));
 }
 
 extern "C" fn in_parent() {
     drop(HELD_OVER_FORK.take().map(ManuallyDrop::into_inner));
 }
 
-/// The child counts from zero, into files of its own, and trusts no fact that another thread was working on.
 extern "C" fn in_child() {
-    let Some(mut state) = HELD_OVER_FORK.take().map(ManuallyDrop::into_inner) else { return };
-    // Dropping it would flush the parent's events a second time.
-    std::mem::forget(state.output.take());
-    state.since = None;
-    state.restart();
-    STARTED.store(false, Ordering::Release);
+    if let Some(mut held) = HELD_OVER_FORK.take().map(ManuallyDrop::into_inner) {
+        held.journal.restart();
+        STARTED.store(false, Ordering::Release);
+    }
 }
 
 /// Runs after the program's exit handlers and static destructors, which may still copy.
@@ -261,33 +216,25 @@ extern "C" fn in_child() {
 static AT_EXIT: extern "C" fn() = at_exit;
 
 extern "C" fn at_exit() {
-    if LOADED.load(Ordering::Relaxed) {
+    if LOADED.is_completed() {
         // A panic has been reported by its hook, and there is nothing left to do about it.
         let _ = std::panic::catch_unwind(finish);
     }
 }
 
 fn finish() {
-    if !has_started() {
+    if let Some(engine) = started().filter(|_| has_started()) {
+        let gpus = (0..).map_while(|device| engine.gpu(device));
+        let setup = gpus.map(|gpu| gpu.setup_cost().0).sum();
+        journal::lock().charge_setup(setup);
+    } else {
         // All of the program's calls may have gone past the shim.
-        let mut state = lock();
-        let Some(reason) = state.since.filter(|_| routes::runtime_is_loaded()).and_then(|_| routes::bypass()) else {
+        let mut journal = journal::lock();
+        let Some(reason) = routes::bypass().filter(|_| journal.is_original() && routes::runtime_is_loaded()) else {
             return;
         };
-        state.off.get_or_insert(reason);
-        state.open_output();
-        state.announce_off();
-    } else {
-        check_routes();
+        journal.open();
+        journal.note_off(&reason);
     }
-    let mut state = lock();
-    if state.explains {
-        state.settle();
-    }
-    state.save();
-    let (output, since) = (state.output.take(), state.since);
-    drop(state);
-    if let Some(Err(error)) = output.map(|mut output| output.deliver(since)) {
-        complain(&format!("cannot write {error}"));
-    }
+    journal::close();
 }

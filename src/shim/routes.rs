@@ -51,8 +51,8 @@ pub fn bypass() -> Option<String> {
         return None;
     }
     // Behind the C library, it would not be asked for `dlsym`, and earlier objects may be bound already.
-    let late = || !comes_before(|object| object.soname() == b"libc.so.6");
-    let late = || late().then(|| "libhipskip.so was loaded too late to see every caller; preload it".to_owned());
+    let is_late = || !comes_before(|object| object.soname() == b"libc.so.6");
+    let late = || is_late().then(|| "libhipskip.so was loaded too late to see every caller; preload it".to_owned());
     misordered().or_else(|| BYPASS.get().cloned()).or_else(late)
 }
 
@@ -82,7 +82,7 @@ pub fn is_hsa(function: &CStr) -> bool {
 
 pub fn uses_hsa(object: &Object<'_>) -> String {
     let name = if object.path.is_empty() { "the program".into() } else { String::from_utf8_lossy(object.soname()) };
-    format!("{name} uses HSA directly, so it can write device memory unseen")
+    format!("{name} uses HSA directly, so it can use device memory unseen")
 }
 
 /// The [`situation`] in which the loaded objects were last looked at.
@@ -142,8 +142,6 @@ fn escapes_the_front(name: &CStr) -> bool {
     let defines = |wanted: fn(&Object<'_>) -> bool| {
         loaded::find_map(|object| if wanted(object) { object.function(name) } else { None }).is_some()
     };
-    !table_is_hooked()
-        && Call::from_export(name).is_none()
-        && defines(|object| object.is_runtime())
-        && !defines(|object| object.is_front())
+    // A hooked table does not help: a later HIP may export a function that has no slot.
+    Call::from_export(name).is_none() && defines(|object| object.is_runtime()) && !defines(|object| object.is_front())
 }

@@ -186,13 +186,13 @@ static void guards_serve_as_host_memory_for_copies(void) {
     }
 }
 
-static void buffers_are_eager_while_a_graph_exists(void) {
+static void graphs_are_planned_and_guards_open_during_captures(void) {
     Handle stream;
     OK(hipStreamCreateWithFlags(&stream, 0));
     OK(run(assign, THROUGH_HIP, stream, on_x, on_y, 1, N));
     OK(hipStreamBeginCapture(stream, GLOBAL_CAPTURE));
     hipskip_buffer* late = counting_from(9000);
-    EXPECT(word(y, 0) == 1 && reasons_say("graph"));
+    EXPECT(word(y, 0) == 1 && !reasons_say("eager"));
     OK(run(assign, THROUGH_HIPSKIP, stream, on_x, on_y, 2, N));
     OK(run(assign, THROUGH_HIP, stream, on_y, hipskip_buffer_device(late), 3, N));
     EXPECT(word(y, 0) == 1 && word(late, 0) == 9000);
@@ -210,7 +210,7 @@ static void buffers_are_eager_while_a_graph_exists(void) {
     OK(hipGraphExecDestroy(end_capture(stream)));
     OK(hipGraphLaunch(graph, stream));
     OK(hipGraphExecDestroy(graph));
-    EXPECT(!reasons_say("graph") && word(late, 1) == 6);
+    EXPECT(word(late, 1) == 6);
     hipskip_buffer_destroy(late);
 }
 
@@ -319,7 +319,7 @@ static const struct {
     CASE(handles_may_go_in_any_order),
     CASE(the_shim_hears_of_own_launches),
     CASE(guards_serve_as_host_memory_for_copies),
-    CASE(buffers_are_eager_while_a_graph_exists),
+    CASE(graphs_are_planned_and_guards_open_during_captures),
     CASE(launches_past_the_shim_are_not_missed),
     CASE(a_hand_over_readies_the_device_copy),
     CASE(a_reset_ends_buffers_and_new_ones_work),

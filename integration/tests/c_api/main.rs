@@ -126,7 +126,6 @@ fn the_device_counts_the_bytes_that_the_statistics_do() {
 fn a_failed_hip_call_loses_nothing() {
     let calls = [
         "hipMalloc",
-        "hipHostMalloc",
         "hipStreamCreateWithFlags",
         "hipEventCreateWithFlags",
         "hipEventRecord",
@@ -142,6 +141,9 @@ fn a_failed_hip_call_loses_nothing() {
         };
         assert!((1..20).take_while(fails).count() > 0, "the program never heard that {call} failed");
     }
+    let mut without_pinning = on_sim(cases(), "gfx942");
+    without_pinning.env("HIPSKIP_SIM_FAIL", "hipHostMalloc:1:hipErrorOutOfMemory");
+    assert_eq!(succeed(without_pinning.arg("survive_a_failure")), "0\n");
 }
 
 #[test]

@@ -17,10 +17,11 @@ fn inputs_go_up_once_and_results_come_down_when_looked_at() {
     assert_eq!(gpu.moved(), (800, 8));
     assert_eq!(out.to_vec().unwrap(), (0..100).map(|i| 4 * i).collect::<Vec<_>>());
     assert_eq!(a.to_vec().unwrap(), counting(0, 100));
-    assert_eq!(gpu.moved(), (800, 400));
+    assert_eq!(gpu.moved(), (800, 408));
 
     let stats = gpu.context.stats();
     assert_eq!(stats.launches, 5);
+    assert_eq!(stats.reason(Reason::DownloadGap), Tally { count: 1, bytes: 8 });
     assert_eq!(stats.reason(Reason::MayBeRead), Tally { count: 2, bytes: 800 });
     assert_eq!(stats.reason(Reason::Overwritten), Tally { count: 1, bytes: 400 });
     assert_eq!(stats.reason(Reason::Resident), Tally { count: 12, bytes: 4800 });
@@ -33,15 +34,15 @@ fn inputs_go_up_once_and_results_come_down_when_looked_at() {
 fn a_host_write_sends_only_its_range_and_neighbours_are_one_copy() {
     let probe = Probe::new(device());
     let gpu = Gpu::on(probe.clone());
-    let (sum, term) = (gpu.context.zeroed::<u32>(100).unwrap(), gpu.counting(100));
-    gpu.run("accumulate", 100, &[&sum, &term, &100u32]).unwrap();
-    for index in [20, 22, 21, 70] {
+    let (sum, term) = (gpu.context.zeroed::<u32>(200_000).unwrap(), gpu.counting(200_000));
+    gpu.run("accumulate", 200_000, &[&sum, &term, &200_000u32]).unwrap();
+    for index in [20, 22, 21, 70, 199_000] {
         term.view(index..=index).unwrap().write().unwrap()[0] = 1000;
     }
     probe.take_calls();
-    gpu.run("accumulate", 100, &[&sum, &term, &100u32]).unwrap();
+    gpu.run("accumulate", 200_000, &[&sum, &term, &200_000u32]).unwrap();
     assert_eq!(probe.take_calls().iter().filter(|call| **call == "upload").count(), 2);
-    assert_eq!(gpu.moved(), (416, 0));
+    assert_eq!(gpu.moved(), (800_000 + 4 * 51 + 4, 0));
     assert_eq!(sum.read().unwrap()[19..24], [114, 1100, 1105, 1110, 138]);
 }
 

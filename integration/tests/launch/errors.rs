@@ -69,10 +69,14 @@ fn open_guards_rule_out_what_conflicts_and_nothing_else() {
     let expected = "add needs bytes 24..32 of buffer `out` through argument 2, but a read guard on them is still open; drop it first";
     assert_eq!(message(add()), expected);
     drop(guard);
-    let guard = a.write().unwrap();
-    assert!(message(add()).contains("argument 0, but a write guard"));
+    let mut guard = a.write().unwrap();
+    guard[1] = 10;
+    add().unwrap();
+    guard[1] = 20;
+    assert_eq!(out.read().unwrap()[1], 40);
     drop(guard);
     add().unwrap();
+    assert_eq!(out.read().unwrap()[1], 80);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use hipskip::backend::{self, Simulator};
-use hipskip::{Context, Eager, Error, Grid, Result, Use};
+use hipskip::{Context, Error, Grid, Result, Use};
 
 use crate::common::{KERNELS, counting, load};
 use crate::probe::{Failure, Probe};
@@ -49,9 +49,8 @@ fn scenario(context: &Context, retry: &Retry) -> Result<()> {
 
         let plain = retry.run(|| context.plain::<u32>(8))?;
         retry.run(|| plain.upload(0, &[2; 8]))?;
-        retry.run(|| context.set_eager(Some(Eager::Unseen)))?;
+        retry.run(|| context.shared_engine().lose_sight("a test"))?;
         retry.run(|| copy.copy_from(&[3; 8]))?;
-        retry.run(|| context.set_eager(None))?;
         retry.run(|| accumulate.launch(grid, &[&copy, &plain, &8u32]))?;
         assert_eq!(retry.run(|| copy.to_vec())?, [17; 8]);
         retry.run(|| accumulate.launch_on(&other, grid, &[&sum, &copy, &8u32]))

@@ -13,7 +13,6 @@ mod probe;
 mod random;
 #[cfg(all(feature = "command", not(feature = "link-hip")))]
 mod rocm;
-mod spans;
 #[path = "../support/mod.rs"]
 mod support;
 mod waits;

@@ -41,9 +41,10 @@ fn a_pointer_that_a_kernel_stored_is_reached_later_and_others_are_not() {
     drop(guard);
     assert_eq!(gpu.context.stats().reason(Reason::UnknownAccess).bytes, 32);
 
-    let _guard = target.read().unwrap();
-    let Err(Error::Conflict(conflict)) = gpu.run("bump_through", 8, &[&table, &8u32]) else { panic!("no conflict") };
-    assert!(conflict.unknown_access);
+    let guard = target.read().unwrap();
+    gpu.run("bump_through", 8, &[&table, &8u32]).unwrap();
+    gpu.context.synchronize().unwrap();
+    assert_eq!(*guard, counting(28, 8));
 }
 
 #[test]

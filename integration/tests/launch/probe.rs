@@ -84,6 +84,10 @@ unsafe impl Device for Probe {
         self.inner.checks_predictions()
     }
 
+    fn states_costs(&self) -> bool {
+        self.inner.states_costs()
+    }
+
     fn locate(&self, address: u64) -> Option<Located> {
         self.inner.locate(address)
     }
@@ -93,6 +97,8 @@ unsafe impl Device for Probe {
         -1 [unsafe] fn free(address: u64) -> ();
         1 fn allocate_host(size: u64) -> NonNull<u8>;
         -1 [unsafe] fn free_host(memory: NonNull<u8>) -> ();
+        1 [unsafe] fn pin(memory: NonNull<u8>, size: u64) -> ();
+        -1 [unsafe] fn unpin(memory: NonNull<u8>) -> ();
         0 [unsafe] fn upload(stream: Stream, to: u64, from: *const u8, rows: Rows) -> ();
         0 [unsafe] fn download(stream: Stream, to: *mut u8, from: u64, rows: Rows) -> ();
         0 [unsafe] fn fill_zero(stream: Stream, address: u64, size: u64) -> ();
@@ -103,6 +109,7 @@ unsafe impl Device for Probe {
         0 [unsafe] fn record(event: Event, stream: Stream) -> ();
         0 [unsafe] fn follow(stream: Stream, event: Event) -> ();
         0 [unsafe] fn wait(event: Event) -> ();
+        0 [unsafe] fn is_done(event: Event) -> bool;
         0 fn wait_all() -> ();
         1 [unsafe] fn load(object: &CodeObject) -> Module;
         -1 [unsafe] fn unload(module: Module) -> ();

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use hipskip::report::{Kept, Overwritten, Reason, Report, Site, Size, Traffic};
+use hipskip::Reason;
+use hipskip::report::{Kept, Overwritten, Report, Site, Size, Traffic};
 
 use crate::rig::program;
 use crate::support::{Run, repository, run_on_sim};

@@ -1,9 +1,9 @@
 //! What is skipped, and what must not be.
 
-use hipskip::report::{Reason, Report};
+use hipskip::Reason;
+use hipskip::report::Report;
 
 use crate::rig::{EXPORTS, RUNTIMES, Run, Setup, TABLE, scenarios};
-use crate::support::repository;
 
 fn share_saved(run: &Run) -> f64 {
     let saved = run.report.requested.total() - run.report.device.copied.total();
@@ -70,30 +70,10 @@ fn verifying_finds_and_mends_a_change_that_the_shim_cannot_see() {
 }
 
 #[test]
-fn what_never_repeats_is_never_shadowed() {
+fn what_never_repeats_is_never_compared() {
     let report = Setup::new("process", TABLE).run(&["never_repeats"]).report;
-    assert_eq!(report.processes[0].peak_shadow_bytes, 0);
+    assert_eq!(report.saved_seconds, 0.0);
     assert_eq!(kept(&report, Reason::NoRepeatSeen), report.requested.total());
-}
-
-#[test]
-fn a_shadow_that_does_not_pay_is_tried_ever_more_rarely() {
-    for (scenario, reason) in [("only_seems_to_repeat", Reason::KernelWrote), ("stream_ordered_wrapper", Reason::Freed)]
-    {
-        let report = Setup::new("process", TABLE).run(&[scenario]).report;
-        let tries = kept(&report, Reason::FillsShadow) / (report.requested.total() / 400);
-        assert!((1..=6).contains(&tries) && report.sites[0].kept[0].reason == reason, "{report:?}");
-    }
-}
-
-#[test]
-fn shadows_keep_within_their_cap_and_idle_ones_make_way() {
-    let report = Setup::new("process", TABLE).with("HIPSKIP_SHADOW_LIMIT", "20K").run(&["phases"]).report;
-    assert_eq!(report.processes[0].peak_shadow_bytes, 16 << 10);
-    assert!(
-        kept(&report, Reason::ShadowCap) > 0 && report.skipped.total() > report.requested.total() / 10 * 8,
-        "{report:?}"
-    );
 }
 
 #[test]
@@ -102,23 +82,6 @@ fn only_a_wrapper_that_repeats_gets_a_pool() {
     assert!(pooled("savings", "wrapper") >= 3 * 57);
     assert!(pooled("traps", "pooled_free_waits") > 0);
     assert_eq!(pooled("savings", "pageable"), 0);
-}
-
-#[test]
-fn exported_memory_loses_no_more_copies() {
-    let report = Setup::new("process", EXPORTS).run(&["exported"]).report;
-    assert!(kept(&report, Reason::Exported) > 0 && report.pass_through.is_none(), "{report:?}");
-}
-
-#[test]
-fn spirv_facts_alone_allow_a_skip_when_the_runtime_picks_spirv() {
-    let setup = Setup::new("savings", (7, true)).with("KERNELS", repository("integration/kernels/shim/portable.hipfb"));
-    assert_eq!(setup.run(&["pageable"]).report.skipped.d2h_bytes, 0);
-    let forced = setup.with("HIP_FORCE_SPIRV_CODEOBJECT", "1").verifying();
-    assert!(share_saved(&forced.run(&["pageable"])) >= 0.9);
-
-    let report = forced.run(&["volatile_weights"]).report;
-    assert!(kept(&report, Reason::Volatile) >= report.requested.total() / 3 / 60 * 58, "{report:?}");
 }
 
 #[test]

@@ -4,8 +4,8 @@ use std::ffi::c_void;
 use std::sync::Mutex;
 use std::{mem, ptr};
 
-use hipskip::hip::{Call, REGISTER_TABLE, RegisterTableFn, Status, Stream, Table, signature};
-use hipskip::shim::{self, Observer, Work};
+use hipskip::hip::{Call, REGISTER_TABLE, RegisterTableFn, Status, Table, signature};
+use hipskip::shim;
 
 const KNOWN_SLOTS: usize = Table::Runtime.calls().len();
 
@@ -27,24 +27,8 @@ extern "C" fn later(a: u8, b: f32, c: u64, d: f64, e: u64, f: u64, g: u64, h: u6
     7
 }
 
-struct Faulty;
-
-impl Observer for Faulty {
-    fn work(&self, _: &Work<'_>, _: &mut dyn FnMut() -> Status) -> Status {
-        panic!("a fault inside the shim");
-    }
-
-    fn graphs(&self, _: bool) {}
-
-    fn unseen(&self, _: &str) {}
-
-    fn stream_destroyed(&self, _: Stream) {}
-
-    fn device_reset(&self) {}
-}
-
 #[test]
-fn unknown_functions_keep_their_arguments_and_a_panic_means_pass_through() {
+fn unknown_functions_keep_their_arguments() {
     let mut table = [0; 1 + KNOWN_SLOTS + 1];
     table[0] = size_of_val(&table);
     table[1 + Call::hipMemset.slot()] = memset as *const () as usize;
@@ -61,7 +45,6 @@ fn unknown_functions_keep_their_arguments_and_a_panic_means_pass_through() {
     assert_ne!(table[1 + KNOWN_SLOTS], later as *const () as usize);
     assert_eq!(wrapped_later(1, 2.5, 3, 4.5, 5, 6, 7, 8, 9, Large([10; 9]), 11.5), 7);
 
-    shim::observe(&Faulty).unwrap();
     for value in [1, 2] {
         // SAFETY: this `hipMemset` touches no memory.
         assert_eq!(unsafe { wrapped_memset(ptr::null_mut(), value, 8) }, Status::NOT_READY);

@@ -62,6 +62,8 @@ functions! {
     hipGetLastError,
     hipHostFree,
     hipHostMalloc,
+    hipHostRegister,
+    hipHostUnregister,
     hipMalloc,
     hipMemGetAddressRange,
     hipMemRangeGetAttribute,

@@ -256,18 +256,28 @@ unsafe impl Device for Rocm {
         unsafe { call!(self, hipHostFree(memory.as_ptr().cast())) }
     }
 
+    unsafe fn pin(&self, memory: NonNull<u8>, size: u64) -> Result<()> {
+        unsafe { call!(self, hipHostRegister(memory.as_ptr().cast(), size as usize, 0)) }
+    }
+
+    unsafe fn unpin(&self, memory: NonNull<u8>) -> Result<()> {
+        unsafe { call!(self, hipHostUnregister(memory.as_ptr().cast())) }
+    }
+
     fn locate(&self, address: u64) -> Option<Located> {
         let pointer = address as *mut c_void;
         let mut attributes: PointerAttributes = unsafe { std::mem::zeroed() };
         unsafe { (self.hip.hipPointerGetAttributes)(&mut attributes, pointer) }.result().ok()?;
         let backing = self.backing(&attributes, pointer)?;
         let (mut base, mut size) = (null_mut(), 0);
-        unsafe { (self.hip.hipMemGetAddressRange)(&mut base, &mut size, pointer) }.result().ok()?;
+        let status = unsafe { (self.hip.hipMemGetAddressRange)(&mut base, &mut size, pointer) };
         let range = base as u64..base as u64 + size as u64;
-        // Registered memory has a second address on the device, and the range is given in those.
-        let shift = address.wrapping_sub(attributes.device_pointer as u64);
-        let shifted = range.start.wrapping_add(shift)..range.end.wrapping_add(shift);
-        [range, shifted].into_iter().find(|range| range.contains(&address)).map(|range| Located { range, backing })
+        // HIP gives no base for registered memory. Its kind still matters, and its end is for the caller to know.
+        let is_given = status == Status::SUCCESS && range.contains(&address);
+        Some(Located {
+            range: if is_given { range } else { address..address.saturating_add(size.max(1) as u64) },
+            backing,
+        })
     }
 
     unsafe fn upload(&self, stream: Stream, to: u64, from: *const u8, rows: Rows) -> Result<()> {

@@ -4,7 +4,8 @@ use std::time::Instant;
 
 use crate::backend::Rows;
 use crate::command::Failure;
-use crate::report::{Direction, Size};
+use crate::plan::Direction;
+use crate::report::Size;
 use crate::{Context, Grid, Module, Plain};
 
 const KERNELS: &[u8] = include_bytes!("../../../integration/builtin/doctor.hipfb");

@@ -25,7 +25,7 @@ pub use self::kept::KeptDigests;
 use self::workspace::Workspace;
 use crate::backend::{Device, Error, Result};
 use crate::hip::Event;
-use crate::plan::Costs;
+use crate::plan::{Costs, Outcome, length};
 
 /// The bytes that one digest stands for.
 pub const BLOCK: u64 = 4096;
@@ -50,6 +50,14 @@ pub struct Differences {
     pub ranges: Vec<Range<u64>>,
     /// How long finding them took. Under stated costs it is modelled.
     pub elapsed: Duration,
+}
+
+impl Differences {
+    /// What confirming comes to once these ranges have moved.
+    pub fn outcome(&self) -> Outcome {
+        let moved = self.ranges.iter().map(length).sum();
+        Outcome::Compared { elapsed: self.elapsed, moved, copies: self.ranges.len() as u64 }
+    }
 }
 
 /// Compares ranges on one device, on a stream of its own. It takes nothing from the device until the first comparison.
@@ -132,10 +140,13 @@ impl Comparer {
         drop(kept);
     }
 
-    /// Gives everything back to the device, which may wait for all its work. All kept digests are lost.
-    pub fn release(&self, device: &dyn Device) {
+    /// Gives everything back to the device, which may wait for all its work. All kept digests are lost. Says
+    /// whether there was anything.
+    pub fn release(&self, device: &dyn Device) -> bool {
         let workspace = mem::take(&mut *self.workspace.lock());
+        let was_set_up = workspace.is_set_up();
         workspace.release(device);
+        was_set_up
     }
 
     /// Drops all handles without using them, after a reset of the device. All kept digests are lost.

@@ -2,35 +2,37 @@
 //! registers and calls [`dispatch`]; so one path serves every type of function, known or not.
 
 use std::arch::naked_asm;
-use std::cell::Cell;
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use super::loader;
-use crate::hip::{Call, Status};
-use crate::shim::calls::behaviour::{Behaviour, Function};
+use crate::hip::request::Request;
+use crate::hip::{Call, Class, Status};
 use crate::shim::calls::{self, Invocation};
+use crate::shim::function::Function;
+use crate::shim::journal::Caller;
 use crate::shim::system::arguments::{Arguments, Registers};
 use crate::shim::system::runtime::{self, Cached};
 use crate::shim::system::thread::{self, Inside};
 use crate::shim::system::{loaded, search};
 use crate::shim::{process, routes};
 
-/// Each function as an export, in a table or two, and for the C API.
+/// Each function as an export, and in a table or two.
 const MOST_HOOKS: usize = 2560;
 const STUB_BYTES: usize = 16;
 
 #[derive(Debug)]
 struct Hook {
     function: Function,
-    /// The name that it is exported under; none for a slot of a table.
+    /// The name that it is exported under; none for a slot of a table, or a function that was handed out.
     symbol: Option<&'static CStr>,
     next: Cached,
     /// Where a call from inside another goes: past other libraries' wrappers, which may be what made it.
     innermost: Cached,
+    /// For a launch: where the fast path goes, which is past the shim's own wrapper in the table.
+    direct: Cached,
 }
 
 static HOOKS: [OnceLock<&'static Hook>; MOST_HOOKS] = [const { OnceLock::new() }; MOST_HOOKS];
@@ -123,52 +125,114 @@ pub fn is_wrapper(function: *const c_void) -> bool {
     (stub(0)..stub(MOST_HOOKS)).contains(&function)
 }
 
-/// The wrapper of a slot of a dispatch table, which holds `original`.
-pub fn for_slot(function: Function, original: *const c_void) -> Option<*const c_void> {
-    add(Hook { function, symbol: None, next: Cached::new(original), innermost: Cached::new(original) })
+fn hooks() -> impl Iterator<Item = (usize, &'static Hook)> {
+    let made = HOOKS.iter().enumerate().take(HOOK_COUNT.load(Ordering::Relaxed));
+    made.filter_map(|(number, hook)| Some((number, *hook.get()?)))
 }
 
-/// What the slot of `call` held before it was hooked.
-pub fn original(call: Call) -> Option<*const c_void> {
-    let mut hooks = HOOKS.iter().filter_map(OnceLock::get);
-    hooks.find(|hook| hook.symbol.is_none() && hook.function.name == call.name())?.next.get(|| None)
+/// The wrapper of `original`, which fills a slot of a dispatch table or has been handed out.
+pub fn for_pointer(function: Function, original: *const c_void) -> Option<*const c_void> {
+    add(Hook {
+        function,
+        symbol: None,
+        next: Cached::new(original),
+        innermost: Cached::new(original),
+        direct: Cached::default(),
+    })
+}
+
+/// What runs `call` behind the shim's wrapper in the table, if the export that a program would reach leads there.
+pub fn past_the_table(call: Call, export: *const c_void) -> *const c_void {
+    let mut slots = hooks().filter(|(_, hook)| hook.symbol.is_none() && *hook.function.name == *call.name());
+    let original = slots.next().and_then(|(_, hook)| hook.next.get(|| None));
+    original.filter(|_| runtime::export(call.symbol()) == Some(export)).unwrap_or(export)
 }
 
 /// What a caller of the runtime's export `symbol` is to call instead. It takes no lock, which a forked child might
 /// find taken; two threads may each make a wrapper.
-pub fn for_export(symbol: &CStr, watched: bool) -> Option<*const c_void> {
-    let made = HOOKS.iter().take(HOOK_COUNT.load(Ordering::Relaxed)).position(|hook| {
-        hook.get().is_some_and(|hook| {
-            hook.symbol == Some(symbol) && watched == (hook.function.behaviour != Behaviour::Unwatched)
-        })
-    });
-    if let Some(number) = made {
+pub fn for_export(symbol: &CStr) -> Option<*const c_void> {
+    if let Some((number, _)) = hooks().find(|(_, hook)| hook.symbol == Some(symbol)) {
         return Some(stub(number));
     }
-    if Function::is_inert(symbol)
+    let function = Function::exported(symbol);
+    if function.class == Class::Inert
         && let Some(function) = runtime::next(symbol)
     {
         return Some(function);
     }
-    let symbol: &'static CStr = Box::leak(symbol.into());
-    let mut function = Function::exported(symbol);
-    if !watched {
-        function.behaviour = Behaviour::Unwatched;
+    let symbol = Some(&*Box::leak(symbol.into()));
+    add(Hook { function, symbol, next: Cached::default(), innermost: Cached::default(), direct: Cached::default() })
+}
+
+/// What to give a caller in place of `found`, which it looked up under the first of these names. If that is a function of
+/// the runtime's but the export of none of them, it may do anything.
+pub fn in_place_of(found: *const c_void, names: &[&CStr]) -> *const c_void {
+    let is_runtime = loaded::at(found as u64, |object| object.is_runtime() || object.is_core()).unwrap_or(false);
+    if !is_runtime || is_wrapper(found) || Function::exported(names[0]).class == Class::Inert {
+        return found;
     }
-    add(Hook { function, symbol: Some(symbol), next: Cached::default(), innermost: Cached::default() })
+    let wrapper = match names.iter().find(|name| runtime::export(name) == Some(found)) {
+        Some(name) => for_export(name),
+        None => hooks()
+            .find(|(_, hook)| hook.function.call.is_none() && hook.next.get(|| None) == Some(found))
+            .map(|(number, _)| stub(number))
+            .or_else(|| for_pointer(Function::unknown(&names[0].to_string_lossy()), found)),
+    };
+    wrapper.unwrap_or_else(|| {
+        calls::release_all(true);
+        process::lose_sight(&format!("{} was handed out, and hipskip cannot watch it", names[0].to_string_lossy()));
+        found
+    })
+}
+
+/// `hipGetProcAddress` and `hipGetDriverEntryPoint`, which may answer with a function's `_spt` twin.
+fn look_up(invocation: &Invocation<'_>) -> u64 {
+    process::start();
+    let result = invocation.forward_raw();
+    if let Some(
+        Request::hipGetProcAddress { symbol, pfn: out, .. }
+        | Request::hipGetDriverEntryPoint { symbol, func_ptr: out, .. },
+    ) = invocation.request
+        && Status(result as i32) == Status::SUCCESS
+        && !symbol.is_null()
+        && !out.is_null()
+    {
+        // SAFETY: the runtime has just read the name and written the address.
+        unsafe {
+            let name = CStr::from_ptr(symbol);
+            let twin = CString::from_vec_unchecked([name.to_bytes(), b"_spt"].concat());
+            out.write(in_place_of(out.read(), &[name, &twin]).cast_mut());
+        }
+    }
+    result
 }
 
 /// # Safety
 /// Only [`enter`] calls it. `stack` points at the return address, which the stack arguments follow.
 unsafe extern "C" fn dispatch(number: usize, registers: &Registers, stack: *const u64) -> Exit {
     let hook = *HOOKS[number].get().expect("a stub is given out only once it has a hook");
-    let (nested, behaviour) = (thread::with(|thread| thread.inside.get()), hook.function.behaviour);
+    if let Some(direct) = hook.direct.get(|| None)
+        // SAFETY: the caller's promise, and only a launch has a direct target.
+        && let Some(status) = unsafe { calls::repeat_launch(&hook.function, Arguments::new(registers, stack.add(1)), direct) }
+    {
+        return Exit { result: status.0.cast_unsigned().into(), jump: ptr::null() };
+    }
+    // SAFETY: the caller's promise.
+    unsafe { dispatch_any(hook, registers, stack) }
+}
+
+/// # Safety
+/// As for [`dispatch`].
+#[inline(never)]
+unsafe fn dispatch_any(hook: &'static Hook, registers: &Registers, stack: *const u64) -> Exit {
+    let nested = thread::with(|thread| thread.inside.get());
+    let class = hook.function.class;
     let Some(target) = (if nested { &hook.innermost } else { &hook.next }).get(|| hook.find(nested)) else {
         return Exit { result: missing(&hook.function), jump: ptr::null() };
     };
     // Even a broken shim has to turn its handles of fat binaries into the runtime's.
-    let broken = BROKEN.load(Ordering::Relaxed) && behaviour != Behaviour::Registration;
-    if nested || broken || behaviour == Behaviour::Inert {
+    let broken = BROKEN.load(Ordering::Relaxed) && class != Class::Registration;
+    if nested || broken || class == Class::Inert {
         return Exit { result: 0, jump: target };
     }
     // SAFETY: the caller's promise.
@@ -178,29 +242,38 @@ unsafe extern "C" fn dispatch(number: usize, registers: &Registers, stack: *cons
 impl Hook {
     #[cold]
     fn find(&self, nested: bool) -> Option<*const c_void> {
-        let (symbol, _inside) = (self.symbol?, Inside::enter());
+        let symbol = self.symbol?;
+        let _inside = Inside::enter();
         if self.function.call.is_some() && runtime::next(symbol).is_none() && !routes::runtime_is_loaded() {
             search::load_runtime();
         }
         nested.then(|| runtime::export(symbol)).flatten().or_else(|| runtime::next(symbol))
     }
+
+    /// Comes after a launch, by when the runtime has offered its table if it ever will.
+    fn open_fast_path(&self, target: *const c_void) {
+        let call = self.symbol.and_then(Call::from_export);
+        self.direct.get(|| Some(call.map_or(target, |call| past_the_table(call, target))));
+    }
 }
 
 /// # Safety
 /// As for [`dispatch`].
-#[inline(never)]
 unsafe fn intercept(hook: &'static Hook, registers: &Registers, stack: *const u64, target: *const c_void) -> u64 {
-    let (_inside, function) = (Inside::enter(), &hook.function);
+    let _inside = Inside::enter();
+    let function = &hook.function;
     // SAFETY: the caller's promise.
-    let (mut return_address, args) = unsafe { (*stack, Arguments::capture(&function.layout, registers, stack.add(1))) };
-    if hook.symbol.is_none() && matches!(function.behaviour, Behaviour::Copy | Behaviour::Allocation) {
-        return_address = caller_of_runtime(return_address);
-    }
-    let invocation = Invocation { function, args, return_address, target, result: Cell::new(None) };
-    let handled = catch_unwind(AssertUnwindSafe(|| match function.behaviour {
-        Behaviour::Lookup => loader::look_up(&invocation),
+    let return_address = unsafe { *stack };
+    let caller = Caller { return_address, stack_pointer: stack as u64, is_runtime: hook.symbol.is_none() };
+    // SAFETY: as above.
+    let invocation = unsafe { Invocation::new(function, Arguments::new(registers, stack.add(1)), caller, target) };
+    let handled = catch_unwind(AssertUnwindSafe(|| match function.class {
+        Class::Lookup => look_up(&invocation),
         _ => calls::handle(&invocation),
     }));
+    if calls::has_fast_path(function) {
+        hook.open_fast_path(target);
+    }
     handled.unwrap_or_else(|_| recover(&invocation))
 }
 
@@ -218,24 +291,12 @@ fn missing(function: &Function) -> u64 {
 
 /// After a panic, whose hook has said what happened: passes this call and all later ones through.
 #[cold]
-fn recover(invocation: &Invocation) -> u64 {
-    let _ = catch_unwind(|| process::lose_sight("hipskip failed internally; please report it"));
+fn recover(invocation: &Invocation<'_>) -> u64 {
+    const REASON: &str = "hipskip failed internally; please report it";
+    let _ = catch_unwind(|| process::turn_off(REASON));
+    let _ = catch_unwind(|| process::lose_sight(REASON));
     let _ = catch_unwind(|| calls::release_all(true));
     BROKEN.store(true, Ordering::Relaxed);
-    let registration = invocation.function.behaviour == Behaviour::Registration;
+    let registration = invocation.function.class == Class::Registration;
     invocation.result.get().unwrap_or_else(|| if registration { 0 } else { invocation.forward_raw() })
-}
-
-/// The program's return address, for a call that came by way of the runtime's export and its table.
-fn caller_of_runtime(return_address: u64) -> u64 {
-    let in_rocm = |address| loaded::at(address, routes::is_rocm_itself).unwrap_or(false);
-    let in_core = |address| loaded::at(address, |object| object.is_core()).unwrap_or(false);
-    if !in_rocm(return_address) && !in_core(return_address) {
-        return return_address;
-    }
-    let mut frames = [ptr::null_mut(); 12];
-    // SAFETY: it writes at most that many addresses.
-    let count = unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as i32) };
-    let mut frames = frames[..count as usize].iter().map(|&frame| frame as u64);
-    frames.find(|&frame| !in_core(frame) && !in_rocm(frame)).unwrap_or(return_address)
 }

@@ -1,23 +1,18 @@
-//! Callers that find HIP at run time: through `dlsym`, `dlvsym`, `hipGetProcAddress`, or a library with a scope of its
-//! own.
+//! Callers that find HIP at run time: through `dlsym` or `dlvsym`, or from a library with a scope of its own.
 //!
 //! What the loader's functions do depends on who calls them (`RTLD_NEXT`, `$ORIGIN`, `RUNPATH`). So each wrapper only
 //! looks at the arguments, and then jumps, with the caller's return address in place, to the function that it picks.
 
 use std::arch::naked_asm;
-use std::ffi::{CStr, CString, c_char, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::panic::catch_unwind;
 use std::{mem, ptr};
 
 use super::hooks;
-use crate::hip::Status;
-use crate::shim::calls::behaviour::Function;
-use crate::shim::calls::{self, Invocation};
 use crate::shim::system::loaded;
 use crate::shim::system::runtime::{self, Cached};
 use crate::shim::system::thread::{self, Inside};
-use crate::shim::{process, routes};
-use crate::sim::standin;
+use crate::shim::{calls, process, routes};
 
 type Address = *const c_void;
 
@@ -118,7 +113,9 @@ fn choose_for_rocm(handle: *mut c_void, name: &CStr, caller: u64, [real, redirec
     if routes::is_hsa(name) {
         beside(|| {
             let user = loaded::at(caller, |object| (!routes::is_rocm_itself(object)).then(|| routes::uses_hsa(object)));
-            user.flatten().iter().for_each(|reason| process::lose_sight(reason));
+            if let Some(reason) = user.flatten() {
+                process::lose_sight(&reason);
+            }
         });
     }
     if !is_hip(name) || thread::with(|thread| thread.inside.get()) {
@@ -181,40 +178,7 @@ unsafe fn redirected(function: Loader, handle: *mut c_void, name: *const c_char,
         let next = (handle == libc::RTLD_NEXT).then(|| runtime::next(symbol).unwrap_or(ptr::null()));
         (next.unwrap_or_else(|| search(function, handle, name, version)), symbol)
     };
-    catch_unwind(|| redirect(found, &[name], "dlsym")).unwrap_or(found)
-}
-
-/// What to give a caller in place of `found`, which is the runtime's function of one of these names, if it is its at all.
-fn redirect(found: Address, names: &[&CStr], how: &str) -> Address {
-    let is_runtime = loaded::at(found as u64, |object| object.is_runtime() || object.is_core()).unwrap_or(false);
-    if !is_runtime || hooks::is_wrapper(found) || Function::is_inert(names[0]) {
-        return found;
-    }
-    // The stand-in's exports are jumps into the core, and it may give out where they lead.
-    let simulated = |name| {
-        runtime::known_platform().filter(|_| standin::is_active()).and_then(|known| standin::entry(name, known.major))
-    };
-    let name = names.iter().find(|name| runtime::export(name) == Some(found) || simulated(name) == Some(found));
-    name.and_then(|name| hooks::for_export(name, true)).unwrap_or_else(|| {
-        bypassed(|| format!("{how} gave out {}, which hipskip cannot watch", names[0].to_string_lossy()));
-        found
-    })
-}
-
-/// `hipGetProcAddress` and `hipGetDriverEntryPoint`, which may answer with a function's `_spt` twin.
-pub fn look_up(invocation: &Invocation) -> u64 {
-    process::start();
-    let result = invocation.forward_raw();
-    let (name, out) = (invocation.args.word(0) as *const c_char, invocation.args.word(1) as *mut Address);
-    if Status(result as i32) == Status::SUCCESS && !name.is_null() && !out.is_null() {
-        // SAFETY: the runtime has just read the name and written the address.
-        unsafe {
-            let name = CStr::from_ptr(name);
-            let twin = CString::from_vec_unchecked([name.to_bytes(), b"_spt"].concat());
-            out.write(redirect(out.read(), &[name, &twin], invocation.function.name));
-        }
-    }
-    result
+    catch_unwind(|| hooks::in_place_of(found, &[name])).unwrap_or(found)
 }
 
 /// Some caller may now reach the runtime's exports directly. Only a hooked table would see its calls.

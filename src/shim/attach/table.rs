@@ -4,8 +4,8 @@ use std::ffi::{CStr, c_char, c_void};
 use std::{mem, slice};
 
 use super::hooks;
-use crate::hip::{ImportFn, REGISTER_TABLE, RegisterTableFn, Table};
-use crate::shim::calls::behaviour::{Behaviour, Function};
+use crate::hip::{Class, ImportFn, REGISTER_TABLE, RegisterTableFn, Table};
+use crate::shim::function::Function;
 use crate::shim::routes;
 use crate::shim::system::runtime;
 
@@ -51,8 +51,8 @@ unsafe fn hook(table: Table, start: *mut usize) -> bool {
         let known = table.calls().get(index).map(|&call| Function::of(call));
         // A later compiler function may return a handle, or take one of the shim's: it is better left alone.
         let function = known.or((table == Table::Runtime).then(|| Function::unknown("a function of a later HIP")));
-        let wrapped = function.filter(|function| function.behaviour != Behaviour::Inert);
+        let wrapped = function.filter(|function| function.class != Class::Inert);
         let Some(function) = wrapped.filter(|_| !slot.is_null() && !hooks::is_wrapper(*slot)) else { return true };
-        hooks::for_slot(function, *slot).map(|wrapper| *slot = wrapper).is_some()
+        hooks::for_pointer(function, *slot).map(|wrapper| *slot = wrapper).is_some()
     })
 }

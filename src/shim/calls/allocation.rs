@@ -1,223 +1,231 @@
 //! Calls that allocate, free, describe or share memory.
 
-use super::order::lock_stream;
-use super::{Invocation, pooling, refuse};
-use crate::hip::{Call, PitchedPtr, Status, flags};
+use std::ffi::c_void;
+use std::num::NonZeroU64;
+use std::ops::Range;
+
+use super::invocation::Invocation;
+use super::ranges::linear;
+use super::{pooling, work};
+use crate::engine::Scope;
+use crate::hip::request::Request;
+use crate::hip::{Status, flags};
 use crate::isa::Backing;
-use crate::report::Reason;
-use crate::shim::model::allocations::{Allocation, Memory};
-use crate::shim::model::timeline::{Entered, Nature};
-use crate::shim::model::why::Why;
+use crate::plan::{DeviceId, Memory, Region, Work};
+use crate::shim::system::arguments::pointee;
 use crate::shim::system::runtime;
-use crate::shim::{observer, process};
+use crate::shim::{pool, process, refusals, streams};
 
-/// Where a `hipResourceDesc` has its device pointer.
-const RESOURCE_POINTER: usize = 1;
+/// What allocations are rounded up to, as `hipMemGetInfo` counts them.
+const GRANULE: u64 = 256;
 
-pub fn allocation(invocation: &Invocation) -> Status {
-    match invocation.call() {
-        Call::hipMalloc | Call::hipMallocPitch => pooling::allocate(invocation),
-        Call::hipFree
-        | Call::hipFreeAsync
-        | Call::hipHostFree
-        | Call::hipFreeHost
-        | Call::hipHostUnregister
-        | Call::hipMemAddressFree => free(invocation),
-        Call::hipMemAdvise | Call::hipMemAdvise_v2 => advise(invocation),
-        Call::hipMemGetInfo => free_memory(invocation),
-        Call::hipHostGetDevicePointer => alias(invocation),
-        _ => allocate(invocation),
+pub fn allocation(invocation: &Invocation<'_>) -> Status {
+    let Some(request) = invocation.request else { return invocation.forward() };
+    match request {
+        Request::hipMalloc { ptr, size } => pooling::allocate(invocation, ptr, size as u64, None),
+        Request::hipMallocPitch { ptr, pitch, width, height } => {
+            match NonZeroU64::new(height as u64).filter(|_| !pitch.is_null()) {
+                Some(rows) => pooling::allocate(invocation, ptr, width as u64, Some((rows, pitch))),
+                None => invocation.forward(),
+            }
+        }
+        Request::hipFree { ptr } if pooling::keep(ptr as u64) => Status::SUCCESS,
+        Request::hipFree { ptr }
+        | Request::hipFreeAsync { dev_ptr: ptr, .. }
+        | Request::hipHostFree { ptr }
+        | Request::hipFreeHost { ptr }
+        | Request::hipHostUnregister { host_ptr: ptr }
+        | Request::hipMemAddressFree { dev_ptr: ptr, .. } => free(invocation, ptr as u64),
+        Request::hipMemAdvise { dev_ptr, count, advice, .. }
+        | Request::hipMemAdvise_v2 { dev_ptr, count, advice, .. } => advise(invocation, linear(dev_ptr, count), advice),
+        Request::hipMemGetInfo { free, .. } => free_memory(invocation, free),
+        Request::hipHostGetDevicePointer { dev_ptr, hst_ptr, .. } => alias(invocation, dev_ptr, hst_ptr as u64),
+        _ => allocate(invocation, &request),
     }
 }
 
-/// The call's device. One that names a stream may queue a marker there, through which other streams follow each other.
-fn in_stream_order(invocation: &Invocation) -> (u32, Option<Entered>) {
-    if !invocation.has_stream() {
-        return (runtime::current_device(), None);
-    }
-    let (mut state, stream) = lock_stream(invocation);
-    (state.timeline.device(stream), Some(state.timeline.enter(stream, Nature::Plain)))
+/// Makes a call that may queue something on its stream, if it names one.
+fn forward_in_order(invocation: &Invocation<'_>) -> Status {
+    if invocation.has_stream() { work::submit(invocation, &Work::default()) } else { invocation.forward() }
 }
 
-fn allocate(invocation: &Invocation) -> Status {
-    let (device, _marker) = in_stream_order(invocation);
-    let status = pooling::with_room(|| invocation.forward());
-    if status == Status::SUCCESS
-        // SAFETY: the runtime has just written the results.
-        && let Some((start, size, memory, backing)) = unsafe { made(invocation) }
-    {
-        let mut state = process::lock();
-        // What a capture allocates belongs to its graph, which may give the address to others.
-        let in_graph = invocation.has_stream() && state.timeline.has_captures();
-        let memory = if in_graph { Memory::Special } else { memory };
-        let mut allocation = Allocation::new(start..start.saturating_add(size), memory, device, backing);
-        allocation.registered = invocation.call() == Call::hipHostRegister;
-        state.allocate(allocation);
+fn allocate(invocation: &Invocation<'_>, request: &Request) -> Status {
+    let engine = process::start();
+    let queue = invocation.has_stream().then(|| streams::queue_even_if_capturing(invocation.stream())).flatten();
+    let device = queue.map_or_else(runtime::current_device, |queue| engine.device_of(queue));
+    let status = pooling::with_room(|| forward_in_order(invocation));
+    // SAFETY: it is the call's request.
+    if let Some(mut region) = unsafe { made(invocation, request, device) }.filter(|_| status == Status::SUCCESS) {
+        if invocation.has_stream() && streams::has_captures() {
+            // What a capture allocates belongs to its graph, which may give the address to others.
+            region.memory = Memory::Special;
+        }
+        engine.add_region(region);
     }
     status
 }
 
-/// The address, size and kind of what the call allocated.
+/// What a call has allocated.
 ///
 /// # Safety
-/// The call has succeeded.
-unsafe fn made(invocation: &Invocation) -> Option<(u64, u64, Memory, Backing)> {
-    let args = &invocation.args;
-    let pinned = |coarse: bool| (Memory::Pinned, if coarse { Backing::Coarse } else { Backing::FineRemote });
-    if invocation.call() == Call::hipHostRegister {
-        let (memory, backing) = pinned(args.int(2) & flags::EXT_HOST_REGISTER_COARSE_GRAINED != 0);
-        return Some((args.word(0), args.word(1), memory, backing));
-    }
-    // SAFETY: each writes its address first, and the pitched ones their pitch where it is read here.
-    let (start, size) = unsafe {
-        let size = match invocation.call() {
-            Call::hipMemAllocPitch => args.pointee::<u64>(1)?.checked_mul(args.word(3))?,
-            Call::hipMalloc3D => {
-                let (pitch, [_, height, depth]) = (args.pointee::<PitchedPtr>(0)?.pitch as u64, args.words(1));
-                pitch.checked_mul(height)?.checked_mul(depth)?
+/// `request` is the call's.
+unsafe fn made(invocation: &Invocation<'_>, request: &Request, device: DeviceId) -> Option<Region> {
+    let pinned =
+        |coarse_flag: u32| (Memory::Pinned, if coarse_flag != 0 { Backing::Coarse } else { Backing::FineRemote });
+    let plain = (Memory::Plain, Backing::Coarse);
+    // SAFETY: each writes its address there, and the pitched ones their pitch.
+    let (start, size, (memory, backing)): (*mut c_void, usize, _) = unsafe {
+        match *request {
+            Request::hipHostRegister { host_ptr, size_bytes, flags } => {
+                (host_ptr, size_bytes, pinned(flags & flags::EXT_HOST_REGISTER_COARSE_GRAINED))
             }
-            _ => args.word(1),
-        };
-        (args.pointee::<u64>(0).filter(|&start| start != 0)?, size)
-    };
-    let (memory, backing) = match invocation.call() {
-        Call::hipExtMallocWithFlags => match args.int(2) {
-            flags::DEVICE_MALLOC_DEFAULT => (Memory::Device, Backing::Coarse),
-            flags::DEVICE_MALLOC_FINEGRAINED | flags::DEVICE_MALLOC_UNCACHED => (Memory::Special, Backing::FineDevice),
-            flags::MALLOC_SIGNAL_MEMORY => (Memory::Shared, Backing::FineRemote),
-            _ => (Memory::Special, Backing::Coarse),
-        },
-        Call::hipMallocManaged => (Memory::Shared, Backing::FineRemote),
-        Call::hipHostMalloc | Call::hipHostAlloc | Call::hipExtHostAlloc => {
-            pinned(args.int(2) & flags::HOST_MALLOC_NON_COHERENT != 0)
+            Request::hipHostMalloc { ptr, size, flags }
+            | Request::hipHostAlloc { ptr, size, flags }
+            | Request::hipExtHostAlloc { ptr, size, flags } => {
+                (invocation.written(ptr)?, size, pinned(flags & flags::HOST_MALLOC_NON_COHERENT))
+            }
+            Request::hipMallocHost { ptr, size } | Request::hipMemAllocHost { ptr, size } => {
+                (invocation.written(ptr)?, size, pinned(0))
+            }
+            Request::hipMallocManaged { dev_ptr, size, .. } => {
+                (invocation.written(dev_ptr)?, size, (Memory::Shared, Backing::FineRemote))
+            }
+            Request::hipExtMallocWithFlags { ptr, size_bytes, flags } => {
+                (invocation.written(ptr)?, size_bytes, kind_by_flags(flags))
+            }
+            Request::hipMallocAsync { dev_ptr, size, .. } => (invocation.written(dev_ptr)?, size, plain),
+            Request::hipMemAllocPitch { dptr, pitch, height, .. } => {
+                (invocation.written(dptr)?, invocation.written(pitch)?.checked_mul(height)?, plain)
+            }
+            Request::hipMalloc3D { pitched_dev_ptr, extent } => {
+                let made = invocation.written(pitched_dev_ptr)?;
+                (made.ptr, made.pitch.checked_mul(extent.height)?.checked_mul(extent.depth)?, plain)
+            }
+            // Two addresses may be mapped to the same memory, and a pool may lie on another device or on the host.
+            Request::hipMemAddressReserve { ptr, size, .. }
+            | Request::hipMallocFromPoolAsync { dev_ptr: ptr, size, .. } => {
+                (invocation.written(ptr)?, size, (Memory::Special, Backing::Coarse))
+            }
+            _ => return None,
         }
-        Call::hipMallocHost | Call::hipMemAllocHost => pinned(false),
-        // Two addresses may be mapped to the same memory, and a pool may lie on another device or on the host.
-        Call::hipMemAddressReserve | Call::hipMallocFromPoolAsync => (Memory::Special, Backing::Coarse),
-        _ => (Memory::Device, Backing::Coarse),
     };
-    Some((start, size, memory, backing))
+    (!start.is_null()).then(|| Region::new(linear(start, size), memory, device, backing))
 }
 
-fn free(invocation: &Invocation) -> Status {
-    let (call, address) = (invocation.call(), invocation.args.word(0));
-    let (device, _marker) = in_stream_order(invocation);
-    pooling::release_named(&[address]);
-    if call == Call::hipFree && pooling::keep(address) {
-        pooling::tidy(device);
-        return Status::SUCCESS;
+fn kind_by_flags(flags: u32) -> (Memory, Backing) {
+    match flags {
+        flags::DEVICE_MALLOC_DEFAULT => (Memory::Plain, Backing::Coarse),
+        flags::DEVICE_MALLOC_FINEGRAINED | flags::DEVICE_MALLOC_UNCACHED => (Memory::Special, Backing::FineDevice),
+        flags::MALLOC_SIGNAL_MEMORY => (Memory::Shared, Backing::FineRemote),
+        _ => (Memory::Special, Backing::Coarse),
     }
-    let mut state = process::lock();
-    let found = state.allocations.at(address);
-    if found.is_some_and(|found| found.memory == Memory::Mirrored) {
-        return refuse(Status::INVALID_VALUE);
+}
+
+fn free(invocation: &Invocation<'_>, address: u64) -> Status {
+    let engine = process::start();
+    pooling::release_named(&[address]);
+    if engine.has_buffers_in(address..address.saturating_add(1)) {
+        return refusals::fail(Status::INVALID_VALUE);
+    }
+    // Before the call, since another thread may be given the address as soon as it is free.
+    let freed = engine.remove_region(address);
+    if let Some(life) = freed.as_ref().and_then(|region| region.life) {
+        pool::lock().end(&life);
+    }
+    let gpu = freed.as_ref().and_then(|region| engine.gpu(region.device));
+    if let Some(gpu) = gpu.filter(|_| invocation.has_stream() && !streams::has_captures() && runtime::may_fail_quietly())
+        // SAFETY: the program is about to use the handle itself.
+        && unsafe { gpu.follow_digests(invocation.stream()) }.is_err()
+    {
+        runtime::clear_error();
     }
     // Only freeing what `hipMalloc` or `hipMallocPitch` made is sure to wait for the device.
-    let waits = found.filter(|found| call == Call::hipFree && found.life.is_some()).map(|found| found.device);
-    let queued = waits.map(|device| state.timeline.queued_on_device(device));
-    // Before the call, since another thread may be given the address as soon as it is free.
-    let freed = found.map(|found| found.range.start).and_then(|start| state.free(start));
-    drop(state);
-    let status = invocation.forward();
-    let mut state = process::lock();
-    match (status.result(), freed, queued.zip(waits)) {
-        (Ok(()), _, Some((queued, device))) => {
-            state.finish(&queued);
-            drop(state);
-            pooling::tidy(device);
-        }
-        (Err(_), Some(Allocation { range, memory, device, backing, barred, .. }), _) => {
-            // It may be gone all the same, so that the runtime has to judge every copy.
-            let mut allocation = Allocation::new(range, memory, device, backing);
-            allocation.barred = barred.or_else(|| Some(Box::new(Reason::NotTracked.into())));
-            if state.allocations.overlapping(allocation.range.clone(), u64::MAX).next().is_none() {
-                allocation.memory = if memory == Memory::Pinned { Memory::Shared } else { memory };
-                state.allocate(allocation);
-            }
-        }
-        _ => {}
+    let is_hip_free = matches!(invocation.request, Some(Request::hipFree { .. }));
+    let waits_for = freed.as_ref().filter(|region| is_hip_free && region.life.is_some()).map(|region| region.device);
+    let unfinished = waits_for.map(|device| engine.unfinished(Scope::Device(device)));
+    let status = forward_in_order(invocation);
+    if status != Status::SUCCESS {
+        // It may be gone all the same, so that the runtime has to judge every copy.
+        let doubtful = |memory: Memory| if memory.is_on_device() { Memory::Special } else { Memory::Shared };
+        freed
+            .into_iter()
+            .for_each(|region| engine.add_region(Region { memory: doubtful(region.memory), life: None, ..region }));
+    } else if let Some((device, unfinished)) = waits_for.zip(unfinished) {
+        engine.finish(unfinished);
+        pooling::tidy(device);
     }
     status
 }
 
-fn advise(invocation: &Invocation) -> Status {
-    let args = &invocation.args;
-    pooling::release_named(&[args.word(0)]);
+fn advise(invocation: &Invocation<'_>, addresses: Range<u64>, advice: u32) -> Status {
+    let engine = process::start();
+    pooling::release_named(&[addresses.start]);
     let status = invocation.forward();
-    let backing = match args.int(2) {
+    let backing = match advice {
         flags::MEM_ADVISE_SET_COARSE_GRAIN => Backing::Coarse,
         flags::MEM_ADVISE_UNSET_COARSE_GRAIN => Backing::FineRemote,
         _ => return status,
     };
-    let mut state = process::lock();
     if status == Status::SUCCESS
-        && let Some(found) = state.allocations.at(args.word(0)).filter(|found| !found.memory.is_on_device())
-        && (backing != Backing::Coarse || args.word(1) >= found.range.end - found.range.start)
+        && let [Some(region)] = engine.regions_at([addresses.start])
+        && !region.memory.is_on_device()
+        && (backing != Backing::Coarse
+            || addresses.start <= region.addresses.start && region.addresses.end <= addresses.end)
     {
-        state.allocations.set_backing(args.word(0), backing);
+        engine.set_backing(addresses.start, backing);
     }
     status
 }
 
 /// `hipMemGetInfo`, to which pooled blocks are free.
-fn free_memory(invocation: &Invocation) -> Status {
+fn free_memory(invocation: &Invocation<'_>, out: *mut usize) -> Status {
     let device = runtime::current_device();
-    if pooling::can_free() {
-        pooling::free_spacers();
-    }
     let status = invocation.forward();
-    let state = process::lock();
-    let (free, pooled) =
-        (invocation.args.word(0) as *mut u64, state.pool.bytes_on(device, state.spacers.packing.granule));
-    if status == Status::SUCCESS && !free.is_null() {
-        // SAFETY: the runtime has just written it.
-        unsafe { free.write_unaligned(free.read_unaligned() + pooled) };
+    // SAFETY: it writes a size there.
+    unsafe {
+        if let Some(free) = invocation.written(out) {
+            out.write_unaligned(free + pool::lock().bytes_on(device, GRANULE) as usize);
+        }
     }
     status
 }
 
 /// `hipHostGetDevicePointer`, which may give registered memory a second address.
-fn alias(invocation: &Invocation) -> Status {
-    let (status, host) = (invocation.forward(), invocation.args.word(1));
-    let mut state = process::lock();
-    // SAFETY: the runtime has just written it.
-    if let Some(mapped) = status.result().ok().and_then(|()| unsafe { invocation.args.pointee::<u64>(0) })
-        && state.allocations.at(mapped).is_none()
-        && let Some(found) = state.allocations.at_mut(host).filter(|found| found.alias.is_none())
+fn alias(invocation: &Invocation<'_>, out: *mut *mut c_void, host: u64) -> Status {
+    let engine = process::start();
+    let status = invocation.forward();
+    // SAFETY: it writes a pointer there.
+    if let Some(mapped) = unsafe { invocation.written(out) }
+        && let [None, Some(region)] = engine.regions_at([mapped as u64, host])
     {
-        let start = mapped - (host - found.range.start);
-        found.alias = Some(start);
-        let range = start..start + (found.range.end - found.range.start);
-        let alias = Allocation::new(range, Memory::Shared, found.device, found.backing);
-        state.allocate(alias);
+        let start = mapped as u64 - (host - region.addresses.start);
+        engine.add_region(Region::new(start..start + region.size(), Memory::Shared, region.device, region.backing));
     }
     status
 }
 
-pub fn export(invocation: &Invocation) -> Status {
-    let (args, name) = (&invocation.args, invocation.function.name);
-    let addresses = match invocation.call() {
-        Call::hipPointerSetAttribute => args.word(2)..args.word(2).saturating_add(1),
-        Call::hipMemGetHandleForAddressRange => args.word(1)..args.word(1).saturating_add(args.word(2)),
-        Call::hipCreateSurfaceObject => {
-            // SAFETY: it takes a resource description, which is longer than this.
-            let address = unsafe { args.pointee::<[u64; 2]>(1) }.map_or(0, |resource| resource[RESOURCE_POINTER]);
-            address..address.saturating_add(1)
+/// Others can use the memory from now on, unseen. A skip of its copies is confirmed as before.
+pub fn export(invocation: &Invocation<'_>) -> Status {
+    let engine = process::start();
+    let addresses = match invocation.request {
+        Some(Request::hipMemGetHandleForAddressRange { dptr, size, .. }) => linear(dptr, size),
+        Some(Request::hipIpcGetMemHandle { dev_ptr, .. } | Request::hipMemPoolExportPointer { dev_ptr, .. }) => {
+            linear(dev_ptr, 1)
         }
-        // Which of the stream-ordered allocations came from that pool is not known.
-        Call::hipMemPoolExportToShareableHandle | Call::hipMemPoolDestroy => 0..u64::MAX,
-        _ => args.word(1)..args.word(1).saturating_add(1),
+        Some(Request::hipCreateSurfaceObject { res_desc, .. }) => {
+            // SAFETY: a resource description starts with its kind, and then has any device pointer.
+            let resource = unsafe { pointee(res_desc.cast::<[*const c_void; 2]>()) };
+            resource.map_or(0..0, |[_, pointer]| linear(pointer, 1))
+        }
+        _ => 0..u64::MAX,
     };
     pooling::release_named(&[addresses.start]);
-    let mut state = process::lock();
-    let all = addresses.end == u64::MAX;
-    let exported = state.allocations.overlapping(addresses, u64::MAX);
-    let exported = exported.filter(|found| !all || (found.life.is_none() && found.memory == Memory::Device));
-    let exported: Vec<_> = exported.map(|found| (found.range.start, found.memory)).collect();
-    exported.iter().for_each(|(start, _)| state.bar(*start, Why::call(Reason::Exported, name)));
-    drop(state);
-    if exported.iter().any(|(_, memory)| *memory == Memory::Mirrored) {
-        observer::unseen(&format!("{name} shared a mirrored buffer with others"));
+    // The pool would keep it alive for those others after the program has freed it.
+    if let Some(life) = engine.replace_life(addresses.start, None) {
+        pool::lock().end(&life);
+    }
+    if engine.has_buffers_in(addresses) {
+        process::lose_sight(&format!("{} shared a mirrored buffer with others", invocation.function.name));
     }
     invocation.forward()
 }

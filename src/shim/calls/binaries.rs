@@ -1,55 +1,85 @@
-//! Fat binaries and modules.
+//! Fat binaries.
 //!
 //! A fat binary's registration is held back until one of its kernels or variables is first named. By then the devices
 //! are known, so only their code is read, and the image with checked atomics can take the original's place. A second
 //! copy beside the original would have `__device__` variables of its own.
 
-use std::ffi::{CStr, OsStr, c_char, c_void};
-use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{CStr, c_char, c_void};
 use std::sync::{Arc, PoisonError};
 use std::{mem, ptr};
 
-use super::{Invocation, pooling, status};
-use crate::code::{Cause, Container, Target};
-use crate::hip::{Call, FatBinaryWrapper, Module, Status, signature};
-use crate::isa::Backing;
+use super::invocation::Invocation;
+use crate::code::{Cause, Target};
+use crate::hip::request::Request;
+use crate::hip::{Call, FatBinaryWrapper, signature};
 use crate::patch;
 use crate::report::Mode;
 use crate::shim::config::CONFIG;
-use crate::shim::model::allocations::{Allocation, Memory};
-use crate::shim::model::kernels::{Binary, Registration, Registry, Symbol, Variable};
-use crate::shim::system::runtime::{self, Platform, real};
-use crate::shim::{process, routes};
+use crate::shim::registry::{self, Binary, Registration, Registry, Symbol, Variable};
+use crate::shim::system::arguments::pointee;
+use crate::shim::system::runtime::{self, Platform};
+use crate::shim::{journal, process, routes};
 
-pub fn registration(invocation: &Invocation) -> u64 {
-    if invocation.call() == Call::__hipRegisterFatBinary {
-        return hold(invocation);
+pub fn registration(invocation: &Invocation<'_>) -> u64 {
+    let Some(mut request) = invocation.request else { return invocation.forward_raw() };
+    if let Request::__hipRegisterFatBinary { data } = request {
+        return hold(invocation, data);
     }
-    let handle = invocation.args.word(0);
-    let Some(binary) = process::lock().registry.binary(handle).cloned() else { return invocation.forward_raw() };
-    match invocation.call() {
-        Call::__hipRegisterFunction | Call::__hipRegisterVar => add_symbol(invocation, &binary),
-        Call::__hipUnregisterFatBinary => unload(handle),
+    if let Request::__hipRegisterManagedVar { .. } = request {
+        registry::lock().has_managed_variables = true;
+        process::started().into_iter().for_each(|engine| engine.add_managed_variable());
+    }
+    let owner = invocation.words()[0];
+    let Some(binary) = registry::lock().binary(owner).cloned() else { return invocation.forward_raw() };
+    let symbol = |name, variable| Symbol {
+        binary: binary.clone(),
+        owner,
+        // SAFETY: the compiler passes C strings.
+        name: unsafe { text(name) }.unwrap_or_default().into(),
+        variable,
+    };
+    match request {
+        // Both take two names, of which the runtime uses this one.
+        Request::__hipRegisterFunction { host_function, device_name, .. } => {
+            add_symbol(host_function as u64, symbol(device_name, None));
+            return 0;
+        }
+        Request::__hipRegisterVar { var, host_var, ext, size, constant, global, .. } => {
+            add_symbol(
+                var as u64,
+                symbol(host_var, Some(Variable { external: ext, size: size as u64, constant, global })),
+            );
+            return 0;
+        }
+        Request::__hipUnregisterFatBinary { .. } => unload(owner),
         // The host uses a managed variable, and textures are bound, with no call that names the binary.
         _ => release(&binary, runtime::known_platform()),
     }
     let registration = binary.registration.lock().unwrap_or_else(PoisonError::into_inner);
-    let symbol = matches!(invocation.call(), Call::__hipRegisterFunction | Call::__hipRegisterVar);
-    if let Registration::Made { handle: real @ 1.., .. } = *registration
-        && !symbol
-    {
-        let mut args = invocation.args.clone();
-        args.set_word(0, real);
+    if let Registration::Made { handle: real @ 1.., .. } = *registration {
+        match &mut request {
+            Request::__hipRegisterManagedVar { hip_module, .. } => *hip_module = real as *mut c_void,
+            Request::__hipRegisterSurface { modules, .. }
+            | Request::__hipRegisterTexture { modules, .. }
+            | Request::__hipUnregisterFatBinary { modules } => {
+                *modules = real as *mut *mut c_void;
+            }
+            _ => return 0,
+        }
         // SAFETY: the program's arguments, with the runtime's handle for the shim's.
-        unsafe { invocation.forward_with(&args) };
+        let _ = unsafe { invocation.forward_as(&request) };
     }
     0
 }
 
-fn hold(invocation: &Invocation) -> u64 {
+fn hold(invocation: &Invocation<'_>, data: *const c_void) -> u64 {
     // SAFETY: the compiler passes a wrapper.
-    let wrapper = unsafe { invocation.args.pointee::<FatBinaryWrapper>(0) };
+    let wrapper = unsafe { pointee(data.cast::<FatBinaryWrapper>()) };
+    if wrapper.is_some_and(|wrapper| wrapper.magic == FatBinaryWrapper::KPACK_MAGIC) && CONFIG.mode != Mode::Off {
+        journal::warn(
+            "some kernels lie in a kpack archive, which hipskip cannot read, so their atomics are not checked",
+        );
+    }
     let Some(wrapper) = wrapper.filter(|wrapper| wrapper.magic == FatBinaryWrapper::MAGIC && wrapper.version == 1)
     else {
         return invocation.forward_raw();
@@ -57,35 +87,25 @@ fn hold(invocation: &Invocation) -> u64 {
     // SAFETY: the runtime itself reads the bundle at any time until it is unregistered, which is when it is forgotten.
     let binary = Arc::new(unsafe { Binary::fat(wrapper.bundle as u64) });
     let handle = Registry::handle_of(&binary);
-    let mut state = process::lock();
-    state.registry.add_binary(handle, binary.clone(), true);
-    if CONFIG.mode == Mode::Off || (state.registry.holds_nothing && !routes::table_is_hooked()) {
-        drop(state);
+    let mut registry = registry::lock();
+    registry.add_binary(handle, binary.clone(), true);
+    if CONFIG.mode == Mode::Off || (registry.holds_nothing && !routes::table_is_hooked()) {
+        drop(registry);
         release(&binary, runtime::known_platform());
     }
     handle
 }
 
 /// # Safety
-/// The parameter is null or a C string.
-unsafe fn text<'a>(invocation: &Invocation, index: usize) -> Option<&'a CStr> {
-    let pointer = invocation.args.word(index) as *const c_char;
+/// `pointer` is null or a C string.
+pub unsafe fn text<'a>(pointer: *const c_char) -> Option<&'a CStr> {
     // SAFETY: the caller's promise.
     (!pointer.is_null()).then(|| unsafe { CStr::from_ptr(pointer) })
 }
 
-fn add_symbol(invocation: &Invocation, binary: &Arc<Binary>) {
-    let args = &invocation.args;
-    let variable = (invocation.call() == Call::__hipRegisterVar).then(|| Variable {
-        external: args.int(4).cast_signed(),
-        size: args.word(5),
-        constant: args.int(6).cast_signed(),
-        global: args.int(7).cast_signed(),
-    });
-    // SAFETY: both take two names, of which the runtime uses this one.
-    let name = unsafe { text(invocation, if variable.is_some() { 2 } else { 3 }) }.unwrap_or_default();
-    let (address, symbol) = (args.word(1), Symbol { binary: binary.clone(), name: name.into(), variable });
-    if process::lock().registry.add_symbol(args.word(0), address, symbol.clone()) {
+fn add_symbol(address: u64, symbol: Symbol) {
+    if registry::lock().add_symbol(address, symbol.clone()) {
+        let binary = symbol.binary.clone();
         match &mut *binary.registration.lock().unwrap_or_else(PoisonError::into_inner) {
             Registration::Held(symbols) => symbols.push((address, symbol)),
             Registration::Made { handle, .. } => register_symbol(*handle, address, &symbol),
@@ -97,22 +117,24 @@ fn add_symbol(invocation: &Invocation, binary: &Arc<Binary>) {
 fn register_symbol(handle: u64, address: u64, symbol: &Symbol) {
     let call = if symbol.variable.is_some() { Call::__hipRegisterVar } else { Call::__hipRegisterFunction };
     let Some(function) = runtime::function(call).filter(|_| handle != 0) else { return };
-    let (handle, address, name) = (handle as *mut *mut c_void, address as *mut c_void, symbol.name.as_ptr().cast_mut());
+    let handle = handle as *mut *mut c_void;
+    let address = address as *mut c_void;
+    let name = symbol.name.as_ptr().cast_mut();
+    let none = ptr::null_mut();
     // SAFETY: the functions have these types, and get what the compiler passes.
     unsafe {
         if let Some(Variable { external, size, constant, global }) = symbol.variable {
             let register = mem::transmute::<*const c_void, signature::__hipRegisterVar>(function);
             register(handle, address, name, name, external, size as usize, constant, global);
         } else {
-            let (register, none) =
-                (mem::transmute::<*const c_void, signature::__hipRegisterFunction>(function), ptr::null_mut());
+            let register = mem::transmute::<*const c_void, signature::__hipRegisterFunction>(function);
             register(handle, address, name, name, u32::MAX, none, none, none, none, ptr::null_mut());
         }
     }
 }
 
 /// The image with checked atomics, if the binary needs one. Without a platform, the code of every target is checked.
-fn rewritten(binary: &Binary, platform: Option<&Platform>) -> Option<Vec<u8>> {
+pub fn rewritten(binary: &Binary, platform: Option<&Platform>) -> Option<Vec<u8>> {
     if CONFIG.mode == Mode::Off {
         return None;
     }
@@ -124,13 +146,15 @@ fn rewritten(binary: &Binary, platform: Option<&Platform>) -> Option<Vec<u8>> {
     let rewrite = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| patch::rewrite_bundle(bundle, &targets)));
     match rewrite.ok()? {
         Ok(rewrite) => {
-            rewrite.refused.iter().for_each(|refusal| process::warn(&refusal.to_string()));
-            rewrite.unchecked.iter().for_each(|target| process::warn(&target.to_string()));
+            let refused = rewrite.refused.iter().map(ToString::to_string);
+            for warning in refused.chain(rewrite.unchecked.iter().map(ToString::to_string)) {
+                journal::warn(&warning);
+            }
             rewrite.image
         }
         Err(error) if matches!(error.cause(), Cause::WrongTarget { .. }) => None,
         Err(error) => {
-            process::warn(&format!("atomics are not checked in {error}"));
+            journal::warn(&format!("atomics are not checked in {error}"));
             None
         }
     }
@@ -150,11 +174,13 @@ fn release(binary: &Arc<Binary>, platform: Option<&Platform>) {
         let handle = unsafe {
             mem::transmute::<*const c_void, signature::__hipRegisterFatBinary>(register)((&raw const *wrapper).cast())
         } as u64;
-        symbols.iter().for_each(|(address, symbol)| register_symbol(handle, *address, symbol));
+        for (address, symbol) in symbols.iter() {
+            register_symbol(handle, *address, symbol);
+        }
         *registration = Registration::Made { handle, _kept: Box::new((image, Kept(wrapper))) };
     }
     drop(registration);
-    process::lock().registry.released(binary);
+    registry::lock().released(binary);
 }
 
 /// A wrapper that only the runtime reads.
@@ -166,152 +192,37 @@ unsafe impl Send for Kept {}
 
 /// Comes before a call in which any of `words` may be the address of a kernel or a variable.
 pub fn name(words: &[u64]) {
-    let held: Vec<_> = {
-        let state = process::lock();
-        words.iter().filter_map(|&address| state.registry.held_by(address)).collect()
-    };
-    held.iter().for_each(|binary| release(binary, runtime::platform()));
+    let registry = registry::lock();
+    let held: Vec<_> = words.iter().filter_map(|&address| registry.held_by(address)).collect();
+    drop(registry);
+    for binary in held {
+        release(&binary, runtime::platform());
+    }
 }
 
 /// Comes before a call that may name any symbol. If `for_good`, later binaries are not held back either.
 pub fn release_all(for_good: bool) {
-    let mut state = process::lock();
-    state.registry.holds_nothing |= for_good;
-    let held = state.registry.all_held();
-    drop(state);
-    held.iter().for_each(|binary| release(binary, runtime::known_platform()));
+    process::load();
+    let mut registry = registry::lock();
+    registry.holds_nothing |= for_good;
+    let held = registry.all_held();
+    drop(registry);
+    for binary in held {
+        release(&binary, runtime::known_platform());
+    }
 }
 
-fn unload(handle: u64) {
-    let mut state = process::lock();
-    let Some(id) = state.registry.binary(handle).map(|binary| binary.id) else { return };
-    state.outlive(id);
-    let Some((binary, variables)) = state.registry.remove(handle) else { return };
-    variables.iter().for_each(|variable| _ = state.free(variable.start));
-    drop(state);
+/// Forgets the fat binary or module that the program knows by `handle`.
+pub fn unload(handle: u64) {
+    let Some((binary, variables)) = registry::lock().remove(handle) else { return };
     if let Registration::Held(symbols) = &mut *binary.registration.lock().unwrap_or_else(PoisonError::into_inner) {
-        // Each refers back to the binary.
-        symbols.clear();
+        // Each refers back to the binary. None has been launched.
+        return symbols.clear();
     }
-}
-
-pub fn module(invocation: &Invocation) -> Status {
-    let args = &invocation.args;
-    match invocation.call() {
-        Call::hipModuleUnload => {
-            // The runtime may read a rewritten image until it returns.
-            let _binary = process::lock().registry.binary(args.word(0)).cloned();
-            unload(args.word(0));
-            invocation.forward()
+    if let Some(engine) = process::started() {
+        engine.forget_launches();
+        for address in variables {
+            engine.remove_region(address);
         }
-        Call::hipModuleGetFunction => after(invocation, |function| {
-            let mut state = process::lock();
-            // SAFETY: the runtime has just read the name.
-            let (binary, name) = (state.registry.binary(args.word(1))?.clone(), unsafe { text(invocation, 2) }?.into());
-            Some(state.registry.add_symbol(args.word(1), function, Symbol { binary, name, variable: None }))
-        }),
-        Call::hipGetFuncBySymbol => {
-            name(&[args.word(1)]);
-            after(invocation, |function| {
-                let mut state = process::lock();
-                let symbol = state.registry.symbol(args.word(1))?.clone();
-                Some(state.registry.add_symbol(Registry::handle_of(&symbol.binary), function, symbol))
-            })
-        }
-        Call::hipGetSymbolAddress => {
-            name(&[args.word(1)]);
-            after(invocation, |address| place_variable(args.word(1), address, runtime::current_device()))
-        }
-        Call::hipModuleGetGlobal => after(invocation, |address| {
-            // SAFETY: the runtime has just written the size, if it was asked for.
-            let range = address..address + unsafe { args.pointee::<u64>(1) }?;
-            let device = runtime::current_device();
-            process::lock()
-                .add_module_variable(args.word(2), Allocation::new(range, Memory::Special, device, Backing::Coarse));
-            Some(())
-        }),
-        _ => load(invocation),
     }
-}
-
-/// Forwards a call that writes a handle or an address through its first parameter, and passes that on.
-fn after<T>(invocation: &Invocation, then: impl FnOnce(u64) -> Option<T>) -> Status {
-    let status = pooling::with_room(|| invocation.forward());
-    // SAFETY: the runtime has just written it.
-    if let Some(value) = status.result().ok().and_then(|()| unsafe { invocation.args.pointee(0) }) {
-        then(value);
-    }
-    status
-}
-
-fn load(invocation: &Invocation) -> Status {
-    let (out, source) = (invocation.args.word(0) as *mut Module, invocation.args.word(1));
-    if out.is_null() || source == 0 {
-        return invocation.forward();
-    }
-    let from_file = invocation.call() == Call::hipModuleLoad;
-    let container = if from_file {
-        // SAFETY: it takes a file name.
-        let path = OsStr::from_bytes(unsafe { text(invocation, 1) }.unwrap_or_default().to_bytes());
-        // Read, not mapped: a program that compiles at run time may write its next module to the same file.
-        let Ok(bytes) = std::fs::read(path) else { return invocation.forward() };
-        Container::new(bytes, &path.to_string_lossy())
-    } else {
-        // SAFETY: the others take an image.
-        unsafe { Container::copy_image(source as *const c_void, "a module") }
-    };
-    let binary = Arc::new(Binary::module(container));
-    let image = rewritten(&binary, runtime::platform());
-    let result = pooling::with_room(|| match &image {
-        None => invocation.forward(),
-        // SAFETY: `out` is the program's, and the image is kept with the binary.
-        Some(image) if from_file => unsafe { real!(hipModuleLoadData(out, image.as_ptr().cast())) },
-        Some(image) => {
-            let mut args = invocation.args.clone();
-            args.set_word(1, image.as_ptr() as u64);
-            // SAFETY: as above.
-            status(unsafe { invocation.forward_with(&args) })
-        }
-    });
-    if result == Status::SUCCESS {
-        // SAFETY: the runtime has just written it.
-        let handle = unsafe { out.read() }.0 as u64;
-        let registration = Registration::Made { handle, _kept: Box::new(image) };
-        *binary.registration.lock().unwrap_or_else(PoisonError::into_inner) = registration;
-        // A handle that is given out again was that of a module which went unseen.
-        unload(handle);
-        process::lock().registry.add_binary(handle, binary, false);
-    }
-    result
-}
-
-/// Where a registered variable is on the current device. The runtime is asked once, and not during a capture.
-pub fn locate(symbol: u64) -> Option<Range<u64>> {
-    let device = runtime::current_device();
-    let state = process::lock();
-    if let Some(range) = state.registry.variables.get(&(symbol, device)) {
-        return Some(range.clone());
-    }
-    let wanted =
-        state.registry.symbol(symbol).is_some_and(|found| found.variable.is_some()) && !state.timeline.has_captures();
-    drop(state);
-    name(&[symbol]);
-    let mut address = ptr::null_mut();
-    // SAFETY: it writes one pointer.
-    let found =
-        wanted && runtime::optional(|| unsafe { real!(hipGetSymbolAddress(&mut address, symbol as *const c_void)) });
-    found.then(|| place_variable(symbol, address as u64, device))?
-}
-
-/// Makes a variable an allocation. It can be shadowed if it shows where the rest of its code object is, because then
-/// kernels' accesses to it get addresses.
-fn place_variable(host: u64, address: u64, device: u32) -> Option<Range<u64>> {
-    let symbol = process::lock().registry.symbol(host)?.clone();
-    let range = address..address + symbol.variable?.size;
-    let base = match symbol.binary.objects(device).as_slice() {
-        [object] => (|| address.checked_sub(object.image()?.symbol(symbol.name.to_str().ok()?)?.address))(),
-        _ => None,
-    };
-    process::lock().add_variable((host, device), range.clone(), symbol.binary.id, base);
-    Some(range)
 }

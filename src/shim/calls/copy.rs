@@ -1,408 +1,325 @@
-//! Copies: which may go through a shadow, and forwarding the rest.
+//! Copies of a range or a rectangle: those on buffers are work like any other, and the rest may be confirmed.
 
+use std::ffi::c_void;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::other::{Queued, queue_write, span};
-use super::routed::{Done, Routed, Stop};
-use super::{Invocation, binaries, pooling, trace_start};
-use crate::hip::{Call, MemcpyKind, Status, Stream};
-use crate::plan::{StreamId, Use};
-use crate::report::{Direction, Reason};
-use crate::shim::model::allocations::Memory;
-use crate::shim::model::cost::Route;
-use crate::shim::model::ledger::Reasons;
-use crate::shim::model::timeline::Kind;
-use crate::shim::model::transfer::{MOST_ROWS, Transfer};
-use crate::shim::model::why::Why;
-use crate::shim::observer::{self, Does};
-use crate::shim::process::{self, Locked};
-use crate::shim::system::runtime::{self, Rows};
+use super::invocation::Invocation;
+use super::ranges::{linear, queue_for, rows};
+use super::{modules, pooling, work};
+use crate::engine::{Carrier, CopyOutcome, HostMemory, PlainCopy, Queue, Scope};
+use crate::hip::request::Request;
+use crate::hip::{MemcpyKind, MemoryType, Status, Stream};
+use crate::plan::{Decision, DeviceId, Direction, Extent, Memory, Reason, Region, Use, Work, length};
+use crate::shim::refusals::{self, Refusals};
+use crate::shim::streams::{self, Relaxed};
+use crate::shim::system::runtime::{self, real};
+use crate::shim::{journal, process};
 
 /// What devices give as their `memPitch`.
 const LARGEST_PITCH: u64 = i32::MAX as u64;
+/// Nothing is mapped below this address.
+const FIRST_PAGE: u64 = 4096;
 
-/// A copy as the program asked for it. A side is empty if it is a symbol whose address is not known.
-struct Request {
-    to: Range<u64>,
-    from: Range<u64>,
-    bytes: u64,
+/// A copy as the program asked for it. A side starts at 0 if it is a symbol whose address is not known, or too short.
+struct Copy {
+    to: Extent,
+    from: Extent,
     kind: MemcpyKind,
-    /// Both sides are whole ranges, and within the variable if one is a symbol.
-    linear: bool,
-    /// The width, number and two pitches of a 2D copy's rows, if there are gaps between them.
-    pitched: Option<[u64; 4]>,
-    blocking: bool,
-    start: Option<Duration>,
+    is_blocking: bool,
 }
 
-impl Request {
-    fn of(invocation: &Invocation) -> Self {
-        let (args, call) = (&invocation.args, invocation.call());
-        let range = |start, bytes| span(start, 0, bytes, 1);
-        let (bytes, kind) = (args.word(2), |index| MemcpyKind(args.int(index)));
-        let mut request = Self {
-            to: range(args.word(0), bytes),
-            from: range(args.word(1), bytes),
-            bytes,
-            kind: MemcpyKind::DEVICE_TO_DEVICE,
-            linear: true,
-            pitched: None,
-            blocking: !invocation.has_stream() || call == Call::hipMemcpyWithStream,
-            start: trace_start(),
+impl Copy {
+    fn of(invocation: &Invocation<'_>) -> Option<Self> {
+        let request = invocation.request?;
+        let is_blocking = !invocation.has_stream() || matches!(request, Request::hipMemcpyWithStream { .. });
+        let whole = |to: *const c_void, from: *const c_void, bytes, kind| {
+            Some(Self { to: Extent::of(linear(to, bytes)), from: Extent::of(linear(from, bytes)), kind, is_blocking })
         };
-        let mut in_variable = |symbol| {
-            let variable = binaries::locate(symbol).unwrap_or(0..0);
-            let range = range(variable.start.saturating_add(args.word(3)), bytes);
-            request.linear = range.end <= variable.end;
-            if variable.is_empty() { variable } else { range }
+        let in_variable = |symbol: *const c_void, offset: usize, bytes: usize| {
+            let variable = modules::locate(symbol as u64).unwrap_or(0..0);
+            let fits = offset.checked_add(bytes).is_some_and(|end| end as u64 <= length(&variable));
+            (if fits { variable.start + offset as u64 } else { 0 }) as *const c_void
         };
-        match call {
-            Call::hipMemcpyHtoD | Call::hipMemcpyHtoDAsync => request.kind = MemcpyKind::HOST_TO_DEVICE,
-            Call::hipMemcpyDtoH | Call::hipMemcpyDtoHAsync => request.kind = MemcpyKind::DEVICE_TO_HOST,
-            Call::hipMemcpyDtoD | Call::hipMemcpyDtoDAsync => {}
-            Call::hipMemcpyToSymbol | Call::hipMemcpyToSymbolAsync => {
-                (request.to, request.kind) = (in_variable(args.word(0)), kind(4));
+        match request {
+            Request::hipMemcpy { dst, src, size_bytes, kind }
+            | Request::hipMemcpyAsync { dst, src, size_bytes, kind, .. }
+            | Request::hipMemcpyWithStream { dst, src, size_bytes, kind, .. } => whole(dst, src, size_bytes, kind),
+            Request::hipMemcpyHtoD { dst, src, size_bytes }
+            | Request::hipMemcpyHtoDAsync { dst, src, size_bytes, .. } => {
+                whole(dst, src, size_bytes, MemcpyKind::HOST_TO_DEVICE)
             }
-            Call::hipMemcpyFromSymbol | Call::hipMemcpyFromSymbolAsync => {
-                (request.from, request.kind) = (in_variable(args.word(1)), kind(4));
+            Request::hipMemcpyDtoH { dst, src, size_bytes }
+            | Request::hipMemcpyDtoHAsync { dst, src, size_bytes, .. } => {
+                whole(dst, src, size_bytes, MemcpyKind::DEVICE_TO_HOST)
             }
-            Call::hipMemcpy2D | Call::hipMemcpy2DAsync => {
-                let (width, rows) = (args.word(4), args.word(5));
-                request.to = span(args.word(0), args.word(1), width, rows);
-                request.from = span(args.word(2), args.word(3), width, rows);
-                (request.bytes, request.kind) = (width.saturating_mul(rows), kind(6));
-                request.linear = args.word(1) == width && args.word(3) == width;
-                request.pitched = (!request.linear).then(|| [width, rows, args.word(1), args.word(3)]);
+            Request::hipMemcpyDtoD { dst, src, size_bytes }
+            | Request::hipMemcpyDtoDAsync { dst, src, size_bytes, .. } => {
+                whole(dst, src, size_bytes, MemcpyKind::DEVICE_TO_DEVICE)
             }
-            _ => request.kind = kind(3),
+            Request::hipMemcpyToSymbol { symbol, src, size_bytes, offset, kind }
+            | Request::hipMemcpyToSymbolAsync { symbol, src, size_bytes, offset, kind, .. } => {
+                whole(in_variable(symbol, offset, size_bytes), src, size_bytes, kind)
+            }
+            Request::hipMemcpyFromSymbol { dst, symbol, size_bytes, offset, kind }
+            | Request::hipMemcpyFromSymbolAsync { dst, symbol, size_bytes, offset, kind, .. } => {
+                whole(dst, in_variable(symbol, offset, size_bytes), size_bytes, kind)
+            }
+            Request::hipMemcpy2D { dst, dpitch, src, spitch, width, height, kind }
+            | Request::hipMemcpy2DAsync { dst, dpitch, src, spitch, width, height, kind, .. } => {
+                if dpitch == width && spitch == width && (width as u64) < LARGEST_PITCH {
+                    return whole(dst, src, width.saturating_mul(height), kind);
+                }
+                Some(Self {
+                    to: rows(dst, dpitch, width, height),
+                    from: rows(src, spitch, width, height),
+                    kind,
+                    is_blocking,
+                })
+            }
+            _ => None,
         }
-        request
     }
 
-    /// Its shape, unless the runtime may refuse it or it has too many rows.
-    fn rows(&self, direction: Direction) -> Option<Rows> {
-        let Some([width, count, to, from]) = self.pitched else { return self.linear.then(|| Rows::one(self.bytes)) };
-        let [device_pitch, host_pitch] = if direction == Direction::Upload { [to, from] } else { [from, to] };
-        let usual = count <= MOST_ROWS && [to, from].iter().all(|pitch| (width..LARGEST_PITCH).contains(pitch));
-        usual.then_some(Rows { width, count, host_pitch, device_pitch })
+    fn bytes(&self) -> u64 {
+        self.to.width.saturating_mul(self.to.count)
     }
 
-    /// Whether `kind` agrees with the pointers. A 2D copy that is said to stay on the device does not wait.
-    fn is_declared(&self, direction: Direction) -> bool {
-        let named = match direction {
-            Direction::Upload => MemcpyKind::HOST_TO_DEVICE,
-            Direction::Download => MemcpyKind::DEVICE_TO_HOST,
-        };
-        self.kind == named || self.kind == MemcpyKind::DEFAULT
+    fn is_linear(&self) -> bool {
+        [self.to, self.from].iter().all(|side| side.count == 1 && side.pitch == side.width)
     }
 
     /// Which way it crosses the link, if it does. The runtime goes by the pointers, so `kind` only fills in for those
-    /// that the shim does not know.
-    fn direction(&self, to: Option<Memory>, from: Option<Memory>) -> Option<Direction> {
-        let between = self.kind == MemcpyKind::DEVICE_TO_DEVICE;
-        let on_device = |memory: Option<Memory>, range: &Range<u64>, kind| {
-            memory.map_or(range.is_empty() || between || self.kind == kind, Memory::is_on_device)
+    /// that the engine does not know.
+    fn direction(&self, to: Option<&Region>, from: Option<&Region>) -> Option<Direction> {
+        let is_on_device = |region: Option<&Region>, side: Extent, kind| match region {
+            Some(region) => region.memory.is_on_device(),
+            None => side.start == 0 || self.kind == MemcpyKind::DEVICE_TO_DEVICE || self.kind == kind,
         };
         match (
-            on_device(to, &self.to, MemcpyKind::HOST_TO_DEVICE),
-            on_device(from, &self.from, MemcpyKind::DEVICE_TO_HOST),
+            is_on_device(to, self.to, MemcpyKind::HOST_TO_DEVICE),
+            is_on_device(from, self.from, MemcpyKind::DEVICE_TO_HOST),
         ) {
             (true, false) => Some(Direction::Upload),
             (false, true) => Some(Direction::Download),
             _ => None,
         }
     }
-}
 
-pub fn copy(invocation: &Invocation) -> Status {
-    let request = Request::of(invocation);
-    if request.bytes == 0 {
-        return invocation.forward();
+    /// Whether `kind` agrees with the pointers. A 2D copy that is said to stay on the device does not wait.
+    fn is_declared(&self, direction: Direction) -> bool {
+        self.kind == kind_of(direction) || self.kind == MemcpyKind::DEFAULT
     }
-    if observer::get().is_none() {
-        return submit(invocation, &request);
+
+    /// The host's side and the device's.
+    fn sides(&self, direction: Direction) -> (Extent, Extent) {
+        if direction == Direction::Upload { (self.from, self.to) } else { (self.to, self.from) }
     }
-    let written = if request.linear { Use::OVERWRITE } else { Use::WRITE };
-    let ranges = [(request.to.clone(), written), (request.from.clone(), Use::READ)];
-    invocation.observed(Some(invocation.stream()), Does::Ranges(&ranges), &mut || submit(invocation, &request))
+
+    fn work(&self) -> Work {
+        let mut work = Work::default();
+        work.name_rows(self.to, Use::OVERWRITE);
+        work.name_rows(self.from, Use::READ);
+        work
+    }
 }
 
-/// Pages that the runtime has lately said it knows nothing of. That is enough to read a sample from, not to skip on.
-static PAGEABLE: [AtomicU64; 256] = [const { AtomicU64::new(0) }; 256];
-
-fn pageable_slot(address: u64) -> (&'static AtomicU64, u64) {
-    let page = address >> 12;
-    (&PAGEABLE[(page.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize], page)
+fn kind_of(direction: Direction) -> MemcpyKind {
+    if direction == Direction::Upload { MemcpyKind::HOST_TO_DEVICE } else { MemcpyKind::DEVICE_TO_HOST }
 }
 
-/// Comes before the runtime maps memory that the shim does not track, perhaps where a freed host buffer was.
-pub fn forget_pageable() {
-    PAGEABLE.iter().for_each(|slot| slot.store(0, Ordering::Relaxed));
+/// Why copies to and from a device are never confirmed, if they are not.
+fn device_obstacle(device: DeviceId) -> Option<String> {
+    let is_integrated = runtime::device(device).is_some_and(|device| device.is_integrated);
+    is_integrated.then(|| format!("device {device} is an APU, whose copies cross no link"))
 }
 
-fn probe(address: u64) -> bool {
-    let pageable = runtime::known_platform().is_some_and(|platform| runtime::is_pageable(address, platform.major));
-    let (slot, page) = pageable_slot(address);
-    slot.store(if pageable { page } else { 0 }, Ordering::Relaxed);
-    pageable
-}
-
-/// What stands between a copy and its shadow.
-enum Obstacle {
-    /// It is forwarded, for this reason.
-    Kept(Why),
-    /// The same, but its host side is known to be ordinary memory, so a download may be sampled once it is done.
-    Unwatched(Why),
-    /// The runtime has to say what the host's pointer is.
-    Unprobed,
-}
-
-fn submit(invocation: &Invocation, request: &Request) -> Status {
-    let device = runtime::current_device();
-    let mut probed = None;
-    loop {
-        let mut state = process::lock();
-        if !state.pool.is_empty() {
-            drop(state);
-            pooling::release_named(&[request.to.start, request.from.start]);
-            state = process::lock();
-        }
-        let side = |range: &Range<u64>| {
-            let found = state.allocations.at(range.start)?;
-            Some(Side { memory: found.memory, device: found.device, fits: range.end <= found.range.end })
-        };
-        let (to, from) = (side(&request.to), side(&request.from));
-        let direction = request.direction(to.map(|side| side.memory), from.map(|side| side.memory));
-        let (near, far) = if direction == Some(Direction::Download) { (to, from) } else { (from, to) };
-        let context = Context {
-            invocation,
-            request,
+pub fn copy(invocation: &Invocation<'_>) -> Status {
+    let engine = process::start();
+    let start = journal::trace_start();
+    let Some(copy) = Copy::of(invocation).filter(|copy| copy.bytes() != 0) else { return invocation.forward() };
+    let addresses = [copy.to.start, copy.from.start];
+    pooling::release_named(&addresses);
+    let Some(queue) = queue_for(invocation, addresses) else { return invocation.forward() };
+    let [to, from] = engine.regions_at(addresses);
+    let Some(direction) = copy.direction(to.as_ref(), from.as_ref()) else {
+        return work::submit_on(invocation, Some(queue), &copy.work(), &mut || invocation.forward());
+    };
+    if let Some(news) = (direction == Direction::Download).then(Refusals::take_news).flatten() {
+        return refusals::refuse_with(
+            &invocation.function.name,
+            &format!("it may give old values, since {news}"),
+            Status::ILLEGAL_STATE,
+        );
+    }
+    let (host_region, device_region) = if direction == Direction::Upload { (from, to) } else { (to, from) };
+    let (host, device) = copy.sides(direction);
+    let mut crossing =
+        Crossing { invocation, copy: &copy, direction, host, device, host_region, relaxed: Relaxed::NOT_NEEDED };
+    let site = journal::is_wanted().then(|| {
+        journal::lock().site(invocation.caller, &invocation.function.name, direction, device.start, copy.bytes())
+    });
+    let is_buffer = device_region.as_ref().is_some_and(|region| region.memory == Memory::Mirrored);
+    let outcome = if is_buffer || !copy.is_linear() {
+        crossing.as_work(queue, device_region.is_some())
+    } else {
+        let plain = PlainCopy {
             direction,
-            near,
-            far,
-            device,
-            lane: state.stream(invocation.stream(), device),
-        };
-        let transfer = match context.transfer(&mut state) {
-            Ok(transfer) => transfer,
-            Err(why) => return context.forward(state, &why, None),
-        };
-        match admit(&mut state, &transfer, probed) {
-            Ok(routed) => {
-                drop(state);
-                return context.route(routed);
-            }
-            Err(Obstacle::Kept(why)) => return context.forward(state, &why, None),
-            Err(Obstacle::Unwatched(why)) => return context.forward(state, &why, Some(&transfer)),
-            Err(Obstacle::Unprobed) => {
-                drop(state);
-                probed = Some(probe(transfer.host));
-            }
-        }
-    }
-}
-
-/// Claims the copy's shadow, if its range is watched or has just been seen to repeat.
-fn admit(state: &mut Locked, transfer: &Transfer, probed: Option<bool>) -> Result<Routed, Obstacle> {
-    let watched = state.shadows.is_watched(&transfer.device);
-    let (slot, page) = pageable_slot(transfer.host);
-    match probed {
-        _ if transfer.route.pinned => {}
-        Some(false) => return Err(Obstacle::Kept(Reason::NotTracked.into())),
-        None if watched || slot.load(Ordering::Relaxed) != page => return Err(Obstacle::Unprobed),
-        _ => {}
-    }
-    if !watched {
-        if transfer.route.direction == Direction::Download {
-            return Err(Obstacle::Unwatched(Reason::NoRepeatSeen.into()));
-        }
-        state.notice(transfer).map_err(Obstacle::Unwatched)?;
-        if !transfer.route.pinned && probed.is_none() {
-            return Err(Obstacle::Unprobed);
-        }
-    }
-    Routed::claim(state, transfer.clone()).map_err(Obstacle::Kept)
-}
-
-/// The allocation in which one side of a copy starts.
-#[derive(Clone, Copy)]
-struct Side {
-    memory: Memory,
-    device: u32,
-    fits: bool,
-}
-
-struct Context<'a> {
-    invocation: &'a Invocation,
-    request: &'a Request,
-    direction: Option<Direction>,
-    /// The host's side and the device's; with no direction, the source and the target.
-    near: Option<Side>,
-    far: Option<Side>,
-    /// The current device.
-    device: u32,
-    lane: StreamId,
-}
-
-impl Context<'_> {
-    /// The copy as a [`Transfer`], if it is one. Its host side may still turn out to be memory of the runtime's.
-    fn transfer(&self, state: &mut Locked) -> Result<Transfer, Why> {
-        if state.off.is_some() {
-            return Err(Reason::Off.into());
-        }
-        if state.timeline.has_captures() {
-            return Err(Reason::Capture.into());
-        }
-        let (Request { to, from, .. }, direction) = (self.request, self.direction.ok_or(Reason::NotTracked)?);
-        let (device, host) = if direction == Direction::Upload { (to, from) } else { (from, to) };
-        let pinned = match self.near {
-            None if host.start >= 4096 => false,
-            Some(Side { memory: Memory::Pinned, fits: true, .. }) => true,
-            _ => return Err(Reason::NotTracked.into()),
-        };
-        let here = state.timeline.kind(self.lane) != Kind::Unknown && state.timeline.device(self.lane) == self.device;
-        let allocation = state.allocations.at_mut(device.start).ok_or(Reason::NotTracked)?;
-        if let Some(why) = &allocation.barred {
-            return Err(Why::clone(why));
-        }
-        let inside =
-            matches!(self.far, Some(Side { memory: Memory::Device, device, fits: true }) if device == self.device);
-        if !(here && inside && self.request.is_declared(direction)) {
-            return Err(Reason::NotTracked.into());
-        }
-        let rows = self.request.rows(direction).ok_or(Reason::NotTracked)?;
-        if let Some(life) = &mut allocation.life {
-            life.first_host.get_or_insert(host.start);
-        }
-        let (queued, stream) = (pinned && !self.request.blocking, self.invocation.stream());
-        let (deferred, gaps) = (queued && direction == Direction::Download, rows.count as u32 - 1);
-        Ok(Transfer {
-            route: Route { direction, pinned, deferred, gaps },
-            device: device.clone(),
             host: host.start,
-            rows,
-            allocation: allocation.range.clone(),
-            place: allocation.place(device.start),
-            stream: if stream.is_null() { Stream::NULL } else { stream },
-            lane: self.lane,
-            queued,
-        })
+            device: device.hull(),
+            is_blocking: copy.is_blocking,
+            site: site.unwrap_or(0),
+        };
+        engine.copy_plain(queue, &plain, crossing.obstacle(device_region.as_ref()), &mut crossing)
+    };
+    count(invocation, site, direction, &outcome, start);
+    outcome.status
+}
+
+fn count(
+    invocation: &Invocation<'_>,
+    site: Option<u32>,
+    direction: Direction,
+    outcome: &CopyOutcome,
+    start: Option<Duration>,
+) {
+    if let Some(site) = site.filter(|_| outcome.status == Status::SUCCESS) {
+        journal::lock().count_copy(site, &invocation.function.name, direction, outcome, start);
+    }
+}
+
+/// A copy between the host and a device.
+struct Crossing<'a> {
+    invocation: &'a Invocation<'a>,
+    copy: &'a Copy,
+    direction: Direction,
+    host: Extent,
+    device: Extent,
+    host_region: Option<Region>,
+    relaxed: Relaxed,
+}
+
+impl Crossing<'_> {
+    /// Why it cannot be confirmed, whatever its bytes are.
+    fn obstacle(&self, device_region: Option<&Region>) -> Option<Reason> {
+        let device = runtime::current_device();
+        let is_ordinary =
+            device_region.is_some_and(|region| region.device == device) && self.copy.is_declared(self.direction);
+        if !is_ordinary {
+            return Some(Reason::NotTracked);
+        }
+        if process::is_off() {
+            return Some(Reason::Off);
+        }
+        if let Some(obstacle) = device_obstacle(device) {
+            journal::lock().note_off(&obstacle);
+            return Some(Reason::Off);
+        }
+        streams::has_captures().then_some(Reason::Capture)
     }
 
-    fn route(&self, routed: Routed) -> Status {
-        let (direction, device) = (routed.transfer.route.direction, routed.transfer.device.clone());
-        match routed.run() {
-            Ok(Done { state, moved, kept }) => {
-                self.count(state, direction, &device, moved, &kept);
-                Status::SUCCESS
+    /// Forwards it as work that may use buffers, and hears its wait.
+    fn as_work(&mut self, queue: &Queue, is_device_known: bool) -> CopyOutcome {
+        let engine = process::start();
+        let invocation = self.invocation;
+        let may_wait = self.copy.is_blocking && is_device_known && self.copy.is_declared(self.direction);
+        let waits = may_wait && !engine.is_unknown(queue) && self.host_memory().is_some();
+        let mut before = Vec::new();
+        let status = work::submit_on(invocation, Some(queue), &self.copy.work(), &mut || {
+            before.extend(waits.then(|| engine.unfinished(Scope::Before(queue.id))).into_iter().flatten());
+            invocation.forward()
+        });
+        if waits && status == Status::SUCCESS {
+            engine.finish(before);
+        }
+        let decision = Decision {
+            reason: Reason::NotTracked,
+            buffer: None,
+            bytes: 0..self.copy.bytes(),
+            work: None,
+            argument: None,
+        };
+        CopyOutcome { status, decisions: [decision].into_iter().collect(), saved_seconds: 0.0 }
+    }
+
+    /// Whether the runtime itself takes all of the device's side for memory of the current device.
+    fn is_device_memory(&self) -> bool {
+        let mut base = std::ptr::null_mut();
+        let mut size = 0;
+        let side = self.device.hull();
+        runtime::memory_type(side.start) == Some(MemoryType::Device)
+            // SAFETY: it writes a pointer and a size.
+            && unsafe { real!(hipMemGetAddressRange(&mut base, &mut size, side.start as *mut c_void)) } == Status::SUCCESS
+            && base as u64 <= side.start
+            && side.end <= base as u64 + size as u64
+    }
+
+    /// Waits for what a blocking copy would. Only on the null stream does `hipStreamSynchronize` do that alone: on a
+    /// blocking one, a copy waits for the null stream too, and so does an event.
+    fn wait_as_copy(&self) -> Result<bool, Status> {
+        let stream = self.invocation.stream();
+        if !stream.is_null() && !process::start().record_link(runtime::current_device(), stream) {
+            return Ok(false);
+        }
+        let stream = if stream.is_null() { Stream::NULL } else { stream };
+        // SAFETY: the program is about to use the handle itself.
+        unsafe { real!(hipStreamSynchronize(stream)) }.result().map(|()| true)
+    }
+}
+
+impl Carrier for Crossing<'_> {
+    fn forward(&mut self) -> Status {
+        self.invocation.forward()
+    }
+
+    fn host_memory(&mut self) -> Option<HostMemory> {
+        let side = self.host.hull();
+        match &self.host_region {
+            Some(region) => {
+                (region.memory == Memory::Pinned && side.end <= region.addresses.end).then_some(HostMemory::Pinned)
             }
-            Err(Stop::Failed(status)) => status,
-            Err(Stop::Forward(why)) => {
-                let mut state = process::lock();
-                let lane = state.stream(self.invocation.stream(), self.device);
-                Self { lane, ..*self }.forward(state, &why, None)
+            None if side.start < FIRST_PAGE => None,
+            None => (runtime::memory_type(side.start)? == MemoryType::Unregistered).then_some(HostMemory::Pageable),
+        }
+    }
+
+    fn begin(&mut self) -> Result<bool, Status> {
+        if !runtime::may_fail_quietly() {
+            return Ok(false);
+        }
+        let believed = runtime::current_device();
+        self.relaxed = Relaxed::enter_always();
+        let is_borne_out = runtime::query_current_device() == Ok(believed) && self.is_device_memory();
+        let begun = if is_borne_out { self.wait_as_copy() } else { Ok(false) };
+        match begun {
+            Ok(true) => {}
+            Ok(false) => self.end(Status::SUCCESS),
+            Err(status) => self.end(status),
+        }
+        begun
+    }
+
+    fn copy_part(&mut self, part: Range<u64>) -> Status {
+        let at = |side: Extent| (side.start + part.start) as *mut c_void;
+        let bytes = length(&part) as usize;
+        let kind = kind_of(self.direction);
+        let (to, from) = (at(self.copy.to), at(self.copy.from));
+        // SAFETY: the part lies within the program's own copy.
+        unsafe {
+            match self.invocation.stream() {
+                stream if stream.is_null() => real!(hipMemcpy(to, from, bytes, kind)),
+                stream => real!(hipMemcpyWithStream(to, from, bytes, kind, stream)),
             }
         }
     }
 
-    /// Makes the program's own call, and records what it writes and waits for.
-    fn forward(&self, mut state: Locked, why: &Why, transfer: Option<&Transfer>) -> Status {
-        let (invocation, request) = (self.invocation, self.request);
-        let on_device = if self.direction == Some(Direction::Download) { &request.from } else { &request.to };
-        let mut kept = Reasons::new();
-        state.read(request.from.clone());
-        if state.explains && request.linear && why.reason == Reason::NoRepeatSeen {
-            state.facts.explain(on_device.clone(), why.reason, &mut kept);
+    fn end(&mut self, status: Status) {
+        self.relaxed.leave();
+        if status == Status::SUCCESS {
+            runtime::clear_error();
         } else {
-            kept.push((why.clone(), request.bytes));
-        }
-
-        // Between the host and a device's own memory, a blocking copy is over when it returns. Others may not be.
-        let host = if self.direction == Some(Direction::Download) { &request.to } else { &request.from };
-        let (slot, page) = pageable_slot(host.start);
-        let pageable = || transfer.is_some() || slot.load(Ordering::Relaxed) == page;
-        let plain_host = self.near.map_or_else(pageable, |side| side.memory == Memory::Pinned);
-        let own = self.far.is_some_and(|side| side.memory.is_on_device() && side.device == self.device);
-        let declared = self.direction.is_some_and(|direction| request.is_declared(direction));
-        let waits = request.blocking && declared && own && plain_host;
-        let to_host = self.direction == Some(Direction::Download) && plain_host;
-
-        let before = state.timeline.before(self.lane);
-        let idle = before.stamps().next().is_none();
-        let (mut claim, mut work) = (None, Queued::new());
-        if waits && !to_host {
-            let cause = Why::call(Reason::CallWrote, invocation.function.name);
-            state.invalidate(request.to.clone(), Some(&cause), &|work| before.covers(work));
-            claim = Some(state.facts.claim(request.to.clone()));
-        } else if !to_host {
-            work = queue_write(invocation, &mut state, &request.to, request.from.start);
-        } else if !waits {
-            work.push(state.queue_download(self.lane, request.to.clone()));
-        }
-        let timed = transfer.filter(|_| waits && idle && request.linear && state.costs.wants_timing(request.bytes));
-        drop(state);
-
-        let began = timed.map(|transfer| (transfer.route, Instant::now()));
-        let status = invocation.forward();
-        let took = began.map(|(route, began)| (route, began.elapsed()));
-        let mut state = process::lock();
-        claim.into_iter().for_each(|claim| state.facts.release(claim, None));
-        if status != Status::SUCCESS {
-            work.into_iter().for_each(|work| state.timeline.withdraw(work));
-            return status;
-        }
-        if waits {
-            state.finish(&before);
-        } else if !request.blocking && !state.timeline.has_captures() {
-            state.timeline.follow(self.lane, &before);
-        }
-        if let Some((transfer, work)) = transfer.filter(|transfer| transfer.route.deferred).zip(work.first()) {
-            state.expect_arrival(transfer, work.stamp);
-        }
-        let captured = state.timeline.is_captured(self.lane);
-        took.into_iter().for_each(|(route, time)| state.costs.measured_copy(route, request.bytes, time));
-        if let Some(transfer) =
-            transfer.filter(|transfer| transfer.route.direction == Direction::Download && !transfer.queued)
-            && state.off.is_none()
-            && let Err(why) = state.notice(transfer)
-            && why.reason != Reason::NoRepeatSeen
-        {
-            kept = [(why, request.bytes)].into();
-        }
-        if let Some(direction) = self.direction.filter(|_| !captured) {
-            if state.explains {
-                state.settle();
-                state.facts.seen(on_device.clone());
-            }
-            self.count(state, direction, on_device, request.bytes, &kept);
-        }
-        status
-    }
-
-    fn count(&self, mut state: Locked, direction: Direction, device: &Range<u64>, moved: u64, kept: &Reasons) {
-        let (invocation, requested) = (self.invocation, self.request.bytes);
-        let account = state.ledger.account(invocation.caller(), direction);
-        state.ledger.count(account, requested, moved, kept);
-        if direction == Direction::Upload && self.request.linear {
-            state.uploaded(account, device.clone());
-        }
-        if let Some(start) = self.request.start {
-            let why: Vec<_> = kept.iter().map(|(why, bytes)| why.explain(*bytes).why).collect();
-            let skipped = requested - kept.iter().map(|(_, bytes)| bytes).sum::<u64>();
-            let args = serde_json::json!({
-                "direction": direction, "requested_bytes": requested, "moved_bytes": moved, "skipped_bytes": skipped,
-                "kept": why, "stream": invocation.stream().0,
-            });
-            let suffix = if kept.is_empty() {
-                " (skipped)"
-            } else if skipped > 0 {
-                " (in part)"
-            } else {
-                ""
-            };
-            state.trace(&format!("{}{suffix}", invocation.function.name), start, args);
+            // Leaving relaxed mode has overwritten the last error of HIP 5 and 6.
+            let _ = refusals::fail(status);
         }
     }
 }

@@ -1,272 +1,442 @@
 //! Kernel launches, by every route.
 
+use std::ffi::c_void;
+use std::mem::transmute;
 use std::ptr;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use smallvec::SmallVec;
 
-use super::{Invocation, binaries, pooling, trace_start};
+use super::invocation::Invocation;
+use super::{binaries, pooling, work};
+use crate::backend::Grid;
 use crate::code::demangle;
-use crate::hip::{Call, DriverLaunchConfig, Event, LaunchConfig, Status, Stream, flags};
-use crate::report::Reason;
+use crate::engine::{self, Block, Checks, Kernel, Need, Queue, QueueState, Resolved, with_blocks};
+use crate::hip::request::{Request, read};
+use crate::hip::{Call, Dim3, Event, Status, Stream, flags, signature};
+use crate::isa::{Backing, drops_atomic};
+use crate::plan::{DeviceId, Work};
 use crate::shim::config::CONFIG;
-use crate::shim::model::kernels::{Code, Kernel};
-use crate::shim::model::log::{self, Request, Shape};
-use crate::shim::model::timeline::Entered;
-use crate::shim::model::why::Why;
-use crate::shim::observer::{self, Does};
-use crate::shim::process;
-use crate::shim::system::runtime;
-use crate::sim::standin;
+use crate::shim::function::Function;
+use crate::shim::system::arguments::{Arguments, pointee};
+use crate::shim::system::{runtime, thread};
+use crate::shim::{checker, journal, process, refusals, registry, streams};
 
-type ArgumentBytes = SmallVec<[u8; 128]>;
-
-struct Launch {
+/// A launch as the program asked for it.
+#[derive(Clone, Copy)]
+pub struct Launch {
     /// A host stub or a `hipFunction_t`.
-    handle: u64,
-    shape: Shape,
-    stream: Stream,
+    pub handle: u64,
+    pub grid: Grid,
+    pub partial: [u32; 3],
+    pub stream: Stream,
     /// A pointer to each argument.
-    params: *const *const u8,
+    pub params: *const *const c_void,
     /// Or else, the arguments packed into one buffer.
-    extra: *const usize,
+    pub extra: *const usize,
     /// It has attributes, or a shape, that are not modelled.
-    unusual: bool,
-    events: [Event; 2],
+    pub is_unusual: bool,
+    pub events: [Event; 2],
 }
 
 impl Launch {
-    #[inline]
-    fn of(invocation: &Invocation) -> Option<Self> {
-        let args = &invocation.args;
-        let triple = |first| [args.int(first), args.int(first + 1), args.int(first + 2)];
-        let events = |first| [Event(args.word(first) as usize), Event(args.word(first + 1) as usize)];
-        let launch = |handle, grid, block, params: usize| Self {
-            handle: args.word(handle),
-            shape: [grid, block, [0; 3]],
-            stream: invocation.stream(),
-            params: args.word(params) as *const _,
-            extra: ptr::null(),
-            unusual: false,
+    #[inline(always)]
+    pub fn new(
+        handle: u64,
+        blocks: Dim3,
+        block: Dim3,
+        stream: Stream,
+        params: *mut *mut c_void,
+        extra: *mut *mut c_void,
+    ) -> Self {
+        Self {
+            handle,
+            // Dynamic shared memory changes no footprint.
+            grid: Grid::new(blocks, block),
+            partial: [0; 3],
+            stream,
+            params: params.cast_const().cast(),
+            extra: extra.cast_const().cast(),
+            is_unusual: false,
             events: [Event::NULL; 2],
-        };
-        let module = || Self { extra: args.word(10) as *const _, ..launch(0, triple(1), triple(4), 9) };
-        Some(match invocation.call() {
-            Call::hipLaunchKernel | Call::hipLaunchCooperativeKernel => launch(0, args.dim3(1), args.dim3(2), 3),
-            Call::hipExtLaunchKernel => Self { events: events(6), ..launch(0, args.dim3(1), args.dim3(2), 3) },
-            Call::hipModuleLaunchCooperativeKernel => launch(0, triple(1), triple(4), 9),
-            Call::hipModuleLaunchKernel => module(),
-            Call::hipLaunchKernelExC => {
-                // SAFETY: it takes this structure.
-                let config = unsafe { args.pointee::<LaunchConfig>(0) }?;
-                let launch = launch(1, config.grid_dim.into(), config.block_dim.into(), 2);
-                Self { stream: config.stream, unusual: config.num_attrs != 0, ..launch }
+        }
+    }
+
+    /// `stream` is the one that the request names, with the default made explicit.
+    #[inline(always)]
+    fn of(request: &Request, stream: Stream) -> Option<Self> {
+        let none = ptr::null_mut();
+        Some(match *request {
+            Request::hipLaunchKernel { function_address: handle, num_blocks, dim_blocks, args, .. }
+            | Request::hipLaunchCooperativeKernel {
+                function: handle,
+                grid_dim: num_blocks,
+                block_dim_x: dim_blocks,
+                kernel_params: args,
+                ..
+            } => Self::new(handle as u64, num_blocks, dim_blocks, stream, args, none),
+            Request::hipExtLaunchKernel {
+                function_address,
+                num_blocks,
+                dim_blocks,
+                args,
+                start_event,
+                stop_event,
+                ..
+            } => Self {
+                events: [start_event, stop_event],
+                ..Self::new(function_address as u64, num_blocks, dim_blocks, stream, args, none)
+            },
+            Request::hipModuleLaunchKernel {
+                function,
+                grid_dim_x,
+                grid_dim_y,
+                grid_dim_z,
+                block_dim_x,
+                block_dim_y,
+                block_dim_z,
+                kernel_params,
+                extra,
+                ..
+            } => {
+                let blocks = [grid_dim_x, grid_dim_y, grid_dim_z].into();
+                Self::new(
+                    function.0 as u64,
+                    blocks,
+                    [block_dim_x, block_dim_y, block_dim_z].into(),
+                    stream,
+                    kernel_params,
+                    extra,
+                )
             }
-            Call::hipDrvLaunchKernelEx => {
+            Request::hipModuleLaunchCooperativeKernel {
+                function,
+                grid_dim_x,
+                grid_dim_y,
+                grid_dim_z,
+                block_dim_x,
+                block_dim_y,
+                block_dim_z,
+                kernel_params,
+                ..
+            } => {
+                let blocks = [grid_dim_x, grid_dim_y, grid_dim_z].into();
+                Self::new(
+                    function.0 as u64,
+                    blocks,
+                    [block_dim_x, block_dim_y, block_dim_z].into(),
+                    stream,
+                    kernel_params,
+                    none,
+                )
+            }
+            Request::hipLaunchKernelExC { config, f_ptr, args } => {
                 // SAFETY: it takes this structure.
-                let config = unsafe { args.pointee::<DriverLaunchConfig>(0) }?;
-                let launch = launch(1, config.grid_dim.into(), config.block_dim.into(), 2);
+                let config = unsafe { pointee(config) }?;
                 Self {
-                    stream: config.stream,
-                    extra: args.word(3) as *const _,
-                    unusual: config.num_attrs != 0,
-                    ..launch
+                    is_unusual: config.num_attrs != 0,
+                    ..Self::new(f_ptr as u64, config.grid_dim, config.block_dim, config.stream, args, none)
                 }
             }
-            _ => {
-                // These count their grid in work-items. The runtime shrinks a block that is larger than the grid.
-                let items = triple(1);
-                let block: [u32; 3] = std::array::from_fn(|axis| triple(4)[axis].min(items[axis]).max(1));
-                let grid = std::array::from_fn(|axis| items[axis].div_ceil(block[axis]));
-                let partial = std::array::from_fn(|axis| items[axis] % block[axis]);
-                Self { shape: [grid, block, partial], unusual: block != triple(4), events: events(11), ..module() }
+            Request::hipDrvLaunchKernelEx { config, function, params, extra } => {
+                // SAFETY: it takes this structure.
+                let config = unsafe { pointee(config) }?;
+                let launch =
+                    Self::new(function.0 as u64, config.grid_dim, config.block_dim, config.stream, params, extra);
+                Self { is_unusual: config.num_attrs != 0, ..launch }
             }
+            Request::hipExtModuleLaunchKernel {
+                function,
+                global_work_size_x,
+                global_work_size_y,
+                global_work_size_z,
+                local_work_size_x,
+                local_work_size_y,
+                local_work_size_z,
+                kernel_params,
+                extra,
+                start_event,
+                stop_event,
+                ..
+            }
+            | Request::hipHccModuleLaunchKernel {
+                function,
+                global_work_size_x,
+                global_work_size_y,
+                global_work_size_z,
+                local_work_size_x,
+                local_work_size_y,
+                local_work_size_z,
+                kernel_params,
+                extra,
+                start_event,
+                stop_event,
+                ..
+            } => {
+                let items = [global_work_size_x, global_work_size_y, global_work_size_z].into();
+                let block = [local_work_size_x, local_work_size_y, local_work_size_z].into();
+                let launch = Self::new(function.0 as u64, items, block, stream, kernel_params, extra);
+                Self { events: [start_event, stop_event], ..launch.counted_in_work_items() }
+            }
+            _ => return None,
         })
     }
 
-    /// The buffer and size of `extra`, which has exactly this form or is an error.
-    fn packed(&self) -> Option<(*const u8, usize)> {
-        // SAFETY: the list ends with a marker, and each word is read only after the one before has shown that it is there.
+    /// The launch whose grid has as many work-items as this one's has workgroups.
+    fn counted_in_work_items(self) -> Self {
+        let items = self.grid.blocks;
+        // The runtime shrinks a block that is larger than the grid.
+        let block: [u32; 3] = std::array::from_fn(|axis| self.grid.block[axis].min(items[axis]).max(1));
+        let blocks: [u32; 3] = std::array::from_fn(|axis| items[axis].div_ceil(block[axis]));
+        let partial = std::array::from_fn(|axis| items[axis] % block[axis]);
+        Self { grid: Grid::new(blocks, block), partial, is_unusual: block != self.grid.block, ..self }
+    }
+
+    /// Lays out the kernel's arguments in `blocks`, and says whether they are as HIP wants them.
+    ///
+    /// # Safety
+    /// `blocks` has room for them, and the launch's pointers are as the program has to make them.
+    #[inline(always)]
+    pub unsafe fn pack(&self, kernel: &Kernel, blocks: &mut [Block]) -> bool {
+        // SAFETY: the caller's promise.
         unsafe {
-            let word = |index| self.extra.add(index).read();
-            let formed = word(0) == flags::LAUNCH_PARAM_BUFFER_POINTER && word(2) == flags::LAUNCH_PARAM_BUFFER_SIZE;
-            (formed && word(1) != 0 && word(3) != 0).then(|| (word(1) as *const u8, (word(3) as *const usize).read()))
-        }
-    }
-
-    /// The kernel's arguments, laid out in `room`, which holds zeros.
-    #[inline]
-    fn arguments<'a>(&self, kernel: &Kernel, room: &'a mut ArgumentBytes) -> Option<&'a [u8]> {
-        let code = kernel.code()?;
-        if code.size > room.len() {
-            room.resize(code.size, 0);
-        }
-        let bytes = &mut room[..code.size];
-        self.gather(code, bytes).then_some(bytes)
-    }
-}
-
-impl Request for Launch {
-    fn handle(&self) -> u64 {
-        self.handle
-    }
-
-    fn shape(&self) -> Shape {
-        self.shape
-    }
-
-    #[inline]
-    fn gather(&self, code: &Code, bytes: &mut [u8]) -> bool {
-        if self.unusual {
-            return false;
-        }
-        if !self.extra.is_null() {
-            let Some((buffer, _)) = self.packed().filter(|(_, size)| *size >= bytes.len()) else { return false };
-            // SAFETY: the program says that the buffer has that many bytes.
-            unsafe { bytes.as_mut_ptr().copy_from_nonoverlapping(buffer, bytes.len()) };
-            return self.params.is_null();
-        }
-        code.arguments.iter().enumerate().all(|(index, place)| {
-            // SAFETY: the runtime reads the same pointers, and as many bytes from each.
-            unsafe {
-                let source = if self.params.is_null() { ptr::null() } else { self.params.add(index).read() };
-                match &mut bytes[place.clone()] {
-                    _ if source.is_null() => return false,
-                    // The usual sizes need no call.
-                    bytes @ [_, _, _, _, _, _, _, _] => bytes.as_mut_ptr().copy_from_nonoverlapping(source, 8),
-                    bytes @ [_, _, _, _] => bytes.as_mut_ptr().copy_from_nonoverlapping(source, 4),
-                    bytes => bytes.as_mut_ptr().copy_from_nonoverlapping(source, bytes.len()),
-                }
+            if self.extra.is_null() {
+                kernel.layout.pack(self.params, blocks)
+            } else {
+                self.params.is_null() && copy_packed(self.extra, kernel, blocks)
             }
-            true
-        })
+        }
     }
 }
 
-#[inline]
-pub fn launch(invocation: &Invocation) -> Status {
-    let Some(launch) = Launch::of(invocation) else { return invocation.forward() };
-    if observer::get().is_none() {
-        return submit(invocation, &launch);
-    }
-    observed(invocation, &launch)
-}
-
+/// Copies the buffer of `extra`, which has exactly one form or is an error.
+///
+/// # Safety
+/// As for [`Launch::pack`].
 #[inline(never)]
-fn observed(invocation: &Invocation, launch: &Launch) -> Status {
-    let (kernel, mut room) = (prepare(launch), ArgumentBytes::from_buf([0; _]));
-    let arguments = kernel.as_ref().and_then(|kernel| launch.arguments(kernel, &mut room));
-    let does = match (&kernel, &arguments, kernel.as_ref().and_then(|kernel| kernel.code())) {
-        (Some(kernel), Some(arguments), Some(Code { variants, .. })) if variants.len() == 1 => Does::Launch {
-            slot: &kernel.foreign,
-            object: &variants[0].object,
-            kernel: variants[0].index,
-            launch: log::launch(arguments, launch.shape),
+unsafe fn copy_packed(extra: *const usize, kernel: &Kernel, blocks: &mut [Block]) -> bool {
+    let size = kernel.layout.size();
+    // SAFETY: the list ends with a marker, and each word is read only after the one before has shown that it is there. The
+    // program says how many bytes the buffer has.
+    unsafe {
+        let word = |index| extra.add(index).read();
+        let is_formed = word(0) == flags::LAUNCH_PARAM_BUFFER_POINTER && word(2) == flags::LAUNCH_PARAM_BUFFER_SIZE;
+        let is_whole = is_formed && word(1) != 0 && pointee(word(3) as *const usize).is_some_and(|given| given >= size);
+        if is_whole {
+            blocks.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(word(1) as *const u8, size);
+        }
+        is_whole
+    }
+}
+
+/// Whether [`repeat_launch`] serves a function.
+pub fn has_fast_path(function: &Function) -> bool {
+    matches!(function.call, Some(Call::hipLaunchKernel | Call::hipModuleLaunchKernel))
+}
+
+/// The fast path, for a launch that repeats an earlier one and needs nothing: calls `target`, and takes only the stream's
+/// lock. Gives `None` if the launch needs more. Nothing in it can panic.
+///
+/// # Safety
+/// The function [has a fast path](has_fast_path), `arguments` are those of a call of it, and `target` is such a function.
+#[inline(always)]
+pub unsafe fn repeat_launch(
+    function: &Function,
+    mut arguments: Arguments<'_>,
+    target: *const c_void,
+) -> Option<Status> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if function.call == Some(Call::hipLaunchKernel) {
+            let request = read::hipLaunchKernel(&mut arguments);
+            let Request::hipLaunchKernel { function_address, num_blocks, dim_blocks, args, shared_mem_bytes, stream } =
+                request
+            else {
+                return None;
+            };
+            let target = transmute::<*const c_void, signature::hipLaunchKernel>(target);
+            let launch = Launch::of(&request, if function.per_thread { stream.or_per_thread() } else { stream })?;
+            return repeat(
+                &launch,
+                #[inline(always)]
+                || target(function_address, num_blocks, dim_blocks, args, shared_mem_bytes, stream),
+            );
+        }
+        repeat_module_launch(read::hipModuleLaunchKernel(&mut arguments), target)
+    }
+}
+
+/// # Safety
+/// As for [`repeat_launch`].
+#[inline(never)]
+unsafe fn repeat_module_launch(request: Request, target: *const c_void) -> Option<Status> {
+    let Request::hipModuleLaunchKernel { stream, .. } = request else { return None };
+    // SAFETY: the caller's promise.
+    unsafe {
+        repeat(
+            &Launch::of(&request, stream)?,
+            #[inline(always)]
+            || Status(request.call(target) as i32),
+        )
+    }
+}
+
+/// # Safety
+/// The launch's pointers are as the program has to make them.
+#[inline(always)]
+unsafe fn repeat(launch: &Launch, forward: impl FnOnce() -> Status) -> Option<Status> {
+    thread::with(
+        #[inline(always)]
+        |thread| {
+            let (queue, name) = streams::recent(thread, launch.stream).filter(|_| !thread.inside.get())?;
+            let mut locked = queue.lock();
+            let QueueState { name: allowed, kernels, launches } = &mut *locked;
+            let kernel = kernels.get(&launch.handle).filter(|_| *allowed == Some(name))?;
+            let submit = || {
+                thread.inside.set(true);
+                let status = forward();
+                thread.inside.set(false);
+                status.result()
+            };
+            let submitted = match kernel {
+                None => submit().inspect(|()| _ = queue.advance()),
+                Some(kernel) => with_blocks(
+                    kernel.layout.blocks(),
+                    #[inline(always)]
+                    |blocks| {
+                        // SAFETY: the caller's promise, and there is room.
+                        unsafe { launch.pack(kernel, blocks) }.then_some(())?;
+                        queue.repeat(
+                            launches,
+                            engine::Launch::new(kernel, &launch.grid, blocks),
+                            #[inline(always)]
+                            |_| submit(),
+                        )
+                    },
+                )?,
+            };
+            Some(submitted.err().unwrap_or(Status::SUCCESS))
         },
-        _ => Does::Unknown,
-    };
-    // Copies that are queued for it could be overtaken, whereas work on an unknown stream gets them finished.
-    let stream = Some(launch.stream).filter(|_| keeps_order(invocation) || observer::is_recording());
-    invocation.observed(stream, does, &mut || submit(invocation, launch))
+    )
 }
 
-/// Whether the kernel starts only after the earlier work of its stream.
-fn keeps_order(invocation: &Invocation) -> bool {
-    let flags = match invocation.call() {
-        Call::hipExtLaunchKernel => invocation.args.int(8),
-        Call::hipExtModuleLaunchKernel => invocation.args.int(13),
-        _ => 0,
+/// The way for any launch.
+pub fn launch(invocation: &Invocation<'_>) -> Status {
+    process::start();
+    let start = journal::trace_start();
+    let Some(launch) = invocation.request.and_then(|request| Launch::of(&request, invocation.stream())) else {
+        return invocation.forward();
     };
-    flags & flags::EXT_ANY_ORDER_LAUNCH == 0
-}
-
-/// The kernel, with its binary registered, if it is one that the shim has seen.
-fn prepare(launch: &Launch) -> Option<Arc<Kernel>> {
-    let device = runtime::current_device();
-    let mut state = process::lock();
-    let stream = state.stream(launch.stream, device);
-    let device = state.timeline.device(stream);
-    if let Some(kernel) = state.registry.kernels.get(&(launch.handle, device)) {
-        return Some(kernel.clone());
-    }
-    drop(state);
     binaries::name(&[launch.handle]);
-    process::lock().registry.prepare(launch.handle, device)
-}
-
-#[inline]
-fn submit(invocation: &Invocation, launch: &Launch) -> Status {
-    let (device, start) = (runtime::current_device(), trace_start());
-    let mut state = process::lock();
-    let stream = state.stream(launch.stream, device);
-    let ordinary = launch.events == [Event::NULL; 2] && !CONFIG.verify && state.is_ordinary(stream, launch.handle);
-    let queued = if ordinary { state.queue_launch(stream, launch) } else { None };
-    drop(state);
-    let work = queued.unwrap_or_else(|| queue_with_checks(invocation, launch, device));
-    let status = invocation.forward();
-    if status != Status::SUCCESS {
-        process::lock().timeline.withdraw(work);
-    }
+    let status = match streams::queue(launch.stream) {
+        Some(queue) => submit(invocation, &launch, queue),
+        None => {
+            if launch.partial != [0; 3] || launch.is_unusual {
+                registry::lock().has_inexact_nodes = true;
+            }
+            invocation.forward()
+        }
+    };
     if let Some(start) = start {
-        let mut state = process::lock();
-        let name =
-            state.registry.symbol(launch.handle).map(|symbol| demangle(&symbol.name.to_string_lossy()).into_owned());
+        let symbol = registry::lock().symbol(launch.handle).map(|symbol| symbol.name.clone());
+        let name = symbol.map(|name| demangle(&name.to_string_lossy()).into_owned());
         let args = serde_json::json!({
-            "call": invocation.function.name, "grid": launch.shape[0], "block": launch.shape[1],
+            "call": *invocation.function.name, "grid": launch.grid.blocks, "block": launch.grid.block,
             "stream": launch.stream.0, "status": status.0,
         });
-        state.trace(name.as_deref().unwrap_or(invocation.function.name), start, args);
+        journal::lock().trace(name.as_deref().unwrap_or(&invocation.function.name), start, args);
     }
     status
 }
 
-/// For a kernel's first launch, and for any launch that has to be looked at before it runs.
-#[cold]
-fn queue_with_checks(invocation: &Invocation, launch: &Launch, device: u32) -> Entered {
-    let kernel = prepare(launch);
-    let (pooling, fine_grained) = {
-        let state = process::lock();
-        (!state.pool.is_empty(), state.allocations.any_fine_grained() && CONFIG.mode != crate::report::Mode::Off)
+fn submit(invocation: &Invocation<'_>, launch: &Launch, queue: &'static Queue) -> Status {
+    let engine = process::start();
+    for event in launch.events.into_iter().filter(|event| *event != Event::NULL) {
+        engine.with_events(|order| order.forget_record(event));
+    }
+    let (need, device) = engine.need(queue);
+    let kernel = match need {
+        Need::Nothing => None,
+        Need::Atomics => kernel_with_droppable_atomics(launch.handle, device),
+        Need::Everything => registry::kernel(launch.handle, device),
     };
-    let predicts = CONFIG.verify && standin::is_active();
-    let atomics = fine_grained && kernel.as_ref().is_some_and(|kernel| !kernel.atomics_settled.load(Ordering::Relaxed));
-    let inspected = kernel.as_ref().filter(|_| pooling || atomics || predicts);
-    let mut room = ArgumentBytes::from_buf([0; _]);
-    let inspected = inspected.and_then(|kernel| Some((kernel, launch.arguments(kernel, &mut room)?)));
-    let mut base = None;
-    if let Some((kernel, arguments)) = &inspected {
-        // The pointer may be unused, or the end of a neighbour, so freeing must not hang or break a capture.
-        if pooling && pooling::can_free() {
-            pooling::release_named(&pointers(kernel, arguments));
-        }
-        base = predicts.then(|| standin::image_base(launch.handle as usize, kernel.device)).flatten();
+    let status = match kernel.as_ref().filter(|_| !launch.is_unusual) {
+        Some(kernel) => submit_analysed(invocation, launch, queue, device, kernel),
+        None if need == Need::Everything => submit_unknown(invocation, queue),
+        None => work::submit_on(invocation, Some(queue), &Work::default(), &mut || invocation.forward()),
+    };
+    let is_described = kernel.is_some() || need != Need::Everything;
+    if status == Status::SUCCESS && is_described && has_fast_path(invocation.function) && CONFIG.trace.is_none() {
+        engine.allow_fast_path(queue, streams::name_of(launch.stream), launch.handle, kernel, need);
     }
+    status
+}
 
-    let mut state = process::lock();
-    let stream = state.stream(launch.stream, device);
-    for event in launch.events.into_iter().filter(|&event| event != Event::NULL) {
-        state.timeline.forget_records(Some(event));
+fn kernel_with_droppable_atomics(handle: u64, device: DeviceId) -> Option<Arc<Kernel>> {
+    let processor = runtime::device(device)?.target?.processor;
+    let drops = |operation, ty| drops_atomic(processor, operation, ty, Backing::FineRemote);
+    // A processor that drops no `or` drops nothing, and its kernels need no analysis.
+    drops(crate::isa::Atomic::Or, crate::isa::Type::U32).then_some(())?;
+    registry::kernel(handle, device)
+        .filter(|kernel| kernel.effects.atomics.iter().any(|site| drops(site.operation, site.ty)))
+}
+
+fn submit_unknown(invocation: &Invocation<'_>, queue: &Queue) -> Status {
+    let is_ordered = process::has_had_buffers();
+    work::submit_on(invocation, Some(queue), &Work::unknown(), &mut || forward(invocation, is_ordered))
+}
+
+fn submit_analysed(
+    invocation: &Invocation<'_>,
+    launch: &Launch,
+    queue: &Queue,
+    device: DeviceId,
+    kernel: &Kernel,
+) -> Status {
+    with_blocks(kernel.layout.blocks(), |blocks| {
+        // SAFETY: there is room, and the runtime reads the same pointers.
+        if !unsafe { launch.pack(kernel, blocks) } {
+            return submit_unknown(invocation, queue);
+        }
+        let described = engine::Launch { partial: launch.partial, ..engine::Launch::new(kernel, &launch.grid, blocks) };
+        if CONFIG.verify {
+            pooling::release_named_if_idle(&declared_pointers(described));
+        }
+        let mut relaxed = work::enter();
+        let mut status = Status::SUCCESS;
+        let launched = process::start().launch(queue, described, Checks::Warn, &mut |resolved| {
+            relaxed.leave();
+            predict(launch.handle, device, resolved);
+            status = forward(invocation, resolved.uses_buffers);
+            status == Status::SUCCESS
+        });
+        launched.map_or_else(|error| refusals::refuse(&invocation.function.name, &error), |()| status)
+    })
+}
+
+/// Makes the program's call. If it `must_keep_order`, it may not overtake the copies and waits that were queued for it.
+fn forward(invocation: &Invocation<'_>, must_keep_order: bool) -> Status {
+    let Some(mut request) = invocation.request.filter(|_| must_keep_order) else { return invocation.forward() };
+    match &mut request {
+        Request::hipExtLaunchKernel { flags: given, .. } => *given &= !flags::EXT_ANY_ORDER_LAUNCH.cast_signed(),
+        Request::hipExtModuleLaunchKernel { flags: given, .. } => *given &= !flags::EXT_ANY_ORDER_LAUNCH,
+        _ => {}
     }
-    if let (Some(base), Some(kernel)) = (base, &kernel) {
-        state.registry.bases.entry((kernel.binary.id, kernel.device)).or_insert(base);
+    // SAFETY: it is the program's request, less a flag that only allows something.
+    unsafe { invocation.forward_as(&request) }
+}
+
+/// Has the calling thread's next launch checked, if there is a prediction for it.
+pub fn predict(kernel: u64, device: DeviceId, resolved: &Resolved) {
+    if let Some((simulator, prediction)) = checker::simulator().zip(resolved.prediction.as_deref()) {
+        simulator.predict_next_launch(kernel, device, prediction.clone());
     }
-    let unknown = || Why::call(Reason::UnmodelledCall, invocation.function.name);
-    let work = state.queue_launch(stream, launch).unwrap_or_else(|| state.queue_unknown(stream, &unknown()));
-    let Some((kernel, arguments)) = inspected else { return work };
-    let described = log::launch(arguments, launch.shape);
-    let warning = atomics.then(|| state.dropped_atomic(kernel, &described)).flatten();
-    let prediction =
-        (predicts && !state.timeline.is_captured(stream)).then(|| state.predict(work.stamp, kernel, &described));
-    drop(state);
-    warning.iter().for_each(|warning| process::warn(warning));
-    prediction.into_iter().for_each(standin::predict_next_launch);
-    work
 }
 
 /// The arguments that are declared as pointers. Those of structures may be leftovers in padding.
-fn pointers(kernel: &Kernel, arguments: &[u8]) -> SmallVec<[u64; 8]> {
-    let declared =
-        kernel.code().into_iter().flat_map(|code| &code.variants[0].kernel().args).filter(|arg| arg.is_memory());
-    declared.filter_map(|arg| arguments[arg.offset as usize..].first_chunk().copied().map(u64::from_le_bytes)).collect()
+fn declared_pointers(launch: engine::Launch<'_>) -> SmallVec<[u64; 8]> {
+    let declared = launch.kernel.metadata().args.iter().filter(|arg| arg.is_memory());
+    declared
+        .filter_map(|arg| launch.arguments()[arg.offset as usize..].first_chunk().copied().map(u64::from_le_bytes))
+        .collect()
 }

@@ -1,228 +1,225 @@
-//! Streams, events, waits and captures: the calls that tell what has finished and what comes after what.
+//! Streams, events and waits: the calls that tell what has finished and what comes after what.
 
-use std::time::{Duration, Instant};
+use std::ffi::c_void;
 
-use super::{Invocation, pooling};
-use crate::hip::{Call, Event, Status, Stream, flags};
-use crate::plan::StreamId;
-use crate::report::Reason;
-use crate::shim::model::timeline::{Horizon, Kind, Nature};
-use crate::shim::model::why::Why;
-use crate::shim::observer::{self, Does, Recorded};
-use crate::shim::process::{self, Locked};
+use super::invocation::Invocation;
+use super::ranges::linear;
+use super::{pooling, work};
+use crate::engine::{InCallback, Scope};
+use crate::hip::request::Request;
+use crate::hip::{Event, HostFn, Status, Stream, StreamCallback, flags};
+use crate::plan::{Stamp, StreamClass, Use, Work};
 use crate::shim::system::runtime;
+use crate::shim::{process, refusals, streams};
 
-/// How long a capture gives other threads to finish the extra calls of a skip, which could invalidate it. It cannot
-/// wait for good, since they may be waiting for this thread.
-const CAPTURE_PATIENCE: Duration = Duration::from_millis(200);
-
-/// The state, locked, and the call's stream.
-pub fn lock_stream(invocation: &Invocation) -> (Locked, StreamId) {
-    let device = runtime::current_device();
-    let mut state = process::lock();
-    let stream = state.stream(invocation.stream(), device);
-    (state, stream)
-}
-
-pub fn order(invocation: &Invocation) -> Status {
-    let args = &invocation.args;
-    let event = |index| Event(args.word(index) as usize);
-    match invocation.call() {
-        Call::hipStreamCreate | Call::hipExtStreamCreateWithCUMask => create(invocation, Kind::Blocking),
-        Call::hipStreamCreateWithFlags | Call::hipStreamCreateWithPriority => create(
-            invocation,
-            if args.int(1) & flags::STREAM_NON_BLOCKING == 0 { Kind::Blocking } else { Kind::NonBlocking },
-        ),
-        Call::hipStreamDestroy => destroy(invocation),
-        Call::hipStreamSynchronize | Call::hipStreamQuery => {
-            let (state, stream) = lock_stream(invocation);
-            let like_copy = invocation.call() == Call::hipStreamSynchronize && invocation.stream() == Stream::NULL;
-            let queued = if like_copy { state.timeline.before(stream) } else { state.timeline.queued_on(stream) };
-            drop(state);
-            wait(invocation, &queued)
+pub fn order(invocation: &Invocation<'_>) -> Status {
+    let engine = process::start();
+    let Some(request) = invocation.request else { return invocation.forward() };
+    match request {
+        Request::hipStreamCreate { stream } | Request::hipExtStreamCreateWithCUMask { stream, .. } => {
+            create(invocation, stream, 0)
         }
-        Call::hipDeviceSynchronize => {
-            let device = runtime::current_device();
-            let queued = process::lock().timeline.queued_on_device(device);
-            wait(invocation, &queued)
+        Request::hipStreamCreateWithFlags { stream, flags }
+        | Request::hipStreamCreateWithPriority { stream, flags, .. } => create(invocation, stream, flags),
+        Request::hipStreamDestroy { stream } => destroy(invocation, stream),
+        Request::hipStreamSynchronize { .. } | Request::hipStreamQuery { .. } => {
+            let Some(queue) = streams::queue(invocation.stream()) else { return invocation.forward() };
+            // Only that wait is known to cover the blocking streams too.
+            let is_like_copy =
+                matches!(request, Request::hipStreamSynchronize { .. }) && invocation.stream() == Stream::NULL;
+            wait(invocation, if is_like_copy { Scope::Before(queue.id) } else { Scope::Stream(queue.id) })
         }
-        Call::hipEventSynchronize | Call::hipEventQuery => {
-            let record = process::lock().timeline.recorded(event(0)).map(|(record, _)| record);
-            let status = wait(invocation, &Horizon::default());
-            if let Some(record) = record.filter(|_| status == Status::SUCCESS) {
-                let mut state = process::lock();
-                state.timeline.complete(event(0), record);
-                state.notice_arrivals();
+        Request::hipDeviceSynchronize {} => wait(invocation, Scope::Device(runtime::current_device())),
+        Request::hipEventSynchronize { event } | Request::hipEventQuery { event } => {
+            let record = engine.with_events(|order| order.record_of(event));
+            let status = invocation.forward();
+            let is_same = || engine.with_events(|order| order.record_of(event)) == record;
+            if let Some(record) = record.filter(|_| status == Status::SUCCESS && is_same()) {
+                finish(vec![record.work]);
             }
             status
         }
-        Call::hipEventRecord | Call::hipEventRecordWithFlags => record(invocation, event(0)),
-        Call::hipStreamWaitEvent => wait_for_event(invocation, event(1)),
-        Call::hipEventDestroy => {
-            process::lock().timeline.destroy_event(event(0));
+        Request::hipEventRecord { event, .. } | Request::hipEventRecordWithFlags { event, .. } => {
+            record(invocation, event)
+        }
+        Request::hipStreamWaitEvent { event, .. } => wait_for_event(invocation, event),
+        Request::hipEventDestroy { event } => {
+            engine.with_events(|order| order.destroy_event(event));
             invocation.forward()
         }
-        Call::hipIpcGetEventHandle => {
-            process::lock().timeline.share_event(event(1));
+        Request::hipIpcGetEventHandle { event, .. } => {
+            engine.with_events(|order| order.distrust_event(event));
             invocation.forward()
         }
-        Call::hipIpcOpenEventHandle => {
-            let status = invocation.forward();
-            // SAFETY: the runtime has just written it.
-            let opened = status.result().ok().and_then(|()| unsafe { args.pointee(0) });
-            opened.into_iter().for_each(|event| process::lock().timeline.share_event(event));
-            status
+        Request::hipIpcOpenEventHandle { event, .. } => create_distrusted(invocation, event),
+        Request::hipEventCreateWithFlags { event, flags } if flags & flags::EVENT_DISABLE_SYSTEM_FENCE != 0 => {
+            create_distrusted(invocation, event)
         }
-        _ => hold_up(invocation),
+        _ => invocation.forward(),
     }
 }
 
-fn create(invocation: &Invocation, kind: Kind) -> Status {
-    let (device, status) = (runtime::current_device(), invocation.forward());
-    // SAFETY: the runtime has just written it.
-    if let Some(stream) = status.result().ok().and_then(|()| unsafe { invocation.args.pointee(0) }) {
-        process::lock().timeline.create(stream, kind, device);
+fn create(invocation: &Invocation<'_>, out: *mut Stream, flags: u32) -> Status {
+    // Asked first, since that call would overwrite this one's error.
+    runtime::current_device();
+    let status = invocation.forward();
+    // SAFETY: it writes a stream there.
+    if let Some(stream) = unsafe { invocation.written(out) } {
+        streams::created(
+            stream,
+            if flags & flags::STREAM_NON_BLOCKING == 0 { StreamClass::Blocking } else { StreamClass::NonBlocking },
+        );
     }
     status
 }
 
-fn destroy(invocation: &Invocation) -> Status {
-    let stream = invocation.stream();
-    if stream.is_null() || stream == Stream::PER_THREAD {
+fn create_distrusted(invocation: &Invocation<'_>, out: *mut Event) -> Status {
+    let status = invocation.forward();
+    // SAFETY: it writes an event there.
+    if let Some(event) = unsafe { invocation.written(out) } {
+        process::start().with_events(|order| order.distrust_event(event));
+    }
+    status
+}
+
+fn destroy(invocation: &Invocation<'_>, stream: Stream) -> Status {
+    // HIP refuses to destroy its own streams.
+    if stream > Stream::PER_THREAD {
+        let relaxed = work::enter();
+        // Before the call, since another thread may be given the handle at once.
+        process::start().forget_stream(streams::name_of(stream));
+        drop(relaxed);
+        streams::remove_capture(stream);
+    }
+    invocation.forward()
+}
+
+/// Forwards a call that, if it succeeds, shows that the work in `scope` has finished.
+fn wait(invocation: &Invocation<'_>, scope: Scope) -> Status {
+    let unfinished = process::start().unfinished(scope);
+    let status = invocation.forward();
+    if status == Status::SUCCESS {
+        finish(unfinished);
+    }
+    status
+}
+
+fn finish(finished: Vec<Stamp>) {
+    if !finished.is_empty() {
+        let _relaxed = process::has_had_buffers().then(streams::Relaxed::enter);
+        process::start().finish(finished);
+    }
+}
+
+fn record(invocation: &Invocation<'_>, event: Event) -> Status {
+    let engine = process::start();
+    let Some(queue) = streams::queue(invocation.stream()) else {
+        engine.with_events(|order| order.forget_record(event));
         return invocation.forward();
-    }
-    observer::get().iter().for_each(|observer| observer.stream_destroyed(stream));
-    let (mut state, id) = lock_stream(invocation);
-    // Before the call, since another thread may be given the handle at once.
-    state.timeline.destroy(stream);
-    drop(state);
-    observer::destroying(capture_handle(id), || invocation.forward())
+    };
+    let record = engine.with_events(|order| order.begin_record(event, queue.end()));
+    let status = invocation.forward();
+    engine.with_events(|order| order.end_record(event, record, status == Status::SUCCESS));
+    status
 }
 
-/// Forwards a call that, if it succeeds, shows that `queued` has finished.
-fn wait(invocation: &Invocation, queued: &Horizon) -> Status {
+fn wait_for_event(invocation: &Invocation<'_>, event: Event) -> Status {
+    let engine = process::start();
+    let Some(queue) = streams::queue(invocation.stream()) else { return invocation.forward() };
+    let relaxed = work::enter();
+    // A stream that waits for a captured event joins its capture.
+    let may_join = streams::has_captures() && engine.with_events(|order| order.record_of(event)).is_none();
+    let joined = if may_join { engine.before_capture(queue) } else { Ok(()) };
+    let record = joined.and_then(|()| engine.before_event_wait(queue, event));
+    drop(relaxed);
+    let record = match record {
+        Ok(record) => record,
+        Err(error) => return refusals::refuse(&invocation.function.name, &error),
+    };
     let status = invocation.forward();
-    match status {
-        Status::SUCCESS => process::lock().finish(queued),
-        Status::NOT_READY => {}
-        // Copies that were queued may not have run.
-        _ => process::lock().forget(&Why::call(Reason::UnmodelledCall, invocation.function.name)),
+    if status == Status::SUCCESS && !(may_join && streams::is_capturing(invocation.stream())) {
+        engine.after_event_wait(queue, event, record);
     }
     status
 }
 
-fn record(invocation: &Invocation, event: Event) -> Status {
-    let (mut state, stream) = lock_stream(invocation);
-    let before = state.timeline.before(stream);
-    let work = state.timeline.enter(stream, Nature::Plain);
-    state.timeline.begin_record(event, work.stamp);
-    drop(state);
-    let status = invocation.forward();
-    let timeline = &mut process::lock().timeline;
-    if status != Status::SUCCESS {
-        timeline.forget_records(Some(event));
-        timeline.withdraw(work);
-    } else if !timeline.has_captures() {
-        timeline.follow(stream, &before);
-        timeline.end_record(event, work.stamp, before);
-    }
-    status
+/// A call that queues something which changes no value.
+pub fn hint(invocation: &Invocation<'_>) -> Status {
+    pooling::release_named(invocation.words());
+    work::submit(invocation, &Work::default())
 }
 
-fn wait_for_event(invocation: &Invocation, event: Event) -> Status {
-    let (mut state, stream) = lock_stream(invocation);
-    let record = state.timeline.recorded(event).map(|(record, _)| record);
-    let nature = match record {
-        Some(_) if state.timeline.is_complete(event) => Nature::Plain,
-        Some(_) => Nature::Join,
-        None => Nature::Gate,
+/// A callback, or a wait for a value.
+pub fn gate(invocation: &Invocation<'_>) -> Status {
+    pooling::release_named(invocation.words());
+    let read = match invocation.request {
+        Some(Request::hipStreamWaitValue32 { ptr, .. }) => linear(ptr, 4),
+        Some(Request::hipStreamWaitValue64 { ptr, .. }) => linear(ptr, 8),
+        _ => 0..0,
     };
-    let work = state.timeline.enter(stream, nature);
-    drop(state);
-    let status = invocation.forward();
-    let timeline = &mut process::lock().timeline;
-    if status != Status::SUCCESS {
-        timeline.withdraw(work);
-    } else if timeline.has_captures() {
-        // With flags, the wait may be for the event's record in a later run of the graph, and join nothing.
-        if invocation.args.int(2) == 0 {
-            timeline.join_capture(stream, event);
-        }
-    } else if let Some((_, before)) = timeline.recorded(event).filter(|(last, _)| Some(*last) == record) {
-        timeline.follow(stream, &before.clone());
-    }
-    status
+    let work = Work { may_wait: true, ..Work::of([(read, Use::READ)]) };
+    let queue = streams::queue(invocation.stream());
+    work::submit_on(invocation, queue, &work, &mut || forward_callback(invocation, queue.map(|queue| queue.end())))
 }
 
-/// Work that writes no device memory, but may keep its stream waiting or change the host's.
-fn hold_up(invocation: &Invocation) -> Status {
-    pooling::release_named(invocation.args.registers());
-    let mut submit = || {
-        let (mut state, stream) = lock_stream(invocation);
-        let work = state.timeline.enter(stream, Nature::Gate);
-        drop(state);
-        let status = invocation.forward();
-        if status != Status::SUCCESS {
-            process::lock().timeline.withdraw(work);
+/// A callback of the program's.
+struct Callback<F> {
+    function: F,
+    user_data: *mut c_void,
+    /// The work before it. Without that it is part of a graph, and may run any number of times.
+    after: Option<Stamp>,
+}
+
+impl<F: Copy> Callback<F> {
+    /// Runs `call` with the thread marked as being in a callback.
+    ///
+    /// # Safety
+    /// `callback` is a box of this type, which is not used again unless it is part of a graph.
+    unsafe fn run(callback: *mut c_void, call: impl FnOnce(F, *mut c_void)) {
+        // SAFETY: the caller's promise.
+        let Self { function, user_data, after } = unsafe { callback.cast::<Self>().read() };
+        if after.is_some() {
+            // SAFETY: as above.
+            drop(unsafe { Box::from_raw(callback.cast::<Self>()) });
         }
-        status
+        let _in_callback = InCallback::enter(after);
+        call(function, user_data);
+    }
+}
+
+unsafe extern "C" fn run_host_function(callback: *mut c_void) {
+    // SAFETY: `forward_callback` made the box, and the program gave the function for this data.
+    unsafe {
+        Callback::<HostFn>::run(callback, |function, data| function.into_iter().for_each(|function| function(data)))
+    }
+}
+
+unsafe extern "C" fn run_stream_callback(stream: Stream, status: Status, callback: *mut c_void) {
+    // SAFETY: as above.
+    unsafe {
+        Callback::<StreamCallback>::run(callback, |function, data| {
+            function.into_iter().for_each(|function| function(stream, status, data))
+        })
+    }
+}
+
+/// Makes the program's call, in such a way that a guard which its callback opens fails instead of hanging.
+fn forward_callback(invocation: &Invocation<'_>, after: Option<Stamp>) -> Status {
+    fn wrap<F>(function: F, user_data: &mut *mut c_void, after: Option<Stamp>) {
+        *user_data = Box::into_raw(Box::new(Callback { function, user_data: *user_data, after })).cast();
+    }
+    let Some(mut request) = invocation.request.filter(|_| process::has_had_buffers()) else {
+        return invocation.forward();
     };
-    let size = match invocation.call() {
-        Call::hipStreamWaitValue32 => 4,
-        Call::hipStreamWaitValue64 => 8,
-        _ => return submit(),
-    };
-    let address = invocation.args.word(1);
-    let read = [(address..address.saturating_add(size), crate::plan::Use::READ)];
-    invocation.observed(Some(invocation.stream()), Does::Ranges(&read), &mut submit)
-}
-
-/// Stands for a capture among the handles of graphs, which are addresses.
-fn capture_handle(origin: StreamId) -> u64 {
-    !u64::from(origin)
-}
-
-pub fn recording(invocation: &Invocation) -> Status {
-    // SAFETY: it is called only after the runtime has written the handle.
-    let made =
-        |status: Status, index| status.result().ok().and_then(|()| unsafe { invocation.args.pointee::<u64>(index) });
-    match invocation.call() {
-        Call::hipGraphDestroy | Call::hipGraphExecDestroy => {
-            observer::destroying(invocation.args.word(0), || invocation.forward())
+    match &mut request {
+        Request::hipLaunchHostFunc { function: function @ Some(_), user_data, .. } => {
+            wrap::<HostFn>(function.replace(run_host_function), user_data, after);
         }
-        Call::hipStreamBeginCapture | Call::hipStreamBeginCaptureToGraph => {
-            observer::recording(true, || begin_capture(invocation))
+        Request::hipStreamAddCallback { callback: callback @ Some(_), user_data, .. } => {
+            wrap::<StreamCallback>(callback.replace(run_stream_callback), user_data, after);
         }
-        Call::hipStreamEndCapture => observer::recording(false, || {
-            let status = invocation.forward();
-            let ended = [Status::SUCCESS, Status::STREAM_CAPTURE_INVALIDATED, Status::STREAM_CAPTURE_UNJOINED];
-            let (ended, (mut state, stream)) = (ended.contains(&status), lock_stream(invocation));
-            state.timeline.end_capture(stream, ended);
-            (
-                status,
-                Recorded {
-                    made: made(status, 1).filter(|&graph| graph != 0),
-                    ended: ended.then(|| capture_handle(stream)),
-                },
-            )
-        }),
-        _ => observer::recording(false, || {
-            let status = pooling::with_room(|| invocation.forward());
-            (status, Recorded { made: made(status, 0), ended: None })
-        }),
+        _ => {}
     }
-}
-
-fn begin_capture(invocation: &Invocation) -> (Status, Recorded) {
-    pooling::empty_pool_if_idle();
-    let (mut state, stream) = lock_stream(invocation);
-    state.timeline.announce_capture(stream);
-    drop(state);
-    let began = Instant::now();
-    while process::lock().routing > 0 && began.elapsed() < CAPTURE_PATIENCE {
-        std::thread::sleep(Duration::from_micros(50));
-    }
-    let status = invocation.forward();
-    process::lock().timeline.confirm_capture(stream, status == Status::SUCCESS);
-    (status, Recorded { made: (status == Status::SUCCESS).then(|| capture_handle(stream)), ended: None })
+    // SAFETY: it is the program's request, with a callback that calls the program's.
+    unsafe { invocation.forward_as(&request) }
 }

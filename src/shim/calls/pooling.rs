@@ -3,198 +3,172 @@
 use std::ffi::c_void;
 use std::num::NonZeroU64;
 
-use super::Invocation;
-use crate::hip::{Call, Status};
+use super::invocation::Invocation;
+use crate::engine::Scope;
+use crate::hip::Status;
 use crate::isa::Backing;
-use crate::shim::model::Model;
-use crate::shim::model::allocations::{Allocation, Memory};
-use crate::shim::model::pool::{Block, Wanted};
-use crate::shim::model::spacers;
-use crate::shim::process;
+use crate::plan::{DeviceId, Life, Memory, PooledBlock, Region, Wanted, length};
 use crate::shim::system::runtime::{self, real};
 use crate::shim::system::thread;
+use crate::shim::{journal, pool, process, streams};
 
-/// `hipMalloc` and `hipMallocPitch`.
-pub fn allocate(invocation: &Invocation) -> Status {
-    let (args, pitched) = (&invocation.args, invocation.call() == Call::hipMallocPitch);
-    let (out, pitch) = (args.word(0) as *mut u64, args.word(1) as *mut u64);
-    let (width, rows) = if pitched { (args.word(2), NonZeroU64::new(args.word(3))) } else { (args.word(1), None) };
-    if out.is_null() || width == 0 || (pitched && (pitch.is_null() || rows.is_none())) {
+/// The pool holds at most this share of a device's memory.
+const SHARE_OF_DEVICE: u64 = 16;
+
+fn limit(device: DeviceId) -> u64 {
+    runtime::device(device).filter(|_| !process::is_off()).map_or(0, |device| device.memory / SHARE_OF_DEVICE)
+}
+
+/// `hipMalloc`, or with a number of rows and a place for their pitch, `hipMallocPitch`.
+pub fn allocate(
+    invocation: &Invocation<'_>,
+    out: *mut *mut c_void,
+    width: u64,
+    pitched: Option<(NonZeroU64, *mut usize)>,
+) -> Status {
+    let engine = process::start();
+    let device = runtime::current_device();
+    if out.is_null() || width == 0 || engine.gpu(device).is_none() {
         return invocation.forward();
     }
-    let (device, least) = (runtime::current_device(), width.saturating_mul(rows.map_or(1, u64::from)));
-    let mut state = process::lock();
-    let life = state.pool.begin(invocation.return_address, Wanted { device, width, rows }, thread::seat());
-    let usable = state.off.is_none() && !state.timeline.has_captures();
-    let block = if usable { state.pool.take_for(&life) } else { None };
-    let spaced = usable && block.is_none() && state.spacers.is_wanted(least, device);
-    drop(state);
-
-    if let Some(block) = block {
-        // A real call has to leave the last error as a real allocation would, and to bring up a fault.
-        if runtime::query_current_device().is_ok()
-            && let Some(allocation) = process::lock().allocations.at_mut(block.range.start)
-        {
-            allocation.life = Some(life);
-            // SAFETY: the program passed a place for the pointer, and with rows one for the pitch.
-            unsafe {
-                out.write_unaligned(block.range.start);
-                rows.into_iter().for_each(|rows| pitch.write_unaligned((block.range.end - block.range.start) / rows));
+    let wanted = Wanted { device, width, rows: pitched.map(|(rows, _)| rows) };
+    let life = pool::lock().begin(invocation.caller.return_address, wanted, thread::seat());
+    if let Some(block) = take_block(&life) {
+        // SAFETY: the program passed a place for the pointer, and with rows one for the pitch.
+        unsafe {
+            out.write_unaligned(block.range.start as *mut c_void);
+            if let Some((rows, pitch)) = pitched {
+                pitch.write_unaligned((length(&block.range) / rows) as usize);
             }
-            return Status::SUCCESS;
         }
-        release(vec![block]);
+        return Status::SUCCESS;
     }
-    let spacer = spaced.then(|| add_spacer(device)).flatten();
     let status = with_room(|| invocation.forward());
-    let mut state = process::lock();
-    // SAFETY: the runtime has just written them.
-    let made = || unsafe { (out.read_unaligned(), rows.map_or(width, |rows| rows.get() * pitch.read_unaligned())) };
-    match status.result().map(|()| made()) {
-        Ok((start, size)) => {
-            let mut allocation = Allocation::new(start..start + size, Memory::Device, device, Backing::Coarse);
-            allocation.life = Some(life);
-            state.allocate(allocation);
-            state.spacers.allocated(start..start + size, device, spacer);
-        }
-        Err(_) => state.pool.end(&life),
+    // SAFETY: it writes a pointer there, and with rows a pitch.
+    let (start, size) = unsafe {
+        let size = pitched.map_or(Some(width), |(rows, pitch)| Some(rows.get() * invocation.written(pitch)? as u64));
+        (invocation.written(out).map(|start| start as u64), size)
+    };
+    match start.zip(size) {
+        Some((start, size)) => engine.add_region(Region {
+            life: Some(life),
+            ..Region::new(start..start + size, Memory::Plain, device, Backing::Coarse)
+        }),
+        None => pool::lock().end(&life),
     }
     status
 }
 
-fn add_spacer(device: u32) -> Option<u64> {
-    let mut spacer = std::ptr::null_mut();
-    // SAFETY: it writes one pointer.
-    runtime::optional(|| unsafe { real!(hipMalloc(&mut spacer, spacers::SIZE)) }).then(|| {
-        process::lock().spacers.add(spacer as u64, device);
-        spacer as u64
-    })
+/// The block that the pool has kept for this allocation.
+fn take_block(life: &Life) -> Option<PooledBlock> {
+    let is_usable = pool::has_blocks() && !process::is_off() && !streams::has_captures();
+    let block = is_usable.then(|| pool::change(|pool| pool.take_for(life)))??;
+    // A real call has to leave the last error as a real allocation would, and to bring up a fault.
+    if runtime::query_current_device().is_err() {
+        release(vec![block]);
+        return None;
+    }
+    process::start().replace_life(block.range.start, Some(*life));
+    journal::lock().pooled_allocations += 1;
+    Some(block)
 }
 
-/// Keeps the block that `hipFree` was given, if its lineage repeats and it holds bytes worth keeping.
+/// Keeps the block that `hipFree` was given, if its lineage comes back and its copies repeat.
 pub fn keep(start: u64) -> bool {
-    let device = runtime::current_device();
-    let worth_keeping = |model: &Model| {
-        let allocation =
-            model.allocations.at(start).filter(|found| found.range.start == start && found.device == device)?;
-        let small = allocation.range.end - start <= Model::pool_limit(device);
-        let watched = model.shadows.has_watch(allocation.range.clone()) && !model.timeline.has_captures();
-        allocation.life.filter(|life| life.reborn && small && watched).map(|life| (life, allocation.range.clone()))
-    };
-    let state = process::lock();
-    if worth_keeping(&state).is_none() {
+    let engine = process::start();
+    let [Some(region)] = engine.regions_at([start]) else { return false };
+    let device = region.device;
+    let is_worth_keeping = region.life.is_some_and(|life| life.reborn && life.repeats)
+        && region.addresses.start == start
+        && region.size() <= limit(device)
+        && device == runtime::current_device()
+        && !streams::has_captures();
+    if !is_worth_keeping {
         return false;
     }
-    let queued = state.timeline.queued_on_device(device);
-    drop(state);
+    let unfinished = engine.unfinished(Scope::Device(device));
     // SAFETY: it takes nothing. If it fails, the real `hipFree` follows and says what there is to say.
     if !runtime::optional(|| unsafe { real!(hipDeviceSynchronize()) }) {
         return false;
     }
-    let mut state = process::lock();
-    state.finish(&queued);
-    state.settle();
-    let Some((life, range)) = worth_keeping(&state) else { return false };
-    state.allocations.at_mut(start).into_iter().for_each(|allocation| allocation.life = None);
-    state.pool.end(&life);
-    state.pool.keep(&life, range);
+    engine.finish(unfinished);
+    let Some(life) = engine.replace_life(start, None) else { return false };
+    pool::change(|pool| {
+        pool.end(&life);
+        pool.keep(&life, region.addresses);
+    });
+    tidy(device);
     true
 }
 
 /// Follows a call that has waited for `device`: frees what could not be freed without such a wait.
-pub fn tidy(device: u32) {
-    if !can_free() {
-        return;
-    }
-    let mut state = process::lock();
-    let limit = if state.off.is_some() { 0 } else { Model::pool_limit(device) };
-    let surplus = state.pool.take_surplus(device, limit);
-    drop(state);
-    release(surplus);
-    let spacers = process::lock().spacers.take_unused(device);
-    spacers.into_iter().for_each(free);
-    unpin(device);
-}
-
-/// Frees the pinned shadows of `device` that are no longer in use. It waits for the device if there are any.
-pub fn unpin(device: u32) {
-    let retired = process::lock().shadows.take_retired(device);
-    for retired in retired {
-        let host = retired.shadow.host(retired.shadow.device().start) as *mut c_void;
-        // SAFETY: the shim registered this address.
-        if !runtime::optional(|| unsafe { real!(hipHostUnregister(host)) }) {
-            // The runtime still has its pages.
-            std::mem::forget(retired);
-        }
+pub fn tidy(device: DeviceId) {
+    if pool::has_blocks() && can_free() {
+        release(pool::change(|pool| pool.take_surplus(device, limit(device))));
     }
 }
 
-fn release(blocks: Vec<Block>) {
+/// Really frees blocks. It waits for the device.
+fn release(blocks: Vec<PooledBlock>) {
     for block in blocks {
-        process::lock().free(block.range.start);
-        free(block.range.start);
-    }
-}
-
-/// Frees memory that the shim holds. It waits for the device.
-fn free(start: u64) {
-    let was_clear = runtime::may_fail_quietly();
-    // SAFETY: the memory is not the program's, and the runtime has not freed it.
-    if unsafe { real!(hipFree(start as *mut c_void)) } != Status::SUCCESS && was_clear {
-        runtime::clear_error();
+        process::start().remove_region(block.range.start);
+        let was_clear = runtime::may_fail_quietly();
+        // SAFETY: the memory is not the program's, and the runtime has not freed it.
+        if unsafe { real!(hipFree(block.range.start as *mut c_void)) } != Status::SUCCESS && was_clear {
+            runtime::clear_error();
+        }
     }
 }
 
 /// Really frees the pooled blocks that `words` point into, so that the runtime treats the call as a use after free.
 pub fn release_named(words: &[u64]) {
-    let mut state = process::lock();
-    let named = words.iter().filter_map(|&address| state.pool.take_at(address)).collect();
-    drop(state);
-    release(named);
+    if pool::has_blocks() {
+        release(pool::change(|pool| words.iter().filter_map(|&address| pool.take_at(address)).collect()));
+    }
 }
 
-/// Really frees all that the shim holds, and says whether there was any.
+/// The same for pointers that may be unused, or the end of a neighbour, so that freeing must not hang or break a capture.
+pub fn release_named_if_idle(words: &[u64]) {
+    if pool::has_blocks() && can_free() {
+        release_named(words);
+    }
+}
+
+/// Really frees all that the pool holds, and says whether there was any.
 pub fn drain() -> bool {
-    let mut state = process::lock();
-    let (blocks, spacers) = (state.pool.take_all(), state.spacers.take_all());
-    drop(state);
-    let any = !blocks.is_empty() || !spacers.is_empty();
+    let blocks = pool::change(|pool| pool.take_all());
+    let any = !blocks.is_empty();
     release(blocks);
-    spacers.into_iter().for_each(free);
     any
 }
 
-/// Really frees every spacer.
-pub fn free_spacers() {
-    let spacers = process::lock().spacers.take_all();
-    spacers.into_iter().for_each(free);
-}
-
 /// Freeing waits for the device, which must not hang on something that the program has yet to do, nor break a capture.
-pub fn can_free() -> bool {
-    let state = process::lock();
-    state.timeline.can_drain() && !state.timeline.has_captures()
+fn can_free() -> bool {
+    !streams::has_captures() && process::started().is_some_and(|engine| engine.unfinished(Scope::Everything).is_empty())
 }
 
 /// Comes before a call that may name a pooled block in a structure.
-pub fn empty_pool_if_idle() {
-    if can_free() {
-        let blocks = process::lock().pool.take_all();
-        release(blocks);
+pub fn empty_if_idle() {
+    if pool::has_blocks() && can_free() {
+        drain();
     }
+}
+
+/// Gives back all the device memory that the shim holds and can free now, and says whether there was any.
+fn make_room() -> bool {
+    let had_blocks = drain();
+    let gpu = process::started().filter(|_| can_free()).and_then(|engine| engine.gpu(runtime::current_device()));
+    gpu.is_some_and(|gpu| gpu.release_digests()) || had_blocks
 }
 
 /// Makes a call that takes device memory, again if it fails for want of what the shim holds.
 pub fn with_room(call: impl Fn() -> Status) -> Status {
-    let state = process::lock();
-    let holding = !(state.pool.is_empty() && state.spacers.is_empty() || state.timeline.has_captures());
-    drop(state);
     // A first failure would replace an error that the program has yet to read.
-    if !holding || (!runtime::may_fail_quietly() && can_free() && drain()) {
-        return call();
+    if pool::has_blocks() && !runtime::may_fail_quietly() && can_free() {
+        drain();
     }
     let status = call();
-    if status != Status::OUT_OF_MEMORY || !drain() {
+    if status != Status::OUT_OF_MEMORY || streams::has_captures() || !make_room() {
         return status;
     }
     runtime::clear_error();

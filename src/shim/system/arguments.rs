@@ -1,168 +1,113 @@
 //! The arguments of any HIP function, as the x86-64 System V convention passes them.
 
-use std::ffi::{c_char, c_void};
-use std::mem::MaybeUninit;
+use std::any::TypeId;
+use std::arch::naked_asm;
+use std::ffi::c_void;
 
-use crate::hip::*;
+use crate::hip::Stream;
+use crate::hip::request::ArgumentSource;
 
 const REGISTERS: usize = 6;
 
-#[derive(Clone, Copy)]
-struct Parameter {
-    words: u8,
-    is_stream: bool,
-}
-
-macro_rules! parameters {
-    ($(fn $name:ident($($parameter:ident: $type:ty),*) $(-> $result:ty)?;)*) => {
-        const PARAMETERS: &[&[Parameter]] = &[$(&[$(Parameter {
-            words: size_of::<$type>().div_ceil(8) as u8,
-            is_stream: matches!(stringify!($type).as_bytes(), b"Stream"),
-        }),*]),*];
-    };
-}
-
-functions!(parameters);
-
-/// Where each parameter of a function lies. It does not hold for the few that take a float, which are never wrapped.
-#[derive(Clone, Copy, Debug)]
-pub struct Layout {
-    /// The first word of each parameter: a register, or from `REGISTERS` on a word of the stack.
-    places: [u8; 16],
-    registers: u8,
-    stack_words: u8,
-    /// The parameter that is a stream.
-    pub stream: Option<u8>,
-}
-
-impl Layout {
-    /// For a function of unknown type: twice what any known function passes on the stack.
-    pub const UNKNOWN: Self = Self { places: [0; 16], registers: REGISTERS as u8, stack_words: 16, stream: None };
-
-    pub fn of(call: Call) -> Self {
-        let mut layout = Self { stack_words: 0, ..Self::UNKNOWN };
-        let mut registers = 0;
-        for (index, parameter) in PARAMETERS[call as usize].iter().enumerate() {
-            // A structure goes whole into registers or whole onto the stack, and later parameters may fill the gap.
-            if parameter.words <= 2 && registers + parameter.words <= REGISTERS as u8 {
-                layout.places[index] = registers;
-                registers += parameter.words;
-            } else {
-                layout.places[index] = REGISTERS as u8 + layout.stack_words;
-                layout.stack_words += parameter.words;
-            }
-            layout.stream = layout.stream.or(parameter.is_stream.then_some(index as u8));
-        }
-        Self { registers, ..layout }
-    }
-}
-
 /// The argument registers as a wrapper saves them.
+#[derive(Debug)]
 #[repr(C)]
 pub struct Registers {
     integers: [u64; REGISTERS],
     floats: [f64; 8],
 }
 
-/// One call's arguments. It must not outlive the call.
-#[derive(Clone)]
-pub struct Arguments {
-    integers: [u64; REGISTERS],
-    floats: *const [f64; 8],
+/// One call's arguments, which are read in order. No function that is read takes a float.
+#[derive(Clone, Copy, Debug)]
+pub struct Arguments<'a> {
+    registers: &'a Registers,
+    registers_read: usize,
+    /// The next argument on the stack.
     stack: *const u64,
-    layout: &'static Layout,
+    /// The first stream that has been read.
+    pub stream: Option<Stream>,
 }
 
-#[repr(C)]
-struct Stack<const WORDS: usize>([MaybeUninit<u64>; WORDS]);
-
-type Callee<const WORDS: usize> =
-    unsafe extern "C" fn(u64, u64, u64, u64, u64, u64, f64, f64, f64, f64, f64, f64, f64, f64, Stack<WORDS>) -> u64;
-
-impl Arguments {
+impl<'a> Arguments<'a> {
     /// # Safety
-    /// `stack` points at the first stack argument of a call with this layout, and both last until the call returns.
-    #[inline]
-    pub unsafe fn capture(layout: &'static Layout, registers: &Registers, stack: *const u64) -> Self {
-        Self { integers: registers.integers, floats: &registers.floats, stack, layout }
+    /// `stack` points at the call's first stack argument, and lasts as long as `registers`.
+    #[inline(always)]
+    pub unsafe fn new(registers: &'a Registers, stack: *const u64) -> Self {
+        Self { registers, registers_read: 0, stack, stream: None }
     }
 
-    /// A parameter that is a structure of sizes.
-    #[inline]
-    pub fn words<const COUNT: usize>(&self, index: usize) -> [u64; COUNT] {
-        let place = usize::from(self.layout.places[index]);
-        match place.checked_sub(REGISTERS) {
-            // SAFETY: the layout says that the parameter lies there.
-            Some(word) => unsafe { self.stack.add(word).cast::<[u64; COUNT]>().read() },
-            None => *self.integers[place..].first_chunk().expect("a parameter lies wholly in registers"),
-        }
+    /// The words that have been read from registers, whatever they are.
+    pub fn words(&self) -> &'a [u64] {
+        &self.registers.integers[..self.registers_read]
     }
 
-    /// A parameter that is a pointer, a handle or a size.
-    #[inline]
-    pub fn word(&self, index: usize) -> u64 {
-        self.words::<1>(index)[0]
-    }
-
-    /// A parameter of 32 bits, whose register may hold anything above them.
-    #[inline]
-    pub fn int(&self, index: usize) -> u32 {
-        self.word(index) as u32
-    }
-
-    /// A parameter that is a `dim3`.
-    #[inline]
-    pub fn dim3(&self, index: usize) -> [u32; 3] {
-        let [xy, z] = self.words(index);
-        [xy as u32, (xy >> 32) as u32, z as u32]
-    }
-
-    /// What a pointer parameter points at, unless it is null.
+    /// Calls a function of unknown type with these arguments, none of which has been read. Gives its result register.
     ///
     /// # Safety
-    /// The parameter points at a `T`, as HIP's interface requires of the program.
-    pub unsafe fn pointee<T>(&self, index: usize) -> Option<T> {
-        let pointer = self.word(index) as *const T;
+    /// They are valid for `function`.
+    pub unsafe fn pass_on(&self, function: *const c_void) -> u64 {
         // SAFETY: the caller's promise.
-        (!pointer.is_null()).then(|| unsafe { pointer.read_unaligned() })
+        unsafe { call_with_copy(self.registers, self.stack, function) }
     }
+}
 
-    /// The words that came in registers, whatever they are.
-    pub fn registers(&self) -> &[u64] {
-        &self.integers[..self.layout.registers.into()]
-    }
-
-    /// Replaces a parameter that is in a register.
-    pub fn set_word(&mut self, index: usize, value: u64) {
-        self.integers[usize::from(self.layout.places[index])] = value;
-    }
-
-    /// Calls `function` with these arguments, and returns its result register.
-    ///
-    /// # Safety
-    /// The arguments are valid for `function`.
-    #[inline]
-    pub unsafe fn call(&self, function: *const c_void) -> u64 {
-        // SAFETY: the caller's promise.
+impl ArgumentSource for Arguments<'_> {
+    #[inline(always)]
+    unsafe fn next<T: Copy + 'static>(&mut self) -> T {
+        let words = size_of::<T>().div_ceil(8);
+        // A structure goes whole into registers or whole onto the stack, and later parameters may fill the gap.
+        let place = if words <= 2 && self.registers_read + words <= REGISTERS {
+            self.registers_read += words;
+            self.registers.integers[self.registers_read - words..].as_ptr()
+        } else {
+            self.stack = self.stack.wrapping_add(words);
+            self.stack.wrapping_sub(words)
+        };
+        // SAFETY: the caller's promise, and that is where the convention puts a `T`.
         unsafe {
-            match self.layout.stack_words {
-                ..=3 => self.call_with::<3>(function),
-                4..=8 => self.call_with::<8>(function),
-                _ => self.call_with::<16>(function),
+            if TypeId::of::<T>() == TypeId::of::<Stream>() {
+                self.stream = self.stream.or(Some(place.cast::<Stream>().read()));
             }
+            place.cast::<T>().read()
         }
     }
+}
 
-    /// # Safety
-    /// As for [`Self::call`]. A structure of three words or more lies on the stack just as so many arguments would.
-    #[inline]
-    unsafe fn call_with<const WORDS: usize>(&self, function: *const c_void) -> u64 {
-        // SAFETY: words beyond the arguments belong to the frames of the callers. The caller cleans up in this
-        // convention, so a function ignores arguments beyond its own.
-        unsafe {
-            let ([a, b, c, d, e, f], [s, t, u, v, w, x, y, z]) = (self.integers, *self.floats);
-            let function = std::mem::transmute::<*const c_void, Callee<WORDS>>(function);
-            function(a, b, c, d, e, f, s, t, u, v, w, x, y, z, self.stack.cast::<Stack<WORDS>>().read())
-        }
-    }
+/// Calls `function` with `registers` and a copy of 16 words of `stack`, which is twice what any known function takes.
+/// Words beyond its arguments belong to the frames of the callers, and it ignores them.
+#[unsafe(naked)]
+unsafe extern "C" fn call_with_copy(registers: &Registers, stack: *const u64, function: *const c_void) -> u64 {
+    naked_asm!(
+        ".cfi_startproc",
+        "sub rsp, 136",
+        ".cfi_adjust_cfa_offset 136",
+        "mov r10, rdi",
+        "mov r11, rdx",
+        "mov rdi, rsp",
+        "mov ecx, 16",
+        "rep movsq",
+        "mov rdi, [r10]",
+        "mov rsi, [r10 + 8]",
+        "mov rdx, [r10 + 16]",
+        "mov rcx, [r10 + 24]",
+        "mov r8, [r10 + 32]",
+        "mov r9, [r10 + 40]",
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7",
+        "movsd xmm\\n, [r10 + 48 + 8 * \\n]",
+        ".endr",
+        "call r11",
+        "add rsp, 136",
+        ".cfi_adjust_cfa_offset -136",
+        "ret",
+        ".cfi_endproc",
+    )
+}
+
+/// What a pointer of the program's points at, unless it is null.
+///
+/// # Safety
+/// It points at a `T`, as HIP's interface requires of the program.
+pub unsafe fn pointee<T>(pointer: *const T) -> Option<T> {
+    // SAFETY: the caller's promise.
+    (!pointer.is_null()).then(|| unsafe { pointer.read_unaligned() })
 }

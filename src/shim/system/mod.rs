@@ -1,7 +1,6 @@
 //! The boundary with the dynamic loader, the calling convention and the real runtime.
 
 pub mod arguments;
-pub mod helpers;
 pub mod loaded;
 pub mod runtime;
 pub mod search;

@@ -8,10 +8,8 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 use super::{loaded, thread};
 use crate::code::Target;
-use crate::hip::{
-    Call, DevicePropertiesV5, Event, MemcpyKind, MemoryType, PointerAttributes, Status, Stream, field_text, flags,
-};
-use crate::report::Direction;
+use crate::hip::{Call, DeviceAttribute, DevicePropertiesV5, MemoryType, PointerAttributes, Status, field_text};
+use crate::plan::DeviceId;
 
 /// Calls a function of the runtime. It needs `unsafe` around it, and a thread that is [`thread::Inside`].
 macro_rules! real {
@@ -96,8 +94,8 @@ pub struct Device {
     /// `None` if this version does not know the processor.
     pub target: Option<Target>,
     pub memory: u64,
-    /// Kernels can use any host pointer, or the host any device pointer, with no copy.
-    pub shares_host_memory: bool,
+    /// It is an APU, whose memory is the host's.
+    pub is_integrated: bool,
 }
 
 static PLATFORM: OnceLock<Platform> = OnceLock::new();
@@ -113,7 +111,8 @@ pub fn platform() -> Option<&'static Platform> {
 }
 
 fn query_platform() -> Result<Platform, Status> {
-    let (mut version, mut count) = (0, 0);
+    let mut version = 0;
+    let mut count = 0;
     // SAFETY: both write one integer.
     unsafe {
         real!(hipRuntimeGetVersion(&mut version)).result()?;
@@ -131,24 +130,33 @@ fn query_device(index: i32) -> Result<Device, Status> {
         real!(hipGetDeviceProperties(room.as_mut_ptr().cast(), index)).result()?;
         &room.assume_init_ref()[0]
     };
-    let name = field_text(&properties.gcn_arch_name);
+    // HIP 6 and 7 leave `integrated` at 0 in the old structure.
+    let mut integrated = properties.integrated;
+    // SAFETY: it writes one integer.
+    match unsafe { real!(hipDeviceGetAttribute(&mut integrated, DeviceAttribute::INTEGRATED, index)) } {
+        Status::SUCCESS | Status::NOT_SUPPORTED => {}
+        status => return Err(status),
+    }
     Ok(Device {
-        target: name.parse().ok(),
+        target: field_text(&properties.gcn_arch_name).parse().ok(),
         memory: properties.total_global_mem as u64,
-        shares_host_memory: properties.integrated != 0
-            || properties.pageable_memory_access != 0
-            || name.contains("xnack+"),
+        is_integrated: integrated != 0,
     })
+}
+
+/// What is known of a device.
+pub fn device(index: DeviceId) -> Option<&'static Device> {
+    known_platform()?.devices.get(index as usize)
 }
 
 /// This thread's current device.
 #[inline]
-pub fn current_device() -> u32 {
+pub fn current_device() -> DeviceId {
     thread::with(|thread| thread.device.get()).unwrap_or_else(|| query_current_device().unwrap_or(0))
 }
 
 /// Asks for this thread's current device. As a call that succeeds, it also clears the last error of HIP 5 and 6.
-pub fn query_current_device() -> Result<u32, Status> {
+pub fn query_current_device() -> Result<DeviceId, Status> {
     let mut device = 0;
     // SAFETY: it writes one integer.
     unsafe { real!(hipGetDevice(&mut device)) }.result()?;
@@ -156,18 +164,20 @@ pub fn query_current_device() -> Result<u32, Status> {
     Ok(device.cast_unsigned())
 }
 
-/// Whether the runtime knows nothing of `address`, which makes it ordinary host memory. HIP 5 answers with an error,
-/// so a real call has to follow.
-pub fn is_pageable(address: u64, major: u32) -> bool {
+/// What kind of memory the runtime takes `address` for. HIP 5 answers with an error for ordinary host memory, so a real
+/// call has to follow.
+pub fn memory_type(address: u64) -> Option<MemoryType> {
+    let major = known_platform()?.major;
     let mut attributes = MaybeUninit::<PointerAttributes>::zeroed();
-    // SAFETY: the runtime only looks the address up, and zeros are a value of the structure.
-    let (status, attributes) = unsafe {
-        (real!(hipPointerGetAttributes(attributes.as_mut_ptr(), address as *const c_void)), attributes.assume_init())
-    };
+    // SAFETY: the runtime only looks the address up.
+    let status = unsafe { real!(hipPointerGetAttributes(attributes.as_mut_ptr(), address as *const c_void)) };
+    // SAFETY: zeros are a value of the structure.
+    let attributes = unsafe { attributes.assume_init() };
     match status {
-        Status::SUCCESS => MemoryType::decode(attributes.memory_type, major) == Some(MemoryType::Unregistered),
-        Status::INVALID_VALUE => major < 6,
-        _ => false,
+        Status::SUCCESS if attributes.is_managed != 0 => Some(MemoryType::Managed),
+        Status::SUCCESS => MemoryType::decode(attributes.memory_type, major),
+        Status::INVALID_VALUE if major < 6 => Some(MemoryType::Unregistered),
+        _ => None,
     }
 }
 
@@ -187,91 +197,4 @@ pub fn clear_error() {
 /// Makes a call that the shim can do without, so that its failure does not show in the program's last error.
 pub fn optional(call: impl FnOnce() -> Status) -> bool {
     may_fail_quietly() && call().result().inspect_err(|_| clear_error()).is_ok()
-}
-
-/// An event of the current device, for [`link`].
-pub fn create_event() -> Option<Event> {
-    let mut event = Event::NULL;
-    // SAFETY: it writes one handle.
-    optional(|| unsafe { real!(hipEventCreateWithFlags(&mut event, flags::EVENT_DISABLE_TIMING)) }).then_some(event)
-}
-
-/// Takes a copy's place in stream order: what follows on any stream waits for all that the copy would have.
-pub fn link(event: Event, stream: Stream) -> Result<(), Status> {
-    // SAFETY: both handles are live.
-    unsafe { real!(hipEventRecord(event, stream)) }.result()
-}
-
-/// Waits for what a blocking copy on `stream` would. Only on the null stream does `hipStreamSynchronize` do that alone.
-pub fn wait_as_copy(event: Event, stream: Stream) -> Result<(), Status> {
-    if stream != Stream::NULL {
-        link(event, stream)?;
-    }
-    // SAFETY: the handle is live.
-    unsafe { real!(hipStreamSynchronize(stream)) }.result()
-}
-
-/// The shape of a copy. Neither pitch is less than the width.
-#[derive(Clone, Copy, Debug)]
-pub struct Rows {
-    pub width: u64,
-    pub count: u64,
-    pub host_pitch: u64,
-    pub device_pitch: u64,
-}
-
-impl Rows {
-    pub fn one(width: u64) -> Self {
-        Self { width, count: 1, host_pitch: width, device_pitch: width }
-    }
-}
-
-/// Copies `rows` between `device` and `host`, and waits for that if `blocking`.
-///
-/// # Safety
-/// Both sides are valid until the copy has run.
-pub unsafe fn copy(
-    direction: Direction,
-    [device, host]: [u64; 2],
-    rows: Rows,
-    stream: Stream,
-    blocking: bool,
-) -> Result<(), Status> {
-    let [device, host] = [(device, rows.device_pitch), (host, rows.host_pitch)]
-        .map(|(address, pitch)| (address as *mut c_void, pitch as usize));
-    let ((to, to_pitch), (from, from_pitch), kind) = match direction {
-        Direction::Upload => (device, host, MemcpyKind::HOST_TO_DEVICE),
-        Direction::Download => (host, device, MemcpyKind::DEVICE_TO_HOST),
-    };
-    let (width, count) = (rows.width as usize, rows.count as usize);
-    // SAFETY: the caller's promise.
-    let status = unsafe {
-        match (count, blocking, stream) {
-            (1, true, Stream::NULL) => real!(hipMemcpy(to, from, width, kind)),
-            (1, true, _) => real!(hipMemcpyWithStream(to, from, width, kind, stream)),
-            (1, false, _) => real!(hipMemcpyAsync(to, from, width, kind, stream)),
-            _ => {
-                real!(hipMemcpy2DAsync(to, to_pitch, from, from_pitch, width, count, kind, stream)).result()?;
-                if blocking { real!(hipStreamSynchronize(stream)) } else { Status::SUCCESS }
-            }
-        }
-    };
-    status.result()
-}
-
-/// Runs `action` when `stream` gets this far. It is told whether the work before it succeeded.
-pub fn when_reached(stream: Stream, action: impl FnOnce(bool) + Send + 'static) -> Result<(), Status> {
-    type Action = Box<dyn FnOnce(bool) + Send>;
-    unsafe extern "C" fn run(_: Stream, status: Status, action: *mut c_void) {
-        // SAFETY: this is the box that was passed below, and the runtime calls back once.
-        let action = unsafe { Box::from_raw(action.cast::<Action>()) };
-        action(status == Status::SUCCESS);
-    }
-
-    let action = Box::into_raw(Box::new(Box::new(action) as Action));
-    // SAFETY: `run` takes the box for what it is; if the runtime refuses, it is still ours.
-    unsafe {
-        let status = real!(hipStreamAddCallback(stream, Some(run), action.cast(), 0));
-        status.result().inspect_err(|_| drop(Box::from_raw(action)))
-    }
 }

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::Range;
 
+pub use crate::analysis::Prediction;
+
 /// One launch of a kernel. Build it with [`Dispatch::new`], then set what differs.
 #[derive(Clone, Copy)]
 pub struct Dispatch<'a> {
@@ -51,24 +53,6 @@ impl fmt::Debug for Dispatch<'_> {
         let mut fields = f.debug_struct("Dispatch");
         fields.field("work_items", &self.work_items).field("block", &self.block).finish_non_exhaustive()
     }
-}
-
-/// What a dispatch is expected to touch, as addresses. Ranges may overlap and come in any order.
-///
-/// Only memory that the host can change is checked: allocations, mapped ranges and exported variables. Kernel
-/// arguments, code, literal constants, LDS, scratch, the device heap and the buffers behind `printf` are not.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Prediction {
-    /// Bytes that may be read. An atomic both reads and writes.
-    pub may_read: Vec<Range<u64>>,
-    /// Bytes that may be written, beside those of `surely_written`.
-    pub may_write: Vec<Range<u64>>,
-    /// Bytes that must have been written when the dispatch ends without a fault.
-    pub surely_written: Vec<Range<u64>>,
-    /// Any read is allowed.
-    pub unknown_reads: bool,
-    /// Any write is allowed.
-    pub unknown_writes: bool,
 }
 
 /// The bytes that a dispatch touched, of those that a [`Prediction`] covers: sorted, with neighbours merged.

@@ -83,10 +83,10 @@ pub fn counted() -> Counters {
     process::started().map(|sim| sim.runtime.counters()).unwrap_or_default()
 }
 
-/// Where address 0 of a kernel's code object lies on a device. `kernel` is a host stub or a `hipFunction_t`.
-pub fn image_base(kernel: usize, device: u32) -> Option<u64> {
+/// Where a kernel's code object lies on a device. `kernel` is a host stub or a `hipFunction_t`.
+pub fn image_addresses(kernel: usize, device: u32) -> Option<std::ops::Range<u64>> {
     let sim = is_active().then(process::simulator)?.ok()?;
-    Some(module::kernel(sim, kernel, device).ok()?.module.range().start)
+    Some(module::kernel(sim, kernel, device).ok()?.module.range())
 }
 
 /// The process's runtime, with its settings.

@@ -1,0 +1,278 @@
+//! The host's access to a buffer.
+
+use std::ops::Range;
+
+use super::error::Result;
+use super::fetch::Waited;
+use super::gpu::InCallback;
+use super::ledger::Purpose;
+use super::mirror::Mirror;
+use super::state::{Engine, Locked, State};
+use crate::plan::{ByteState, Demand, Extent, GuardKind, Reason, RegionId, Use, length, skip};
+
+const READING: GuardKind = GuardKind { writes: false, disjoint: false };
+
+/// What the host is about to do with some bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Intent {
+    /// Read them.
+    Read,
+    /// Read and change them.
+    Write,
+    /// Set them, without wanting the old values.
+    Overwrite,
+}
+
+/// Bytes of a mirror that the host is given for a while.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Guard {
+    /// The buffer.
+    pub region: RegionId,
+    /// The bytes, which lie in it.
+    pub extent: Extent,
+    /// What the host does with them.
+    pub intent: Intent,
+    /// The user has said that no work uses them while the guard is open, whatever it seems able to.
+    pub disjoint: bool,
+}
+
+impl Guard {
+    fn kind(self) -> GuardKind {
+        GuardKind { writes: self.intent != Intent::Read, disjoint: self.disjoint }
+    }
+
+    fn usage(self) -> Use {
+        if self.intent == Intent::Read { Use::READ } else { Use::WRITE }
+    }
+
+    fn demand(self) -> Demand {
+        let mut demand = Demand::default();
+        self.extent.runs().for_each(|run| demand.add(run, self.usage()));
+        demand
+    }
+}
+
+impl Engine {
+    /// Makes some bytes of a mirror fit for the host, and keeps them so until [`Self::close`]. Gives the first one's
+    /// address.
+    pub fn open(&self, guard: Guard) -> Result<*mut u8> {
+        let id = guard.region;
+        let demand = guard.demand();
+        let mut state = self.lock();
+        if let Some(work) = InCallback::work_before() {
+            state.streams.order.finish(work);
+        }
+        state.await_unseen()?;
+        state.admit_host(id, &demand)?;
+        state.make_mirror(id, demand.bytes(Use::all()))?;
+        if self.options.verify {
+            state.verify_mirrors([id].into_iter());
+        }
+        state.disturb(Some(id), &demand, None);
+        state.doubt_if_unseen(id, &demand);
+        // From here on no work that names a write to these bytes can start, also while the state is unlocked.
+        guard.extent.runs().for_each(|run| state.space.mirrored_mut(id).holds.open(run, guard.kind()));
+        if let Err(error) = state.ready(guard, &demand) {
+            if state.space.get(id).is_some() {
+                state.release_hold(guard);
+            }
+            return Err(error);
+        }
+        state.give(guard, &demand);
+        Ok(state.mirrors[id].at(guard.extent.start))
+    }
+
+    /// Ends the host's access. The guard is closed even if this fails.
+    pub fn close(&self, guard: Guard) -> Result<()> {
+        let id = guard.region;
+        let mut state = self.lock();
+        if state.space.get(id).is_none() {
+            return Ok(());
+        }
+        if guard.intent == Intent::Read {
+            state.release_hold(guard);
+            return Ok(());
+        }
+        let merged = state.take_in_reach(guard);
+        state.check_alive(id)?;
+        state.release_hold(guard);
+        let demand = guard.demand();
+        state.disturb(Some(id), &demand, None);
+        for run in guard.extent.runs() {
+            state.drop_twin(id, run.clone());
+            state.mirrors[id].digests.forget(run.clone());
+            state.witness(id, run.clone());
+            state.space.host_wrote(id, run);
+        }
+        merged.and(state.publish_if_unseen(id, &demand))
+    }
+
+    /// Gives bytes a value that needs no copy, or none.
+    pub fn reset(&self, id: RegionId, range: Range<u64>, value: ByteState) -> Result<()> {
+        let demand = Demand::of(range.clone(), Use::WRITE);
+        let mut state = self.lock();
+        state.await_unseen()?;
+        state.admit_host(id, &demand)?;
+        state.disturb(Some(id), &demand, None);
+        state.space.reset(id, range, value);
+        state.publish_if_unseen(id, &demand)
+    }
+}
+
+impl State {
+    fn admit_host(&self, id: RegionId, demand: &Demand) -> Result<()> {
+        self.check_alive(id)?;
+        let holds = &self.space.mirrored(id).holds;
+        let found = demand.iter().find_map(|(range, usage)| holds.against_host(&range, usage));
+        found.map_or(Ok(()), |found| Err(self.conflict(id, found, Purpose::HOST)))
+    }
+
+    fn make_mirror(&mut self, id: RegionId, wanted: u64) -> Result<()> {
+        if !self.mirrors.contains_key(id) {
+            let size = self.space[id].size();
+            let device = self.device(self.space[id].device);
+            let mirror = Mirror::allocate(&device.gpu, &mut device.pinned, size, wanted)?;
+            self.mirrors.insert(id, Box::new(mirror));
+        }
+        Ok(())
+    }
+
+    fn release_hold(&mut self, guard: Guard) {
+        guard.extent.runs().for_each(|run| self.space.mirrored_mut(guard.region).holds.close(run, guard.kind()));
+    }
+
+    fn give(&mut self, guard: Guard, demand: &Demand) {
+        let id = guard.region;
+        guard.extent.runs().for_each(|run| self.space.mirrored_mut(id).holds.give(run));
+        if guard.intent != Intent::Read {
+            // Work that settled while the guard was opening has to be given the host's changes from now on.
+            self.disturb(Some(id), demand, None);
+            self.space.outdate_tables(id, demand.hull());
+            self.space.index(id);
+        }
+    }
+
+    /// The bytes to fetch for a guard: its own, and more if it is a step of a walk and they are to be had at once.
+    fn read_ahead(&mut self, guard: Guard) -> Option<Range<u64>> {
+        let id = guard.region;
+        let wanted = guard.extent.hull();
+        let is_valid = |state| skip::host_current(state).is_some();
+        if guard.extent.count != 1
+            || self.unseen.is_some()
+            || self.space.mirrored(id).validity.all(wanted.clone(), is_valid)
+        {
+            return None;
+        }
+        let widened = self.mirrors[id].walk.widen(wanted.clone(), self.space[id].size());
+        let ahead = if widened.start < wanted.start { widened.start..wanted.start } else { wanted.end..widened.end };
+        if length(&ahead) == 0 || self.space.mirrored(id).holds.against_host(&ahead, Use::WRITE).is_some() {
+            return None;
+        }
+        self.disturb(Some(id), &Demand::of(ahead.clone(), Use::READ), None);
+        // Nothing holds the bytes ahead, so the lock must not be released before their copy is queued.
+        let needs_no_fill =
+            self.space.mirrored(id).validity.all(widened.clone(), |state| !state.zero || is_valid(state));
+        (needs_no_fill && self.writers(id, widened).is_empty()).then_some(ahead)
+    }
+}
+
+impl Locked<'_> {
+    /// Fetches what a guard that is held needs, and waits for the copies that are in its way.
+    fn ready(&mut self, guard: Guard, demand: &Demand) -> Result<()> {
+        let id = guard.region;
+        let mut waited = Waited::default();
+        if guard.intent == Intent::Overwrite {
+            guard.extent.runs().for_each(|run| self.note(Reason::HostOverwrites, id, run, Purpose::HOST));
+        } else {
+            if self.options.verify {
+                self.verify_device(id, demand)?;
+            }
+            self.fetch_with_read_ahead(guard, demand, &mut waited)?;
+        }
+        self.await_copies(id, demand, guard.intent != Intent::Read, &mut waited)?;
+        let outcomes = [
+            (Reason::AwaitResult, waited.for_result),
+            (Reason::AwaitCopy, waited.for_copy),
+            (Reason::MirrorIdle, !waited.for_result && !waited.for_copy),
+        ];
+        for (reason, _) in outcomes.into_iter().filter(|(_, applies)| *applies) {
+            self.note(reason, id, 0..0, Purpose::HOST);
+        }
+        Ok(())
+    }
+
+    fn fetch_with_read_ahead(&mut self, guard: Guard, demand: &Demand, waited: &mut Waited) -> Result<()> {
+        let id = guard.region;
+        let wanted = guard.extent.hull();
+        let Some(ahead) = self.read_ahead(guard) else { return self.fetch_witnessed(id, demand, &wanted, waited) };
+        let mut widened = demand.clone();
+        widened.add(ahead.clone(), Use::READ);
+        self.fetch_witnessed(id, &widened, &wanted, waited)
+    }
+
+    fn fetch_witnessed(
+        &mut self,
+        id: RegionId,
+        demand: &Demand,
+        wanted: &Range<u64>,
+        waited: &mut Waited,
+    ) -> Result<()> {
+        let fetched = self.fetch(id, demand, wanted, waited);
+        if self.space.get(id).is_some() {
+            self.witness_at_rest(id, demand.hull());
+        }
+        fetched
+    }
+
+    /// Merges into a write guard's bytes what work that could reach them has written.
+    fn take_in_reach(&mut self, guard: Guard) -> Result<()> {
+        let id = guard.region;
+        let reached: Vec<_> = guard.extent.runs().flat_map(|run| self.reached_under_guard(id, run)).collect();
+        for range in reached {
+            let writers = self.writers(id, range.clone());
+            if self.wait(writers)? {
+                self.check_alive(id)?;
+                self.note(Reason::AwaitResult, id, 0..0, Purpose::HOST);
+            }
+            self.merge_device_changes(id, range)?;
+        }
+        Ok(())
+    }
+
+    /// Follows a wait of the program's: shows open guards what finished work has written to them without naming it.
+    pub(super) fn refresh_guards(&mut self) {
+        for id in std::mem::take(&mut self.reached_guards) {
+            if self.mirrors.contains_key(id) {
+                let refreshed = self.refresh_guards_of(id);
+                self.defer(refreshed);
+            }
+        }
+    }
+
+    fn refresh_guards_of(&mut self, id: RegionId) -> Result<()> {
+        for range in self.reached_under_guard(id, 0..u64::MAX) {
+            if self.writers(id, range.clone()).is_empty() {
+                self.merge_device_changes(id, range)?;
+            } else {
+                self.reached_guards.insert(id);
+            }
+        }
+        let read: Vec<_> = self.space.mirrored(id).holds.shared_with_work(0..u64::MAX, false).collect();
+        for range in read {
+            let demand = Demand::of(range.clone(), Use::READ);
+            self.disturb(Some(id), &demand, None);
+            let is_free = self.space.mirrored(id).holds.against_host(&range, Use::READ).is_none();
+            if !is_free || !self.writers(id, range.clone()).is_empty() {
+                self.reached_guards.insert(id);
+                continue;
+            }
+            // The guard may close while the state is unlocked.
+            self.space.mirrored_mut(id).holds.open(range.clone(), READING);
+            let fetched = self.fetch_witnessed(id, &demand, &range, &mut Waited::default());
+            self.check_alive(id)?;
+            self.space.mirrored_mut(id).holds.close(range, READING);
+            fetched?;
+        }
+        Ok(())
+    }
+}

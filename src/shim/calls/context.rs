@@ -1,0 +1,44 @@
+//! The last error, the current device, and resets.
+
+use super::invocation::Invocation;
+use super::{graphs, pooling};
+use crate::hip::Status;
+use crate::hip::request::Request;
+use crate::shim::refusals::Refusals;
+use crate::shim::system::{runtime, thread};
+use crate::shim::{process, registry};
+
+pub fn last_error(invocation: &Invocation<'_>) -> Status {
+    let status = invocation.forward();
+    let peeks = matches!(invocation.request, Some(Request::hipPeekAtLastError {}));
+    let refusal = thread::with(|thread| if peeks { thread.refusal.get() } else { thread.refusal.take() });
+    if refusal.is_some() {
+        Refusals::clear();
+    }
+    refusal.unwrap_or(status)
+}
+
+pub fn context(invocation: &Invocation<'_>) -> Status {
+    if matches!(invocation.request, Some(Request::hipDeviceReset {})) {
+        reset();
+    }
+    let status = invocation.forward();
+    let set = match invocation.request {
+        Some(Request::hipSetDevice { device_id }) if status == Status::SUCCESS => Some(device_id.cast_unsigned()),
+        _ => None,
+    };
+    thread::with(|thread| thread.device.set(set));
+    status
+}
+
+/// Comes before the current device is reset.
+fn reset() {
+    let Some(engine) = process::started() else { return };
+    let device = runtime::current_device();
+    if engine.gpu(device).is_some() {
+        pooling::drain();
+        graphs::forget_all();
+        engine.reset_device(device);
+        registry::lock().reset(device);
+    }
+}
