@@ -1,4 +1,5 @@
-//! The launcher at two sizes of each job, on a runtime that does nothing. The time for each item should stay level.
+//! The engine at two sizes of each job: from Rust on a runtime that does nothing, and from a HIP program on the
+//! simulator. The time for each item should stay level.
 //!
 //!     cargo bench --bench scale [-- TEXT]     # only the jobs whose name holds TEXT
 //!
@@ -6,11 +7,14 @@
 
 #[path = "../dispatch/idle.rs"]
 mod idle;
+mod program;
+#[path = "../../integration/tests/support/mod.rs"]
+mod support;
 mod unoptimised;
 
 use std::process::Command;
 
-use hipskip::{Arg, Buffer, Context, Grid, Kernel, Module};
+use hipskip::{Arg, Buffer, Context, Grid, Kernel, Module, Reason};
 
 const GRID: Grid = Grid { blocks: [1; 3], block: [64, 1, 1], shared_bytes: 0 };
 
@@ -22,6 +26,8 @@ const JOBS: &[(&str, [usize; 2], Job)] = &[
     ("launches, 8 buffers", [100_000, 1_000_000], |context, count| repeat(&context, 8, count)),
     ("launches, 64 arguments", [100_000, 1_000_000], |context, count| repeat(&context, 62, count)),
     ("launches, each on a new slice", [100_000, 1_000_000], new_slices),
+    ("launches, each of a new shape", [100_000, 1_000_000], new_shapes),
+    ("32 columns written, then read, by rows", [6_400, 64_000], columns),
     ("launches, each read back", [100_000, 1_000_000], read_back),
     ("launches, by threads with a stream each", [2, 64], threads),
     ("launches, by live buffers", [10, 100_000], among_buffers),
@@ -71,6 +77,30 @@ fn new_slices(context: Context, count: usize) -> Box<dyn FnOnce() -> usize> {
     let (kernel, input) = (kernel(&context, "step3"), buffers(&context, 2));
     let arena = context.buffer::<f32>(count).unwrap();
     Box::new(move || (0..count).map(|at| step3(&kernel, &input[0], &input[1], &arena.view(at..).unwrap())).count())
+}
+
+fn new_shapes(context: Context, count: usize) -> Box<dyn FnOnce() -> usize> {
+    let kernel = kernel(&context, "step3");
+    let values = context.zeroed::<f32>(count).unwrap();
+    Box::new(move || {
+        for len in 1..=count {
+            kernel.launch(Grid::cover(len, 64), &[&values, &values, &values, &1f32, &(len as u32)]).unwrap();
+        }
+        count
+    })
+}
+
+/// Every other column of 64, which at the larger size is 16 MB.
+fn columns(context: Context, rows: usize) -> Box<dyn FnOnce() -> usize> {
+    let kernel = kernel(&context, "fill_column");
+    let matrix = context.buffer_from(&vec![1f32; 64 * rows]).unwrap();
+    Box::new(move || {
+        for column in (0..64).step_by(2) {
+            kernel.launch(Grid::cover(rows, 64), &[&matrix.view(column..).unwrap(), &64u32, &2f32]).unwrap();
+        }
+        matrix.read().unwrap();
+        rows
+    })
 }
 
 fn read_back(context: Context, count: usize) -> Box<dyn FnOnce() -> usize> {
@@ -160,7 +190,7 @@ fn scattered(context: Context, count: usize) -> Box<dyn FnOnce() -> usize> {
     Box::new(move || {
         places.iter().for_each(|&at| input.view(at..=at).unwrap().write().unwrap()[0] = 1.0);
         launch(&input).unwrap();
-        assert_eq!(context.stats().uploaded_bytes(), 4 * count as u64);
+        assert_eq!(context.stats().reason(Reason::MayBeRead).bytes, 4 * count as u64);
         count
     })
 }
@@ -190,31 +220,49 @@ fn streams(context: Context, count: usize) -> Box<dyn FnOnce() -> usize> {
     })
 }
 
-/// CPU seconds so far, and peak memory in MiB.
-fn usage() -> (f64, f64) {
+/// The CPU seconds so far of this process or of its children, and their peak memory in MiB.
+fn usage(whose: libc::c_int) -> (f64, f64) {
     // SAFETY: zeros are a valid `rusage`, which the call fills.
     let usage = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
-        libc::getrusage(libc::RUSAGE_SELF, &mut usage);
+        libc::getrusage(whose, &mut usage);
         usage
     };
     let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
     (seconds(usage.ru_utime) + seconds(usage.ru_stime), usage.ru_maxrss as f64 / 1024.0)
 }
 
+fn print_row(name: &str, size: usize) {
+    let (whose, timed): (_, Box<dyn FnOnce() -> usize>) = match program::JOBS.iter().find(|job| job.0 == name) {
+        Some(&(_, job, _)) => {
+            let run = move || {
+                program::run(job, size);
+                size
+            };
+            (libc::RUSAGE_CHILDREN, Box::new(run))
+        }
+        None => {
+            let (_, _, job) = JOBS.iter().find(|job| job.0 == name).expect("a job's name");
+            (libc::RUSAGE_SELF, job(idle::context(), size))
+        }
+    };
+    let (start, _) = usage(whose);
+    let items = timed();
+    let (end, peak) = usage(whose);
+    println!("{name:<44} {size:>11} {:>12.0} {peak:>9.1}", (end - start) * 1e9 / items as f64);
+}
+
 fn main() {
     let args: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with("--")).collect();
     if let [name, size] = &args[..] {
-        let (_, _, job) = JOBS.iter().find(|job| job.0 == name).expect("a job's name");
-        let timed = job(idle::context(), size.parse().expect("a size"));
-        let (start, items) = (usage().0, timed());
-        let (end, peak) = usage();
-        return println!("{name:<44} {size:>11} {:>12.0} {peak:>9.1}", (end - start) * 1e9 / items as f64);
+        return print_row(name, size.parse().expect("a size"));
     }
+    program::build();
     println!("{:<44} {:>11} {:>12} {:>9}", "job", "size", "ns an item", "peak MiB");
-    for (name, sizes, _) in JOBS.iter().filter(|job| args.first().is_none_or(|text| job.0.contains(text))) {
+    let rows = JOBS.iter().map(|job| (job.0, job.1)).chain(program::JOBS.map(|job| (job.0, job.2)));
+    for (name, sizes) in rows.filter(|(name, _)| args.first().is_none_or(|text| name.contains(text))) {
         for size in sizes {
-            let row = Command::new(std::env::current_exe().unwrap()).args([*name, &size.to_string()]).status();
+            let row = Command::new(std::env::current_exe().unwrap()).args([name, &size.to_string()]).status();
             assert!(row.unwrap().success(), "{name} failed");
         }
     }

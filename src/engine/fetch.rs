@@ -6,7 +6,8 @@ use super::error::{Result, Stop};
 use super::ledger::Purpose;
 use super::state::{Helper, Locked, State};
 use crate::plan::{
-    Action, Demand, Direction, Places, Reason, RegionId, Stamp, Stamps, Step, StreamId, Use, intersection, length,
+    Action, Demand, Direction, Places, Reason, RegionId, Stamp, Stamps, Step, StreamId, Use, intersection,
+    last_of_each, length,
 };
 
 /// What the host had to wait for.
@@ -43,10 +44,7 @@ impl State {
     /// The last of each stream's work that may write the bytes which `steps` download.
     fn writers_of(&self, id: RegionId, steps: &[Step]) -> Stamps {
         let downloads = steps.iter().filter(|step| step.reason.action() == Action::Download);
-        let mut writers: Vec<Stamp> = downloads.flat_map(|step| self.writers(id, step.range.clone())).collect();
-        writers.sort_unstable_by_key(|work| (work.stream, std::cmp::Reverse(work.position)));
-        writers.dedup_by_key(|work| work.stream);
-        writers.into()
+        last_of_each(downloads.flat_map(|step| self.writers(id, step.range.clone())))
     }
 
     /// The stream on which downloads can simply follow their one writer.

@@ -11,9 +11,7 @@ use super::kernel::{NOWHERE, Variables};
 use super::state::State;
 use crate::analysis::{self, DeviceMemory, Footprint, Prediction};
 use crate::backend::Located;
-use crate::plan::{
-    Access, Demand, DeviceId, Memory, RangeSet, RegionId, Savings, Use, Work, intersection, overlap, skip,
-};
+use crate::plan::{Demand, DeviceId, Memory, RangeSet, RegionId, Savings, Use, Work, overlap, skip};
 
 /// ROCm's allocations lie here. The runtime is not asked about other numbers, unless they are declared as pointers.
 const LIKELY_ADDRESSES: Range<u64> = 1 << 32..1 << 57;
@@ -137,7 +135,6 @@ impl State {
     /// The work of a launch that has this footprint.
     pub(super) fn work_of(&self, launch: Launch<'_>, footprint: &Footprint) -> Work {
         let mut work = Work::of_launch(launch.kernel.metadata(), footprint);
-        self.demote_overruns(launch, &mut work);
         if self.assume_read_write {
             let given =
                 pointers(launch).filter_map(|pointer| Some((self.buffer_at(pointer.address)?, Some(pointer.argument))));
@@ -153,31 +150,6 @@ impl State {
             || reads.any(|access| self.buffer_around(&access.addresses).is_none());
         work.may_wait = reads_elsewhere && self.space.mirrored_count() != 0 && launch.kernel.may_wait();
         work
-    }
-
-    /// A bound that is merely too wide, as for `if (i < *count)`, runs on into the next buffer. There it counts as reach,
-    /// which no guard refuses, and whose writes are confirmed before they are fetched.
-    fn demote_overruns(&self, launch: Launch<'_>, work: &mut Work) {
-        let is_doubtful =
-            |access: &Access| !access.usage.contains(Use::OVERWRITE) && self.buffer_around(&access.addresses).is_none();
-        let doubtful: Vec<_> = work.named.extract_if(.., |access| is_doubtful(access)).collect();
-        for access in doubtful {
-            let given = pointers(launch).filter(|pointer| Some(pointer.argument) == access.argument);
-            let homes: SmallVec<[_; 4]> = given.filter_map(|pointer| self.buffer_at(pointer.address)).collect();
-            let mut start = access.addresses.start;
-            for id in self
-                .space
-                .mirrored_in(access.addresses.clone())
-                .filter(|id| access.argument.is_some() && !homes.contains(id))
-            {
-                let overrun = intersection(&self.space[id].addresses, &access.addresses);
-                work.name(start..overrun.start, access.usage, access.argument);
-                start = overrun.end;
-                work.escapes.push(overrun.clone());
-                work.reach.add(overrun, access.usage);
-            }
-            work.name(start..access.addresses.end, access.usage, access.argument);
-        }
     }
 
     /// Lets reach into a buffer from now on.

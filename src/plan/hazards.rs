@@ -1,5 +1,6 @@
 //! The work that may still be using some bytes.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -16,11 +17,12 @@ const MOST_SPANS: usize = 1 << 16;
 /// The last work of each of some streams.
 pub type Stamps = SmallVec<[Stamp; 1]>;
 
-fn add_stamp(stamps: &mut Stamps, work: Stamp) {
-    match stamps.iter_mut().find(|known| known.stream == work.stream) {
-        Some(known) => known.position = known.position.max(work.position),
-        None => stamps.push(work),
-    }
+/// The last of each stream's work, in the order of the streams.
+pub fn last_of_each(work: impl Iterator<Item = Stamp>) -> Stamps {
+    let mut last: Stamps = work.collect();
+    last.sort_unstable_by_key(|work| (work.stream, Reverse(work.position)));
+    last.dedup_by_key(|work| work.stream);
+    last
 }
 
 /// For each byte, the last work of each stream that uses it in one way.
@@ -32,9 +34,7 @@ impl Unfinished {
     pub fn add(&mut self, range: Range<u64>, work: Stamp, order: &Order) {
         self.0.update(range, |old| {
             let earlier = old.into_iter().flatten().copied();
-            let mut stamps: Stamps = earlier.filter(|earlier| !order.is_finished(*earlier)).collect();
-            add_stamp(&mut stamps, work);
-            Some(stamps)
+            Some(last_of_each(earlier.filter(|earlier| !order.is_finished(*earlier)).chain([work])))
         });
         if self.0.len() > MOST_SPANS {
             let hull = self.0.hull();
@@ -45,13 +45,8 @@ impl Unfinished {
 
     /// For each stream, its last work that uses some byte of `range`, unless `ignore` holds for it.
     pub fn last(&self, range: Range<u64>, ignore: impl Fn(Stamp) -> bool) -> Stamps {
-        let mut last = Stamps::new();
-        for (_, stamps) in self.0.within(range) {
-            for &work in stamps.iter().filter(|work| !ignore(**work)) {
-                add_stamp(&mut last, work);
-            }
-        }
-        last
+        let stamps = self.0.within(range).flat_map(|(_, stamps)| stamps.iter().copied());
+        last_of_each(stamps.filter(|work| !ignore(*work)))
     }
 
     /// The same for work that the host has not seen finish.

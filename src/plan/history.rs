@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rustc_hash::FxBuildHasher;
 
-use super::{Costs, Direction};
+use super::cost::{Costs, Direction};
 
 /// The share of its copies' time that a range may lose on trying to confirm them.
 const SHARE_FOR_TRIES: f64 = 0.01;

@@ -35,7 +35,7 @@ mod work;
 pub use cost::{Costs, Direction};
 pub use decision::{BufferName, Decision};
 pub use demand::{Demand, Use};
-pub use hazards::{Hazard, Hazards, Stamps, Unfinished};
+pub use hazards::{Hazard, Hazards, Stamps, Unfinished, last_of_each};
 pub use history::{Expectation, History, Outcome, Sample, Tier};
 pub use holds::{Conflict, GuardKind, Holder, Holds, Loan};
 pub use order::{DeviceId, EventRecord, Order, Stamp, StreamClass, StreamId};

@@ -48,7 +48,21 @@ impl ByAddress {
 #[derive(Debug, Clone, Default)]
 struct StreamUse {
     regions: Demand,
+    /// All that it does to any of them.
+    usage: Use,
     last: u64,
+}
+
+impl StreamUse {
+    /// Reach that covers all of them costs no look at each.
+    fn use_of(&self, addresses: &Range<u64>) -> Use {
+        let hull = self.regions.hull();
+        if addresses.start <= hull.start && hull.end <= addresses.end {
+            self.usage
+        } else {
+            self.regions.use_of(addresses.clone())
+        }
+    }
 }
 
 /// The memory of all the devices of an engine, which share one range of addresses.
@@ -316,13 +330,14 @@ impl AddressSpace {
         if !skip::out_of_reach(self.mirrored[id].exposed) {
             let stream_use = self.stream_uses.entry(work.stream).or_default();
             stream_use.regions.add(self.regions[id].addresses.clone(), usage);
+            stream_use.usage |= usage;
             stream_use.last = stream_use.last.max(work.position);
         }
     }
 
     /// The streams whose work may name exposed bytes in a way that conflicts with this reach.
     pub fn streams_in_reach(&self, addresses: &Range<u64>, usage: Use) -> impl Iterator<Item = StreamId> {
-        let conflicts = move |used: &StreamUse| !skip::independent(used.regions.use_of(addresses.clone()), usage);
+        let conflicts = move |used: &StreamUse| !skip::independent(used.use_of(addresses), usage);
         self.stream_uses.iter().filter(move |(_, used)| conflicts(used)).map(|(stream, _)| *stream)
     }
 
@@ -350,7 +365,7 @@ impl AddressSpace {
                 if ignore(work) || !overlap(&used.regions.hull(), &range) {
                     continue;
                 }
-                let earlier = used.regions.use_of(range.clone());
+                let earlier = used.use_of(&range);
                 found.extend((!skip::independent(earlier, usage)).then(|| Hazard::between(work, earlier, usage)));
             }
             return found;

@@ -21,3 +21,5 @@ STEP(step62, EACH61)
 
 // Adds to memory that only a table on the device leads to.
 KERNEL scatter(float* const* table, const unsigned* which, float value) { table[which[threadIdx.x]][0] += value; }
+
+KERNEL fill_column(float* top, unsigned pitch, float value) { top[size_t(blockIdx.x * blockDim.x + threadIdx.x) * pitch] = value; }
