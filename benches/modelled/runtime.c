@@ -409,6 +409,7 @@ int hipStreamSynchronize(void) { return wait_for(&device_free_at); }
 int hipEventSynchronize(const int64_t* event) { return wait_for(event); }
 int hipStreamQuery(void) { return query(&device_free_at); }
 int hipEventQuery(const int64_t* event) { return query(event); }
+int hipEventElapsedTime(void) { return 1; }
 
 int hipEventRecord(int64_t* event) {
   enter(CALL);

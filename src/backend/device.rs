@@ -141,6 +141,16 @@ pub unsafe trait Device: Debug + Send + Sync {
     /// Creates an event.
     fn create_event(&self) -> Result<Event>;
 
+    /// Creates an event that keeps the time at which it is reached. The default refuses.
+    fn create_timed_event(&self) -> Result<Event> {
+        Err(Error::of_call("timing", Status::NOT_SUPPORTED, String::new()))
+    }
+
+    /// The time between two such events that have been waited for.
+    unsafe fn milliseconds(&self, _start: Event, _stop: Event) -> Result<f32> {
+        Err(Error::of_call("timing", Status::NOT_SUPPORTED, String::new()))
+    }
+
     /// Destroys an event.
     unsafe fn destroy_event(&self, event: Event) -> Result<()>;
 

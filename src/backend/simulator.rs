@@ -177,6 +177,14 @@ unsafe impl Device for Simulator {
         self.check("creating an event", self.runtime.create_event(DEVICE, false))
     }
 
+    fn create_timed_event(&self) -> Result<Event> {
+        self.check("creating an event", self.runtime.create_event(DEVICE, true))
+    }
+
+    unsafe fn milliseconds(&self, start: Event, stop: Event) -> Result<f32> {
+        self.check("timing", self.runtime.elapsed(start, stop))
+    }
+
     unsafe fn destroy_event(&self, event: Event) -> Result<()> {
         self.check("destroying an event", self.runtime.destroy_event(event))
     }

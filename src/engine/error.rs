@@ -75,6 +75,12 @@ pub enum Error {
          the callback, or have the callback wake another thread"
     )]
     InCallback,
+    /// Source could not be compiled. The text holds the compiler's messages.
+    #[error("compiling failed: {0}")]
+    Compile(String),
+    /// An event was used with a stream or an event of another context.
+    #[error("the event belongs to another context")]
+    ForeignEvent,
     /// A buffer cannot be made or used as asked.
     #[error("{0}")]
     Buffer(String),

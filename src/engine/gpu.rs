@@ -99,7 +99,8 @@ impl Gpu {
         self.call_even_if_lost(call)
     }
 
-    pub(super) fn call_even_if_lost<T>(&self, call: impl FnOnce(&dyn Device) -> backend::Result<T>) -> Result<T> {
+    /// Makes a call that gives something back.
+    pub fn call_even_if_lost<T>(&self, call: impl FnOnce(&dyn Device) -> backend::Result<T>) -> Result<T> {
         if InCallback::is_current() {
             return Err(Error::InCallback);
         }

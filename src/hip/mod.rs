@@ -11,7 +11,6 @@ pub mod flags;
 #[cfg(not(feature = "internals"))]
 pub(crate) mod flags;
 mod functions;
-#[cfg(any(feature = "command", not(feature = "link-hip")))]
 pub(crate) mod install;
 #[cfg(feature = "command")]
 pub(crate) mod request;

@@ -40,6 +40,14 @@ impl Context {
         Ok(context)
     }
 
+    /// The number of GPUs that [`rocm`](Self::rocm) can open.
+    ///
+    /// # Errors
+    /// ROCm's runtime is missing or cannot be used.
+    pub fn device_count() -> Result<u32> {
+        Ok(Rocm::count()?)
+    }
+
     /// A context on a new simulated GPU of this target, such as `gfx942`.
     pub fn simulator(target: &str) -> Result<Self> {
         Self::with_device(Arc::new(Simulator::new(target)?))

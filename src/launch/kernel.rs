@@ -4,9 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::argument::Arg;
-use super::argument::sealed::Given;
+use super::argument::sealed::{Given, Tag};
 use super::context::Context;
 use super::loaded::Loaded;
+use super::number::{Number, type_names};
 use super::stream::Stream;
 use crate::analysis::Effects;
 use crate::backend::{self, Device, Dispatch, Grid};
@@ -34,7 +35,9 @@ struct Parameter {
     offset: u32,
     size: u32,
     /// The tag of an argument that may be stored here as a whole word, the rest of which later arguments overwrite.
-    word_tag: usize,
+    word_tag: Tag,
+    significant: Tag,
+    number: Number,
     takes: Takes,
 }
 
@@ -47,25 +50,30 @@ enum Takes {
     Nothing,
 }
 
-/// The tag that no argument has.
-const NO_TAG: usize = usize::MAX;
-
 impl Signature {
     pub fn new(context: &Context, function: hip::Function, kernel: engine::Kernel) -> Self {
         let args = &kernel.metadata().args;
         let in_order = args.is_sorted_by(|a, b| a.offset + a.size <= b.offset);
-        let parameters = args.iter().map(|arg| {
+        let parameters = args.iter().zip(type_names(kernel.metadata())).map(|(arg, type_name)| {
+            let number = type_name.map_or(Number::Other, |name| Number::named(&name));
             let takes = match arg.kind {
                 ArgKind::GlobalBuffer => Takes::Pointer(context.id()),
                 ArgKind::ByValue => Takes::Value,
                 _ => Takes::Nothing,
             };
             let word_tag = match (takes, arg.size) {
-                (Takes::Pointer(context), 8) if in_order => context,
-                (Takes::Value, 1..=8) if in_order => arg.size as usize,
-                _ => NO_TAG,
+                (Takes::Pointer(context), 8) if in_order => Tag::new(context, number),
+                (Takes::Value, 1..=8) if in_order => Tag::new(arg.size as usize, number),
+                _ => Tag::NONE,
             };
-            Parameter { offset: arg.offset, size: arg.size, word_tag, takes }
+            Parameter {
+                offset: arg.offset,
+                size: arg.size,
+                word_tag,
+                significant: Tag::significant(number),
+                number,
+                takes,
+            }
         });
         Self { function, parameters: parameters.collect(), kernel, device: context.device().clone() }
     }
@@ -133,7 +141,7 @@ impl Kernel {
                 for (arg, parameter) in args.iter().zip(&signature.parameters) {
                     let (word, tag) = arg.word();
                     let place = bytes.get_mut(parameter.offset as usize..parameter.offset as usize + 8);
-                    if let Some(place) = place.filter(|_| tag == parameter.word_tag) {
+                    if let Some(place) = place.filter(|_| tag.matches(parameter.word_tag, parameter.significant)) {
                         place.copy_from_slice(&word.to_ne_bytes());
                     } else if !pack(*arg, parameter, bytes) {
                         return Err(self.wrong_argument(parameter, arg.given()));
@@ -196,19 +204,32 @@ impl Kernel {
     fn wrong_argument(&self, parameter: &Parameter, given: Given) -> Error {
         let index = self.signature.parameters.element_offset(parameter).expect("it is one of the kernel's");
         let arg = &self.metadata().args[index];
+        let it = arg.name.as_ref().map_or_else(|| "it".to_owned(), |name| format!("`{}`", Plain(name)));
+        let error = |problem| Error::Argument { kernel: self.name().to_owned(), index, problem };
+        let type_name = type_names(self.metadata()).swap_remove(index).unwrap_or_default();
+        let expected = format!("{it} is `{}`", Plain(&type_name));
+        match (parameter.takes, given) {
+            _ if parameter.number.suits(given.number()) => {}
+            (Takes::Value, Given::Value { type_name, .. }) => {
+                return error(format!("{expected}, and was given {type_name}"));
+            }
+            (Takes::Pointer(_), Given::Memory { type_name, .. }) => {
+                return error(format!("{expected}, and was given a buffer of {type_name}; `cast` it if that is meant"));
+            }
+            _ => {}
+        }
         let given = match given {
-            Given::Value { size, type_name } => format!("a value of {size} bytes ({type_name})"),
+            Given::Value { size, type_name, .. } => format!("a value of {size} bytes ({type_name})"),
             Given::Pointer => "a pointer".to_owned(),
-            Given::Memory { context } if context == self.context.id() => "a buffer".to_owned(),
+            Given::Memory { context, .. } if context == self.context.id() => "a buffer".to_owned(),
             Given::Memory { .. } => "a buffer of another context".to_owned(),
         };
-        let it = arg.name.as_ref().map_or_else(|| "it".to_owned(), |name| format!("`{}`", Plain(name)));
         let problem = match arg.kind {
             ArgKind::GlobalBuffer => format!("{it} is a pointer, and was given {given}"),
             ArgKind::ByValue => format!("{it} is a value of {} bytes, and was given {given}", arg.size),
             kind => format!("{it} is of the kind {kind}, which cannot be passed"),
         };
-        Error::Argument { kernel: self.name().to_owned(), index, problem }
+        error(problem)
     }
 }
 
@@ -231,6 +252,7 @@ impl Signature {
 fn pack(arg: &dyn Arg, parameter: &Parameter, arguments: &mut [u8]) -> bool {
     let place = &mut arguments[parameter.offset as usize..][..parameter.size as usize];
     match parameter.takes {
+        _ if !parameter.number.suits(arg.given().number()) => false,
         Takes::Value => arg.pack(place, None),
         Takes::Pointer(context) => arg.pack(place, Some(context)),
         Takes::Nothing => false,

@@ -48,6 +48,14 @@ impl Stream {
         Arc::ptr_eq(&self.0.gpu, gpu).then_some(&self.0.queue)
     }
 
+    pub(super) fn gpu(&self) -> &Arc<Gpu> {
+        &self.0.gpu
+    }
+
+    pub(super) fn engine(&self) -> &Engine {
+        &self.0.engine
+    }
+
     #[inline]
     pub(super) fn queue(&self) -> &Queue {
         &self.0.queue

@@ -75,3 +75,7 @@ template __global__ void twice<int>(int*);
 template __global__ void twice<float>(float*);
 
 __global__ void negate(int* values) { values[id()] = -values[id()]; }
+
+__global__ void scale_by(float factor, float* values, long n) {
+    if (id() < n) values[id()] *= factor;
+}

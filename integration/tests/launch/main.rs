@@ -4,6 +4,7 @@ mod common;
 mod copies;
 mod cost;
 mod errors;
+mod extras;
 mod faults;
 mod foreign;
 #[path = "../../../benches/dispatch/idle.rs"]

@@ -105,6 +105,8 @@ unsafe impl Device for Probe {
         1 fn create_stream() -> Stream;
         -1 [unsafe] fn destroy_stream(stream: Stream) -> ();
         1 fn create_event() -> Event;
+        1 fn create_timed_event() -> Event;
+        0 [unsafe] fn milliseconds(start: Event, stop: Event) -> f32;
         -1 [unsafe] fn destroy_event(event: Event) -> ();
         0 [unsafe] fn record(event: Event, stream: Stream) -> ();
         0 [unsafe] fn follow(stream: Stream, event: Event) -> ();

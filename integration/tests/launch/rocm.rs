@@ -11,7 +11,7 @@ use crate::support::{hipskip, prefix, succeed, toolchain};
 const OPEN: &str = "rocm::child::opens";
 
 /// The tests that do not depend on the simulator's own interface.
-const PORTABLE: [&str; 6] = ["copies::", "waits::", "foreign::", "pointers::", "errors::", "random::"];
+const PORTABLE: [&str; 7] = ["copies::", "waits::", "foreign::", "pointers::", "errors::", "extras::", "random::"];
 
 fn run_again(command: &mut Command, tests: &[&str]) -> String {
     let output = succeed(

@@ -52,6 +52,7 @@ functions! {
     hipDeviceSynchronize,
     hipEventCreateWithFlags,
     hipEventDestroy,
+    hipEventElapsedTime,
     hipEventQuery,
     hipEventRecord,
     hipEventSynchronize,

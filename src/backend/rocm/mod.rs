@@ -41,6 +41,14 @@ fn check(call: &'static str, status: Status) -> Result<()> {
     status.result().map_err(|status| Error::of_call(call, status, String::new()))
 }
 
+/// Having none is an error.
+fn count_gpus(hip: &Functions) -> Result<u32, Status> {
+    let mut count = 0;
+    // SAFETY: it writes one integer.
+    unsafe { (hip.hipGetDeviceCount)(&mut count) }.result()?;
+    if count > 0 { Ok(count as u32) } else { Err(Status::NO_DEVICE) }
+}
+
 /// Calls a HIP function with this device current.
 macro_rules! call {
     ($rocm:expr, $name:ident($($argument:expr),*)) => {
@@ -59,6 +67,12 @@ impl Rocm {
         Self::new(&library, hip, index)
     }
 
+    /// The number of GPUs of the runtime that [`open`](Self::open) would use.
+    pub fn count() -> Result<u32> {
+        let (_, hip) = library::open()?;
+        Ok(count_gpus(&hip).unwrap_or(0))
+    }
+
     /// Opens a GPU through functions that the caller has found.
     ///
     /// # Safety
@@ -69,16 +83,12 @@ impl Rocm {
     }
 
     fn new(library: &str, hip: Functions, index: u32) -> Result<Self> {
-        let (mut count, mut version, mut properties) = (0, 0, DevicePropertiesV5::zeroed());
-        // SAFETY: it writes one integer.
-        let status = unsafe { (hip.hipGetDeviceCount)(&mut count) };
-        if status != Status::SUCCESS || count <= 0 {
-            let status = status.result().err().unwrap_or(Status::NO_DEVICE);
-            return Err(Error::NoGpu { library: library.to_owned(), status });
+        let count = count_gpus(&hip).map_err(|status| Error::NoGpu { library: library.to_owned(), status })?;
+        if index >= count {
+            return Err(Error::NoSuchDevice { index, count });
         }
-        if index >= count as u32 {
-            return Err(Error::NoSuchDevice { index, count: count as u32 });
-        }
+        let mut version = 0;
+        let mut properties = DevicePropertiesV5::zeroed();
         // SAFETY: it writes one integer.
         check("hipRuntimeGetVersion", unsafe { (hip.hipRuntimeGetVersion)(&mut version) })?;
         let (major, minor) = (version as u32 / 10_000_000, version / 100_000 % 100);
@@ -310,6 +320,18 @@ unsafe impl Device for Rocm {
         let mut event = Event::NULL;
         unsafe { call!(self, hipEventCreateWithFlags(&mut event, flags::EVENT_DISABLE_TIMING)) }?;
         Ok(event)
+    }
+
+    fn create_timed_event(&self) -> Result<Event> {
+        let mut event = Event::NULL;
+        unsafe { call!(self, hipEventCreateWithFlags(&mut event, 0)) }?;
+        Ok(event)
+    }
+
+    unsafe fn milliseconds(&self, start: Event, stop: Event) -> Result<f32> {
+        let mut milliseconds = 0.0;
+        unsafe { call!(self, hipEventElapsedTime(&mut milliseconds, start, stop)) }?;
+        Ok(milliseconds)
     }
 
     unsafe fn destroy_event(&self, event: Event) -> Result<()> {
