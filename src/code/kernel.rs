@@ -21,6 +21,8 @@ pub struct Kernel {
     pub max_workgroup_size: u32,
     /// The only workgroup size allowed, if the source fixes one.
     pub required_workgroup_size: Option<[u32; 3]>,
+    /// Whether the code counts on every workgroup being whole, so that the runtime refuses a grid with partial ones.
+    pub uniform_workgroups: bool,
     /// What the kernel runs.
     pub body: Body,
 }

@@ -5,9 +5,8 @@
 
 void compiled() {
   hiprtcProgram program;
-  const char* option = "--offload-arch=gfx942";
   OK(hiprtcCreateProgram(&program, R"(extern "C" __global__ void triple(int* p) { *p *= 3; })", "k.hip", 0, 0, 0));
-  OK(hiprtcCompileProgram(program, 1, &option));
+  OK(hiprtcCompileProgram(program, 0, nullptr));
   size_t size = 0;
   OK(hiprtcGetCodeSize(program, &size));
   std::vector<char> code(size);

@@ -205,8 +205,63 @@ void pools() {
   SAME(hipMemPoolDestroy(pool), hipErrorInvalidValue);
 }
 
+uint64_t pool_bytes(hipMemPool_t pool, hipMemPoolAttr which) {
+  uint64_t bytes;
+  HIP(hipMemPoolGetAttribute(pool, which, &bytes));
+  return bytes;
+}
+
+void pool_limits() {
+  hipMemPoolProps properties = {};
+  hipMemPool_t pool;
+  SAME(hipMemPoolCreate(&pool, &properties), hipErrorInvalidValue);
+  properties.allocType = hipMemAllocationTypePinned;
+  properties.location = {hipMemLocationTypeDevice, 0};
+  properties.maxSize = 6000;
+  OK(hipMemPoolCreate(&pool, &properties));
+  uint64_t threshold = 4096;
+  OK(hipMemPoolSetAttribute(pool, hipMemPoolAttrReleaseThreshold, &threshold));
+  hipMemAccessDesc none = {properties.location, hipMemAccessFlagsProtNone};
+  SAME(hipMemPoolSetAccess(pool, &none, 1), hipErrorInvalidDevice);
+
+  void *first, *second;
+  hipStream_t stream = new_stream();
+  OK(hipMallocFromPoolAsync(&first, 4096, pool, stream));
+  SAME(hipMallocFromPoolAsync(&second, 4096, pool, stream), hipErrorOutOfMemory);
+  OK(hipFreeAsync(first, stream));
+  OK(hipStreamSynchronize(stream));
+  SAME(pool_bytes(pool, hipMemPoolAttrUsedMemCurrent), 0);
+  SAME(pool_bytes(pool, hipMemPoolAttrReservedMemCurrent), 4096);
+  OK(hipMemPoolTrimTo(pool, 0));
+  SAME(pool_bytes(pool, hipMemPoolAttrReservedMemCurrent), 0);
+  SAME(pool_bytes(pool, hipMemPoolAttrUsedMemHigh), 4096);
+}
+
+void pointer_quirks() {
+  int *device = device_array<int>(64), on = 1;
+  uint64_t size = ~0ull;
+  OK(hipPointerGetAttribute(&size, HIP_POINTER_ATTRIBUTE_RANGE_SIZE, device));
+  SAME(size, ~0ull << 32 | 256);
+  bool synchronous = false;
+  OK(hipPointerSetAttribute(&on, HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS, device));
+  OK(hipPointerGetAttribute(&synchronous, HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS, device));
+  EXPECT(synchronous);
+  OK(hipHostRegister(&on, sizeof on, 0));
+  OK(hipHostRegister(&on, sizeof on, 0));
+  unsigned flags;
+  SAME(hipHostGetFlags(&flags, &on), hipErrorInvalidValue);
+
+  hipMemcpy3DParms copy = {};
+  copy.srcPtr = copy.dstPtr = {device, 64, 64, 4};
+  copy.dstPos.y = 4;
+  copy.extent = {4, 1, 1};
+  copy.kind = hipMemcpyDefault;
+  SAME(hipMemcpy3D(&copy), hipErrorInvalidValue);
+}
+
 int main(int argc, char** argv) {
   return run_checks({CASE(allocation_errors), CASE(copy_errors), CASE(fills), CASE(rectangles), CASE(boxes),
-                     CASE(symbols), CASE(managed), CASE(registered), CASE(pointer_attributes), CASE(pools)},
+                     CASE(symbols), CASE(managed), CASE(registered), CASE(pointer_attributes), CASE(pools),
+                     CASE(pool_limits), CASE(pointer_quirks)},
                     argc, argv);
 }

@@ -168,9 +168,40 @@ void callback_thread() {
   EXPECT(seen[0] == seen[1] && seen[0] != std::thread::id() && seen[0] != std::this_thread::get_id());
 }
 
+void advice_by_page() {
+  char* pages;
+  int read_mostly;
+  OK(hipMallocManaged(&pages, 3 * 4096));
+  OK(hipMemAdvise(pages + 4000, 100, hipMemAdviseSetReadMostly, 0));
+  for (int count : {2, 3}) {
+    OK(hipMemRangeGetAttribute(&read_mostly, 4, hipMemRangeAttributeReadMostly, pages, count * 4096));
+    SAME(read_mostly, count == 2);
+  }
+}
+
+void shared_pool() {
+  hipMemPool_t pool;
+  int* value;
+  OK(hipDeviceGetDefaultMemPool(&pool, 0));
+  OK(hipMallocAsync(&value, 4, nullptr));
+  hipMemAccessDesc access = {{hipMemLocationTypeDevice, 1}, hipMemAccessFlagsProtReadWrite};
+  OK(hipMemPoolSetAccess(pool, &access, 1));
+  upload(value, {1});
+
+  int amount = 2, *own = device_int(0);
+  void *near[] = {&own, &amount}, *far[] = {&value, &amount};
+  hipLaunchParams launches[2] = {{(void*)add, 1, 1, near, 0, new_stream()}};
+  OK(hipSetDevice(1));
+  launches[1] = {(void*)add, 1, 1, far, 0, new_stream()};
+  OK(hipExtLaunchMultiKernelMultiDevice(launches, 2, 0));
+  SAME(fetch(own), 2);
+  SAME(fetch(value), 3);
+}
+
 int main(int argc, char** argv) {
   return run_checks({CASE(missing_waits), CASE(two_devices), CASE(kernels_that_wait), CASE(cooperative),
                      CASE(graph_memory), CASE(forked), CASE(printing), CASE(failed_assertion), CASE(overrun),
-                     CASE(deep_stack), CASE(unchecked_call), CASE(staged_upload), CASE(callback_thread)},
+                     CASE(deep_stack), CASE(unchecked_call), CASE(staged_upload), CASE(callback_thread),
+                     CASE(advice_by_page), CASE(shared_pool)},
                     argc, argv);
 }

@@ -100,6 +100,7 @@ void launch_forms() {
   OK(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, 0, parameters, nullptr));
   OK(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, 0, nullptr, extra));
   SAME(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, 0, parameters, extra), hipErrorInvalidValue);
+  SAME(hipExtModuleLaunchKernel(function, 100, 1, 1, 64, 1, 1, 0, 0, parameters, nullptr), hipErrorInvalidValue);
   OK(hipExtModuleLaunchKernel(function, 1, 1, 1, 64, 1, 1, 0, 0, parameters, nullptr, start, stop));
   OK(hipEventSynchronize(stop));
   SAME(fetch(out), 556);

@@ -11,6 +11,8 @@ fn build_cases(clang: u32, target: &str, extra: &[&str]) -> PathBuf {
     let library = build_hip("integration/hip/c_api/library.hip", 19, &TARGETS, &["-O2", "-shared", "-fPIC"]);
     let mut flags = flags();
     flags.extend([format!("-Wl,{}", library.display()), "-Wno-unused-parameter".into()]);
+    // ROCm refuses a partial last block to a kernel that was built to count on whole ones.
+    flags.push("-fno-offload-uniform-block".into());
     let flags: Vec<_> = flags.iter().map(String::as_str).chain(extra.iter().copied()).collect();
     build_hip("integration/hip/c_api/cases.hip", clang, &[target], &flags)
 }

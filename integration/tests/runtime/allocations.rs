@@ -44,6 +44,21 @@ fn only_the_same_stream_reuses_a_block_whose_free_is_queued() {
 }
 
 #[test]
+fn a_stream_that_awaits_the_free_reuses_the_block() {
+    let rig = Rig::new();
+    let pool = rig.create_pool(0, u64::MAX).unwrap();
+    let [own, other] = [false; 2].map(|blocking| rig.stream(blocking));
+    let event = rig.create_event(0, false).unwrap();
+    let block = rig.allocate_async(own, 64, pool).unwrap();
+    let follow = || rig.record_event(event, own).and(rig.wait_event(other, event)).unwrap();
+    follow();
+    rig.free_async(own, block).unwrap();
+    assert_ne!(rig.allocate_async(other, 64, pool), Ok(block));
+    follow();
+    assert_eq!(rig.allocate_async(other, 64, pool), Ok(block));
+}
+
+#[test]
 fn queued_frees_make_room() {
     let rig = Rig::new();
     let pool = rig.create_pool(0, u64::MAX).unwrap();

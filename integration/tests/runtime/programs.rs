@@ -42,6 +42,12 @@ fn launches_streams_events_and_graphs_behave_as_in_rocm() {
 
 #[test]
 #[ignore = "needs the HIP toolchain"]
+fn graphs_are_described_and_refused_as_in_rocm() {
+    run_cases("graphs", 19, "gfx942", &["-O1"]);
+}
+
+#[test]
+#[ignore = "needs the HIP toolchain"]
 fn the_simulator_keeps_its_own_promises() {
     let runs = run_cases("simulated", 19, "gfx942", &["-O1"]);
     let run = |name: &str| &runs.iter().find(|(case, _)| case == name).unwrap().1;

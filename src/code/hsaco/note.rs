@@ -43,6 +43,8 @@ struct KernelEntry<'a> {
     max_flat_workgroup_size: Option<u32>,
     #[serde(rename = ".reqd_workgroup_size")]
     reqd_workgroup_size: Option<[u32; 3]>,
+    #[serde(rename = ".uniform_work_group_size")]
+    uniform_work_group_size: Option<u32>,
     #[serde(rename = ".uses_dynamic_stack")]
     uses_dynamic_stack: Option<bool>,
 }
@@ -170,6 +172,7 @@ impl KernelEntry<'_> {
             kernarg_align: self.kernarg_segment_align.unwrap_or(16).max(1),
             max_workgroup_size: self.max_flat_workgroup_size.unwrap_or(1024),
             required_workgroup_size: self.reqd_workgroup_size.filter(|size| *size != [0; 3]),
+            uniform_workgroups: self.uniform_work_group_size == Some(1),
             body: Body::Machine(descriptor),
         })
     }

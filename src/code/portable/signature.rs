@@ -151,6 +151,7 @@ impl Module<'_> {
             kernarg_align: kernarg_align as u32,
             max_workgroup_size: signature.max_workgroup_size.unwrap_or(1024),
             required_workgroup_size: signature.required_workgroup_size,
+            uniform_workgroups: false,
             body: Body::Portable(summary),
         })
     }

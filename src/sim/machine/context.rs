@@ -43,6 +43,8 @@ pub(super) struct Polling {
     /// Polls by the whole workgroup since it wrote.
     quiet: u32,
     total: u32,
+    /// Whether the clock was read since the last sleep. Such a sleep waits for time, not for others.
+    timed: bool,
 }
 
 impl Polling {
@@ -62,6 +64,9 @@ impl Polling {
     }
 
     pub fn slept(&mut self) {
+        if std::mem::take(&mut self.timed) {
+            return;
+        }
         self.streak += Self::STREAK / 4;
         self.polled();
     }
@@ -128,8 +133,10 @@ impl<'a> Context<'a> {
 
     pub fn read_clock(&mut self) -> Result<u64, Interrupt> {
         self.require_order()?;
-        // Reading takes time, so that a kernel that waits on the clock needs few instructions.
-        self.idle_ticks += 100;
+        self.polling.timed = true;
+        // Reading takes time, so that a kernel that waits on the clock needs few instructions. It takes ever longer,
+        // up to 0.1 ms, as a kernel goes on reading.
+        self.idle_ticks += (self.idle_ticks / 1024).clamp(100, super::CLOCK_RATE / 10_000);
         Ok(self.launch.clock + self.instructions + self.idle_ticks)
     }
 

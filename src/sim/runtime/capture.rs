@@ -16,6 +16,8 @@ pub(super) struct Capture {
     invalidated: bool,
     /// Whether the capture made its graph, which then goes if the capture fails.
     owns_graph: bool,
+    /// Nodes that the program has taken out of a stream's dependencies. They need not be joined.
+    abandoned: Vec<GraphNode>,
 }
 
 /// The state of a stream's capture.
@@ -158,6 +160,7 @@ impl Runtime {
             thread: this_thread(),
             invalidated: false,
             owns_graph,
+            abandoned: Vec::new(),
         };
         state.captures.insert(graph, capture);
         Ok(())
@@ -166,7 +169,7 @@ impl Runtime {
     /// Ends the capture that began on this stream, and returns its graph.
     pub fn end_capture(&self, stream: Stream) -> Result<hip::Graph> {
         let mut state = self.lock();
-        let (graph, last) = state.stream(stream)?.capture.clone().ok_or(Status::ILLEGAL_STATE)?;
+        let (graph, mut last) = state.stream(stream)?.capture.clone().ok_or(Status::ILLEGAL_STATE)?;
         let Capture { origin, mode, thread, invalidated, owns_graph, .. } = state.captures[&graph];
         if origin != stream {
             return Err(Status::STREAM_CAPTURE_UNMATCHED);
@@ -174,6 +177,7 @@ impl Runtime {
         if mode != CAPTURE_MODE_RELAXED && thread != this_thread() {
             return Err(Status::STREAM_CAPTURE_WRONG_THREAD);
         }
+        last.extend(&state.captures[&graph].abandoned);
         let ends = state.close_capture(graph);
         let failure = match (invalidated, state.are_joined(graph, &ends, last)?) {
             (false, true) => return Ok(graph),
@@ -201,7 +205,7 @@ impl Runtime {
         let (graph, mut after) = state.stream(stream)?.capture.clone().ok_or(Status::ILLEGAL_STATE)?;
         state.check_nodes(graph, nodes)?;
         if replace {
-            after.clear();
+            state.captures.entry(graph).and_modify(|capture| capture.abandoned.append(&mut after));
         }
         merge(&mut after, nodes);
         state.stream(stream)?.capture = Some((graph, after));

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::stream::{Point, REUSE_WINDOW};
 use super::{Action, Allocation, AllocationKind, Result, Runtime, State, Work};
 use crate::hip::{MemPool, Status, Stream};
 use crate::sim::machine::{Memory, Permission};
@@ -40,12 +41,14 @@ pub struct Pool {
     pub limit: u64,
     /// The bytes of freed blocks that it keeps.
     pub release_threshold: u64,
-    /// HIP's three switches for reuse across streams, which are only kept.
+    /// HIP's three switches for reuse across streams. Only the first, which follows events, has an effect.
     pub switches: [i32; 3],
     /// Its memory.
     pub usage: Usage,
     /// What other devices may do with its memory.
     permissions: BTreeMap<u32, Permission>,
+    /// The size and start of each block whose free is queued on a stream, and where.
+    queued: BTreeMap<(u64, u64), Point>,
     /// The size and start of each block whose free has run.
     spare: BTreeSet<(u64, u64)>,
 }
@@ -55,6 +58,12 @@ impl Pool {
     pub fn permission(&self, device: u32) -> Permission {
         let granted = self.permissions.get(&device).copied().unwrap_or_default();
         if device == self.device { Permission::ReadWrite } else { granted }
+    }
+
+    /// Stops offering a block for reuse.
+    fn withdraw(&mut self, size: u64, start: u64) {
+        self.queued.remove(&(size, start));
+        self.spare.remove(&(size, start));
     }
 
     fn apply_permissions(&self, memory: &Memory, start: u64) {
@@ -80,7 +89,7 @@ impl State {
     /// Takes an allocation that is going back to the device off its pool's books.
     pub(super) fn leave_pool(&mut self, allocation: &Allocation) {
         let Some(pool) = self.pool_of(allocation) else { return };
-        pool.spare.remove(&(allocation.size, allocation.start));
+        pool.withdraw(allocation.size, allocation.start);
         pool.usage.reserved.current -= allocation.size;
         if !allocation.is_freed {
             pool.usage.used.current -= allocation.size;
@@ -92,6 +101,7 @@ impl State {
         let Some(allocation) = self.allocations.get(&start).copied().filter(|found| found.id == id) else { return };
         match (allocation.kind, self.pool_of(&allocation)) {
             (AllocationKind::Pool(handle), Some(pool)) => {
+                pool.withdraw(allocation.size, start);
                 pool.spare.insert((allocation.size, start));
                 let threshold = pool.release_threshold;
                 self.trim(memory, handle, threshold);
@@ -112,14 +122,13 @@ impl State {
 
     /// A freed block of exactly `size` bytes that new work on the stream may use. A larger one would hide overruns.
     fn reusable(&self, stream: Stream, size: u64, handle: MemPool) -> Option<u64> {
-        let fits = |(start, id): &(u64, u64)| {
-            let found = self.allocations.get(start);
-            found.is_some_and(|found| {
-                found.id == *id && found.size == size && found.kind == AllocationKind::Pool(handle)
-            })
-        };
-        let queued = self.streams[&stream].recent_frees().find(fits).map(|(start, _)| start);
-        queued.or_else(|| self.pools[&handle].spare.range((size, 0)..(size + 1, 0)).next().map(|(_, start)| *start))
+        let pool = &self.pools[&handle];
+        let [follows_events, ..] = pool.switches;
+        let is_ordered =
+            |free: Point| free.stream == stream || (follows_events != 0 && self.streams[&stream].follows(free));
+        let of_size = (size, 0)..(size + 1, 0);
+        let queued = pool.queued.range(of_size.clone()).take(REUSE_WINDOW).find(|(_, free)| is_ordered(**free));
+        queued.map(|(block, _)| block).or_else(|| pool.spare.range(of_size).next()).map(|(_, start)| *start)
     }
 }
 
@@ -136,6 +145,7 @@ impl Runtime {
             switches: [1; 3],
             usage: Usage::default(),
             permissions: BTreeMap::new(),
+            queued: BTreeMap::new(),
             spare: BTreeSet::new(),
         };
         state.pools.insert(handle, pool);
@@ -172,7 +182,7 @@ impl Runtime {
         Ok(())
     }
 
-    /// Allocates in stream order. Like a real pool, it reuses a block whose free has run or is queued on that stream.
+    /// Allocates in stream order. Like a real pool, it reuses a block whose free has run, or comes first.
     pub fn allocate_async(&self, stream: Stream, size: u64, handle: MemPool) -> Result<u64> {
         let mut state = self.lock();
         let Pool { device, limit, usage, .. } = *state.pool(handle)?;
@@ -191,7 +201,7 @@ impl Runtime {
             reused.id = id;
             reused.is_freed = false;
             let pool = state.pool(handle)?;
-            pool.spare.remove(&(size, start));
+            pool.withdraw(size, start);
             pool.usage.used.add(size);
             return Ok(start);
         }
@@ -207,8 +217,8 @@ impl Runtime {
     /// Frees in stream order.
     pub fn free_async(&self, stream: Stream, start: u64) -> Result {
         let mut state = self.lock();
-        let Allocation { kind, id, .. } = *state.live_allocation(start)?;
-        match (state.is_capturing(stream)?, kind) {
+        let allocation = *state.live_allocation(start)?;
+        match (state.is_capturing(stream)?, allocation.kind) {
             (true, AllocationKind::Graph) => state.capture(stream, Action::Free { start }).map(drop),
             (true, _) | (_, AllocationKind::Registered) => Err(Status::INVALID_VALUE),
             (false, AllocationKind::Graph) => {
@@ -216,7 +226,10 @@ impl Runtime {
                 Ok(())
             }
             (false, _) => {
-                state.enqueue(stream, Work::Free { start, id }, &[])?;
+                let free = state.enqueue(stream, Work::Free { start, id: allocation.id }, &[])?;
+                if let Some(pool) = state.pool_of(&allocation) {
+                    pool.queued.insert((allocation.size, start), free);
+                }
                 state.mark_freed(start);
                 self.relieve(state, stream);
                 Ok(())

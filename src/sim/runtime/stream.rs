@@ -10,8 +10,8 @@ use crate::hip::{self, GraphNode, Status, Stream};
 
 /// A longer queue runs its older half, as a full hardware queue would block.
 const LONGEST_QUEUE: usize = 8192;
-/// How far back in a queue a stream-ordered allocation looks for a block to reuse.
-const REUSE_WINDOW: usize = 64;
+/// How far a stream-ordered allocation looks for a block to reuse.
+pub(super) const REUSE_WINDOW: usize = 64;
 
 /// What a stream was created with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,11 +62,10 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    pub fn recent_frees(&self) -> impl Iterator<Item = (u64, u64)> {
-        self.entries.iter().rev().take(REUSE_WINDOW).filter_map(|entry| match entry.work {
-            Work::Free { start, id } => Some((start, id)),
-            _ => None,
-        })
+    /// Whether some of its newest work is known to come after a point of another stream.
+    pub fn follows(&self, point: Point) -> bool {
+        let mut awaited = self.entries.iter().rev().take(REUSE_WINDOW).flat_map(|entry| &entry.after);
+        awaited.any(|first| first.stream == point.stream && first.serial >= point.serial)
     }
 
     pub fn abandon_work(&mut self) {

@@ -28,8 +28,9 @@ fn pop() -> Result<Ctx> {
 }
 
 pub fn install() {
-    export!(hipCtxCreate, |sim, out, _, device| {
+    export!(hipCtxCreate, |sim, out, flags, device| {
         let device = sim.device(device).or(Err(Status::INVALID_VALUE))?;
+        device::set_flags(device, flags);
         out.write(of_device(device)).and_then(|()| push(device))
     });
     export!(hipCtxDestroy, |sim, context| {

@@ -159,7 +159,13 @@ fn boxes(sim: &Simulator, ends: [(PitchedPtr, Pos); 2], extent: Extent, kind: Me
         ensure(memory.pitch < MOST_PITCH && position.x <= memory.pitch - extent.width)?;
     }
     let [to, from] = ends.map(|(memory, position)| place_of(memory, position, extent));
-    let transfer = between(sim, to?, from?, shape, kind)?;
+    let places = [to?, from?];
+    for ((memory, _), place) in ends.iter().zip(places).filter(|_| shape.bytes() > 0) {
+        // A position must not lead out of the allocation, where the address would pass for pageable memory.
+        let allocation = sim.runtime.find(memory.ptr as u64);
+        ensure(allocation.is_none_or(|found| found.range().contains(&place.address)))?;
+    }
+    let transfer = between(sim, places[0], places[1], shape, kind)?;
     let [(dst_ptr, dst_pos), (src_ptr, src_pos)] = ends;
     let parameters = Memcpy3DParms {
         src_array: Handle::NULL,
@@ -224,6 +230,7 @@ fn driver_box(sim: &Simulator, copy: Memcpy3D) -> Result<CopyRequest> {
     let extent = Extent { width: copy.width_in_bytes, height: copy.height, depth: copy.depth };
     let end = |side: Memcpy3DSide| {
         let memory_type = MemoryType::decode(side.memory_type, major()).ok_or(Status::INVALID_VALUE)?;
+        ensure(memory_type != MemoryType::Array || side.array != Handle::NULL)?;
         refuse_arrays(memory_type == MemoryType::Array)?;
         let start = if memory_type == MemoryType::Host { side.host } else { side.device };
         Ok((pitched(start, [side.pitch, side.height], extent), Pos { x: side.x_in_bytes, y: side.y, z: side.z }))

@@ -4,10 +4,11 @@ use rustc_hash::FxHashMap;
 
 use super::boundary::{ensure, export};
 use super::process::books;
-use super::{Result, Simulator, thread, version};
+use super::{Result, Simulator, major, thread, version};
 use crate::hip::Status;
 
 const LIMIT_STACK_SIZE: u32 = 0;
+const LIMIT_COUNT: u32 = 3;
 const LARGEST_STACK: usize = (128 << 10) - 16;
 /// The limits that are only kept, with their values at first: the buffer for `printf` and the heap.
 const OTHER_LIMITS: [(u32, usize); 2] = [(1, 4 << 20), (2, 8 << 20)];
@@ -25,6 +26,10 @@ pub struct Preferences {
 
 pub fn flags(device: u32) -> u32 {
     books().devices.flags.get(&device).copied().unwrap_or(SCHEDULE_SPIN)
+}
+
+pub fn set_flags(device: u32, flags: u32) {
+    books().devices.flags.insert(device, flags);
 }
 
 pub fn select(device: u32) -> Result {
@@ -48,6 +53,7 @@ pub fn set_peer_access(sim: &Simulator, peer: u32, allowed: bool) -> Result {
 }
 
 fn limit(sim: &Simulator, limit: u32) -> Result<usize> {
+    ensure(limit < LIMIT_COUNT)?;
     let device = thread::device();
     if limit == LIMIT_STACK_SIZE {
         return Ok(sim.runtime.stack_size(device)? as usize);
@@ -91,13 +97,13 @@ pub fn install() {
     export!(hipGetDeviceFlags, |_, out| out.write(flags(thread::device())));
     export!(hipSetDeviceFlags, |_, flags| {
         ensure(flags & !KNOWN_FLAGS == 0 && (flags & 7).count_ones() <= 1)?;
-        books().devices.flags.insert(thread::device(), flags & 7);
+        set_flags(thread::device(), flags & 7);
         Ok(())
     });
     export!(hipDeviceGetLimit, |sim, out, which| out.required()?.write(limit(sim, which)?));
     export!(hipDeviceSetLimit, set_limit);
     export!(hipDeviceGetCacheConfig, |_, out| out.write(0));
-    export!(hipDeviceSetCacheConfig, |_, preference| ensure(preference <= 3));
+    export!(hipDeviceSetCacheConfig, |_, preference| ensure(preference <= 3 || major() < 7));
     export!(hipDeviceGetSharedMemConfig, |_, out| out.write(FOUR_BYTE_BANKS));
     export!(hipDeviceSetSharedMemConfig, |_, banks| ensure(banks <= 2));
 
@@ -115,7 +121,7 @@ pub fn install() {
         pair(sim, from, to).and_then(|()| out.write(value))
     });
     export!(hipExtGetLinkTypeAndHopCount, |sim, from, to, link, hops| {
-        ensure(from != to).and(pair(sim, from, to))?;
+        ensure(from != to && from >= 0 && to >= 0 && !link.is_null() && !hops.is_null()).and(pair(sim, from, to))?;
         link.write(LINK_XGMI).and(hops.write(1))
     });
 }

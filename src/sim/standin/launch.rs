@@ -6,7 +6,9 @@ use super::boundary::{Ptr, ensure, export};
 use super::{Result, Simulator, major, module, occupancy, output, thread};
 use crate::code;
 use crate::hip::flags::{LAUNCH_PARAM_BUFFER_POINTER, LAUNCH_PARAM_BUFFER_SIZE, LAUNCH_PARAM_END};
-use crate::hip::{CaptureStatus, Dim3, Event, Function, KernelNodeParams, Status, Stream};
+use crate::hip::{
+    CaptureStatus, Dim3, Event, Function, FunctionLaunchParams, KernelNodeParams, LaunchParams, Status, Stream,
+};
 use crate::sim::machine::MAX_BLOCK_SIZE;
 use crate::sim::runtime::Launch;
 
@@ -51,7 +53,7 @@ impl Request {
         Self { kernel: function.0, extra: arguments[1], of_module: true, ..plain }
     }
 
-    /// For the forms that give the grid in work-items. There a block shrinks to a grid that is smaller.
+    /// For the forms that give the grid in work-items.
     fn in_work_items(
         function: Function,
         items: [u32; 3],
@@ -59,7 +61,6 @@ impl Request {
         lds: usize,
         arguments: [Pointers; 2],
     ) -> Self {
-        let block = [0, 1, 2].map(|axis| block[axis].min(items[axis]));
         Self { work_items: items.map(u64::from), ..Self::of_module(function, items, block, lds, arguments) }
     }
 
@@ -105,13 +106,17 @@ impl Request {
             output::say_once(format_args!("kernel {name}: a block of {threads} threads is over its bound of {most}"));
             return Err(Status::LAUNCH_FAILURE);
         }
+        // A block shrinks to a grid that is smaller.
+        let block = [0, 1, 2].map(|axis| self.block[axis].min(self.work_items[axis] as u32));
+        let is_whole = (0..3).all(|axis| self.work_items[axis].is_multiple_of(block[axis].into()));
+        ensure(is_whole || !kernel.metadata().uniform_workgroups)?;
         if self.cooperative {
             let blocks = (0..3).map(|axis| u128::from(self.work_items[axis].div_ceil(self.block[axis].into())));
             if blocks.product::<u128>() > occupancy::blocks_per_device(&kernel, threads, self.lds).into() {
                 return Err(Status::COOPERATIVE_LAUNCH_TOO_LARGE);
             }
         }
-        let mut launch = Launch::new(kernel.code.clone(), [1; 3], self.block, self.arguments(kernel.metadata())?);
+        let mut launch = Launch::new(kernel.code.clone(), [1; 3], block, self.arguments(kernel.metadata())?);
         launch.work_items = self.work_items;
         launch.dynamic_lds = self.lds as u32;
         launch.cooperative = self.cooperative;
@@ -197,7 +202,70 @@ fn set_up_argument(value: Ptr<c_void>, size: usize, offset: usize) -> Result {
     })
 }
 
+/// One launch on each of several devices. `request` makes it, and its stream, from an element of the program's list.
+fn launch_on_devices<T>(
+    sim: &Simulator,
+    list: Ptr<T>,
+    count: u32,
+    flags: u32,
+    request: impl Fn(T) -> (Request, Stream),
+) -> Result {
+    const NO_WAIT_BEFORE: u32 = 1;
+    const NO_WAIT_AFTER: u32 = 2;
+    ensure((1..=sim.runtime.devices()).contains(&count) && flags <= NO_WAIT_BEFORE | NO_WAIT_AFTER)?;
+    let mut launches = Vec::new();
+    for (request, stream) in list.read_all(count as usize)?.into_iter().map(request) {
+        let unknown = if stream == Stream::NULL { Status::INVALID_HANDLE } else { Status::INVALID_VALUE };
+        let device = sim.runtime.stream_info(stream).or(Err(unknown))?.device;
+        if launches.iter().any(|(_, _, taken)| *taken == device) {
+            return Err(Status::INVALID_DEVICE);
+        }
+        launches.push((request.build(sim, device)?, stream, device));
+    }
+    if count > 1 && launches[0].0.cooperative {
+        return Err(output::unsupported("a cooperative launch across devices"));
+    }
+    let streams = Vec::from_iter(launches.iter().map(|(_, stream, _)| *stream));
+    let wait = || streams.iter().try_for_each(|stream| sim.runtime.synchronize(*stream));
+    if flags & NO_WAIT_BEFORE == 0 {
+        wait()?;
+    }
+    for (launch, stream, _) in launches {
+        sim.runtime.submit(stream, launch.into())?;
+    }
+    if flags & NO_WAIT_AFTER == 0 { wait() } else { Ok(()) }
+}
+
+fn listed_stub(given: LaunchParams) -> (Request, Stream) {
+    // SAFETY: the structure and its pointers are the program's.
+    let request = unsafe {
+        Request::new(Ptr::new(given.func), given.grid_dim, given.block_dim, Ptr::new(given.args), given.shared_mem)
+    };
+    (request, given.stream)
+}
+
+fn listed_function(given: FunctionLaunchParams) -> (Request, Stream) {
+    // SAFETY: the structure and its pointer are the program's.
+    let arguments = [unsafe { Ptr::new(given.kernel_params) }, Ptr::NULL];
+    let lds = given.shared_mem_bytes as usize;
+    (Request::of_module(given.function, given.grid_dim.into(), given.block_dim.into(), lds, arguments), given.stream)
+}
+
+fn cooperating((request, stream): (Request, Stream)) -> (Request, Stream) {
+    (request.cooperative(), stream)
+}
+
 pub fn install() {
+    export!(hipExtLaunchMultiKernelMultiDevice, |sim, list, count, flags| {
+        launch_on_devices(sim, list, count as u32, flags, listed_stub)
+    });
+    export!(hipLaunchCooperativeKernelMultiDevice, |sim, list, count, flags| {
+        launch_on_devices(sim, list, count as u32, flags, |given| cooperating(listed_stub(given)))
+    });
+    export!(hipModuleLaunchCooperativeKernelMultiDevice, |sim, list, count, flags| {
+        launch_on_devices(sim, list, count, flags, |given| cooperating(listed_function(given)))
+    });
+
     export!(__hipPushCallConfiguration | hipConfigureCall, |_, grid, block, lds, stream| {
         thread::with(|thread| {
             thread.configurations.push(Configuration { grid, block, lds, stream, arguments: Vec::new() })

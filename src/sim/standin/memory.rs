@@ -1,13 +1,14 @@
 //! Allocating and freeing device, pinned, registered and managed memory.
 
 use std::ffi::c_void;
+use std::ops::Range;
 
 use super::boundary::{Ptr, ensure, export};
 use super::{Result, Simulator, major, thread};
 use crate::hip::flags::*;
 use crate::hip::{Extent, PitchedPtr, Status};
-use crate::sim::machine::ALIGNMENT;
-use crate::sim::runtime::AllocationKind;
+use crate::sim::machine::{ALIGNMENT, PAGE_SIZE};
+use crate::sim::runtime::{Allocation, AllocationKind};
 
 /// Portable, mapped, I/O memory, coarse-grained and uncached.
 const REGISTER_FLAGS: u32 = 0x8000_000f;
@@ -59,11 +60,23 @@ fn free(sim: &Simulator, pointer: Ptr<c_void>) -> Result {
     }
 }
 
+fn is_mapped(range: &Range<u64>) -> bool {
+    let first_page = range.start / PAGE_SIZE * PAGE_SIZE;
+    // SAFETY: with this flag the call only looks whether the pages are mapped.
+    unsafe { libc::msync(first_page as _, (range.end - first_page) as usize, libc::MS_ASYNC) == 0 }
+}
+
 fn register(sim: &Simulator, pointer: Ptr<c_void>, size: usize, flags: u32) -> Result {
     sim.forbid_strict_captures()?;
     let start = pointer.required()?.address();
     let end = start.checked_add(size as u64).filter(|_| size > 0 && flags & !REGISTER_FLAGS == 0);
     let range = start..end.ok_or(Status::INVALID_VALUE)?;
+    ensure(is_mapped(&range))?;
+    // Before HIP 7, ROCm accepts a pointer again, and keeps its first registration.
+    let is_repeat = |found: Allocation| found.start == start && found.kind == AllocationKind::Registered;
+    if major() < 7 && sim.runtime.find(start).is_some_and(is_repeat) {
+        return Ok(());
+    }
     // SAFETY: HIP's contract is that the program keeps the range valid until it unregisters it.
     unsafe { sim.runtime.map_host(thread::device(), range, AllocationKind::Registered, flags) }?;
     sim.runtime.set_coarse(start, flags & EXT_HOST_REGISTER_COARSE_GRAINED != 0)

@@ -4,6 +4,7 @@
 //! closure. The wrapper (`boundary`) keeps the last error and stops panics, and hands the closure its pointers as
 //! `Ptr`s, so the files that implement HIP's functions are mostly safe code.
 
+mod advice;
 mod boundary;
 mod capture;
 mod context;

@@ -244,6 +244,7 @@ fn load(sim: &Simulator, out: Ptr<usize>, container: code::Result<Container>) ->
 fn load_file(sim: &Simulator, out: Ptr<usize>, path: Ptr<c_char>) -> Result {
     // A copy, since the program is free to rewrite the file afterwards.
     let path = OsStr::from_bytes(path.c_text()?.to_bytes());
+    ensure(!path.is_empty() && !out.is_null())?;
     let bytes = std::fs::read(path).or(Err(Status::FILE_NOT_FOUND))?;
     load(sim, out, Container::new(bytes, &path.to_string_lossy()))
 }
@@ -266,8 +267,9 @@ fn unload(sim: &Simulator, module: usize) -> Result {
 }
 
 fn global(sim: &Simulator, start: Ptr<*mut c_void>, size: Ptr<usize>, module: usize, name: Ptr<c_char>) -> Result {
-    let range =
-        books().code.program(module)?.variable(sim, thread::device(), &name.text()?)?.ok_or(Status::NOT_FOUND)?;
+    let name = name.text()?;
+    ensure(!name.is_empty() && (!start.is_null() || !size.is_null()))?;
+    let range = books().code.program(module)?.variable(sim, thread::device(), &name)?.ok_or(Status::NOT_FOUND)?;
     start.offer(range.start as *mut c_void);
     size.offer((range.end - range.start) as usize);
     Ok(())

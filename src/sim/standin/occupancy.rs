@@ -107,7 +107,7 @@ pub fn install() {
 
     export!(hipFuncGetAttributes, |sim, out, stub| out.required()?.write(attributes(sim, stub.address())?));
     export!(hipFuncGetAttribute, |sim, out, which, function| {
-        out.required()?.write(attribute(attributes(sim, function.0 as u64)?, which)?)
+        out.required()?.write(attribute(attributes(sim, function.0 as u64).or(Err(Status::INVALID_HANDLE))?, which)?)
     });
     export!(hipFuncSetAttribute, |sim, stub, which, value| {
         let most = attributes(sim, stub.address())?.max_dynamic_shared_size_bytes;

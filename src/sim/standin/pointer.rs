@@ -1,17 +1,13 @@
-//! Questions about pointers, and advice on managed memory.
+//! Questions about pointers.
 
 use std::ffi::c_void;
 
-use rustc_hash::FxHashMap;
-
 use super::boundary::{Ptr, ensure, export};
 use super::process::books;
-use super::virtual_memory::LOCATION_DEVICE;
 use super::{Result, Simulator, context, major};
-use crate::hip::flags::*;
-use crate::hip::{MemLocation, MemPool, MemoryType, PointerAttributes, Status, Stream};
-use crate::sim::machine::MemoryKind;
-use crate::sim::runtime::{Allocation, AllocationKind, Work};
+use crate::hip::flags::INVALID_DEVICE_ID;
+use crate::hip::{MemoryType, PointerAttributes, Status};
+use crate::sim::runtime::{Allocation, AllocationKind};
 
 // `hipPointer_attribute`.
 const CONTEXT: u32 = 1;
@@ -28,26 +24,8 @@ const MAPPED: u32 = 13;
 const ACCESS_FLAGS: u32 = 16;
 const MEMPOOL_HANDLE: u32 = 17;
 
-/// The hints given for each allocation, by its id. They apply to all of it, and are only kept.
-#[derive(Default)]
-pub struct Advice(FxHashMap<u64, Hints>);
-
-#[derive(Clone, Default)]
-struct Hints {
-    read_mostly: bool,
-    preferred: Option<i32>,
-    prefetched: Option<i32>,
-    accessed_by: Vec<i32>,
-}
-
 fn find(sim: &Simulator, pointer: Ptr<c_void>) -> Result<Allocation> {
     sim.runtime.find(pointer.address()).ok_or(Status::INVALID_VALUE)
-}
-
-/// The allocation that holds all of a range that is not empty.
-fn find_range(sim: &Simulator, pointer: Ptr<c_void>, size: usize) -> Result<Allocation> {
-    let found = find(sim, pointer)?;
-    ensure(size > 0 && size as u64 <= found.range().end - pointer.address()).map(|()| found)
 }
 
 fn attributes(sim: &Simulator, pointer: Ptr<c_void>) -> Result<PointerAttributes> {
@@ -82,91 +60,43 @@ fn attributes(sim: &Simulator, pointer: Ptr<c_void>) -> Result<PointerAttributes
 }
 
 fn attribute(sim: &Simulator, out: Ptr<c_void>, which: u32, pointer: Ptr<c_void>) -> Result {
-    let (found, all) = (find(sim, pointer)?, attributes(sim, pointer)?);
+    let found = find(sim, pointer)?;
+    let all = attributes(sim, pointer)?;
     match which {
-        CONTEXT => out.cast().write(context::of_device(found.device)),
-        MEMORY_TYPE => out.cast().write(all.memory_type),
+        CONTEXT if major() >= 7 => out.cast().write(context::of_device(found.device)),
+        MEMORY_TYPE => {
+            let memory_type = if found.is_on_host() { MemoryType::Host } else { MemoryType::Device };
+            out.cast().write(memory_type.encode(major()).ok_or(Status::INVALID_VALUE)?)
+        }
         DEVICE_POINTER => out.cast().write(all.device_pointer),
         HOST_POINTER => out.cast().write(all.host_pointer).and(ensure(found.is_on_host())),
-        SYNC_MEMOPS => out.cast().write(false),
+        SYNC_MEMOPS => out.cast().write(books().synchronous.get(&found.id) == Some(&true)),
         BUFFER_ID => out.cast().write((found.id / 16) as u32),
-        IS_MANAGED => out.cast().write(all.is_managed),
+        IS_MANAGED => out.cast().write(all.is_managed != 0),
         DEVICE_ORDINAL => out.cast().write(all.device),
         RANGE_START => out.cast().write(found.start),
-        RANGE_SIZE => out.cast().write(found.size),
+        // ROCm writes only the low half.
+        RANGE_SIZE => out.cast().write(found.size as u32),
         MAPPED => out.cast().write(true),
         ACCESS_FLAGS => out.cast().write(found.flags),
-        MEMPOOL_HANDLE => {
-            out.cast().write(if let AllocationKind::Pool(pool) = found.kind { pool } else { MemPool::NULL })
-        }
-        _ => Err(if which < MEMPOOL_HANDLE && which > 0 { Status::NOT_SUPPORTED } else { Status::INVALID_VALUE }),
+        CONTEXT..=MEMPOOL_HANDLE => Err(Status::NOT_SUPPORTED),
+        _ => Err(Status::INVALID_VALUE),
     }
 }
 
-fn check_location(sim: &Simulator, device: i32) -> Result {
-    if device == CPU_DEVICE_ID { Ok(()) } else { sim.device(device).map(drop) }
-}
-
-fn number_of(location: MemLocation) -> i32 {
-    if location.kind == LOCATION_DEVICE { location.id } else { CPU_DEVICE_ID }
-}
-
-fn advise(sim: &Simulator, pointer: Ptr<c_void>, size: usize, advice: u32, device: i32) -> Result {
-    let found = find_range(sim, pointer, size)?;
-    if (MEM_ADVISE_SET_PREFERRED_LOCATION..=MEM_ADVISE_UNSET_ACCESSED_BY).contains(&advice) {
-        check_location(sim, device)?;
-    }
-    let mut books = books();
-    let hints = books.advice.0.entry(found.id).or_default();
-    match advice {
-        MEM_ADVISE_SET_READ_MOSTLY | MEM_ADVISE_UNSET_READ_MOSTLY => {
-            hints.read_mostly = advice == MEM_ADVISE_SET_READ_MOSTLY;
-        }
-        MEM_ADVISE_SET_PREFERRED_LOCATION => hints.preferred = Some(device),
-        MEM_ADVISE_UNSET_PREFERRED_LOCATION => hints.preferred = None,
-        MEM_ADVISE_SET_ACCESSED_BY | MEM_ADVISE_UNSET_ACCESSED_BY => {
-            hints.accessed_by.retain(|other| *other != device);
-            hints.accessed_by.extend((advice == MEM_ADVISE_SET_ACCESSED_BY).then_some(device));
-        }
-        MEM_ADVISE_SET_COARSE_GRAIN | MEM_ADVISE_UNSET_COARSE_GRAIN => {
-            sim.runtime.set_coarse(found.start, advice == MEM_ADVISE_SET_COARSE_GRAIN)?;
-        }
-        _ => return Err(Status::INVALID_VALUE),
-    }
+/// The setting is only kept.
+fn set_attribute(sim: &Simulator, value: Ptr<c_void>, which: u32, pointer: Ptr<c_void>) -> Result {
+    let value: u32 = value.cast().read()?;
+    ensure(which == SYNC_MEMOPS && value <= 1 && !pointer.is_null())?;
+    let id = find(sim, pointer).or(Err(Status::INVALID_DEVICE_POINTER))?.id;
+    books().synchronous.insert(id, value == 1);
     Ok(())
-}
-
-/// Managed memory stays on the host, so only the call's place in the stream is left.
-fn prefetch(sim: &Simulator, pointer: Ptr<c_void>, size: usize, device: i32, stream: Stream) -> Result {
-    let found = find_range(sim, pointer, size)?;
-    check_location(sim, device)?;
-    sim.runtime.submit(sim.stream(stream)?, Work::Marker(None))?;
-    books().advice.0.entry(found.id).or_default().prefetched = Some(device);
-    Ok(())
-}
-
-fn range_attribute(sim: &Simulator, out: Ptr<c_void>, room: usize, which: u32, found: Allocation) -> Result {
-    ensure(room > 0 && room.is_multiple_of(4) && (room == 4 || which == MEM_RANGE_ACCESSED_BY))?;
-    ensure(found.is_on_host() || which == MEM_RANGE_COHERENCY_MODE)?;
-    let hints = books().advice.0.get(&found.id).cloned().unwrap_or_default();
-    let values = match which {
-        MEM_RANGE_READ_MOSTLY => vec![hints.read_mostly.into()],
-        MEM_RANGE_PREFERRED_LOCATION => Vec::from_iter(hints.preferred),
-        MEM_RANGE_ACCESSED_BY => hints.accessed_by,
-        MEM_RANGE_LAST_PREFETCH_LOCATION => Vec::from_iter(hints.prefetched),
-        MEM_RANGE_COHERENCY_MODE => {
-            let kind = sim.runtime.memory().find(found.start).map(|region| region.kind);
-            let fine = matches!(kind, Some(MemoryKind::FineHost | MemoryKind::FineDevice(_)));
-            vec![if fine { COHERENCY_FINE_GRAIN } else { COHERENCY_COARSE_GRAIN } as i32]
-        }
-        _ => return Err(Status::INVALID_VALUE),
-    };
-    (0..room / 4).try_for_each(|index| out.cast().at(index).write(*values.get(index).unwrap_or(&INVALID_DEVICE_ID)))
 }
 
 pub fn install() {
     export!(hipPointerGetAttributes, |sim, out, pointer| out.required()?.write(attributes(sim, pointer)?));
     export!(hipPointerGetAttribute, attribute);
+    export!(hipPointerSetAttribute, set_attribute);
     export!(hipDrvPointerGetAttributes, |sim, count, which, out, pointer| {
         ensure(count > 0)?;
         for (index, which) in which.read_all(count as usize)?.into_iter().enumerate() {
@@ -188,26 +118,9 @@ pub fn install() {
         ensure(flags == 0).and(find(sim, pointer))?;
         out.write(pointer.raw())
     });
-    export!(hipHostGetFlags, |sim, out, pointer| out.write(find(sim, pointer)?.flags));
-
-    export!(hipMemAdvise, advise);
-    export!(hipMemAdvise_v2, |sim, pointer, size, advice, to| advise(sim, pointer, size, advice, number_of(to)));
-    export!(hipMemPrefetchAsync, prefetch);
-    export!(hipMemPrefetchAsync_v2, |sim, pointer, size, to, flags, stream| {
-        ensure(flags == 0).and_then(|()| prefetch(sim, pointer, size, number_of(to), stream))
-    });
-    export!(hipStreamAttachMemAsync, |sim, stream, pointer, _, _| {
-        sim.stream(stream)?;
-        ensure(find(sim, pointer)?.is_on_host())
-    });
-    export!(hipMemRangeGetAttribute, |sim, out, room, which, pointer, size| {
-        range_attribute(sim, out, room, which, find_range(sim, pointer, size)?)
-    });
-    export!(hipMemRangeGetAttributes, |sim, out, rooms, which, count, pointer, size| {
-        let found = find_range(sim, pointer, size)?;
-        ensure(count > 0 && found.is_on_host())?;
-        (0..count).try_for_each(|index| {
-            range_attribute(sim, out.element(index)?, rooms.at(index).read()?, which.at(index).read()?, found)
-        })
+    export!(hipHostGetFlags, |sim, out, pointer| {
+        let found = find(sim, pointer)?;
+        ensure(matches!(found.kind, AllocationKind::Pinned | AllocationKind::Managed))?;
+        out.write(found.flags)
     });
 }

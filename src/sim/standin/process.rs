@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::boundary::contain;
 use super::settings::Settings;
-use super::{Result, Simulator, device, instance, module, node_query, output, pointer, pool, thread, user_object};
+use super::{Result, Simulator, advice, device, instance, module, node_query, output, pool, thread, user_object};
 use crate::hip::{GraphNode, Status, Stream};
 use crate::sim::runtime::{Paused, Runtime};
 
@@ -20,7 +20,9 @@ static SIMULATOR: OnceLock<Option<Simulator>> = OnceLock::new();
 pub struct Books {
     pub code: module::Registry,
     pub devices: device::Preferences,
-    pub advice: pointer::Advice,
+    pub advice: advice::Advice,
+    /// The `SYNC_MEMOPS` attribute of allocations, by id.
+    pub synchronous: FxHashMap<u64, bool>,
     pub pools: pool::Pools,
     pub instances: instance::Instances,
     pub arguments: FxHashMap<GraphNode, node_query::Arguments>,

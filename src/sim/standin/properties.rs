@@ -2,7 +2,7 @@
 
 use bytemuck::Zeroable;
 
-use super::boundary::export;
+use super::boundary::{ensure, export};
 use super::{Result, Simulator};
 use crate::code::Feature;
 use crate::hip::{DeviceAttribute, DeviceProperties, DevicePropertiesV5, Status};
@@ -186,7 +186,11 @@ pub fn install() {
     export!(hipDeviceGetName, |sim, out, room, device| sim
         .device(device)
         .and_then(|_| out.write_text(&name(sim), room)));
-    export!(hipDeviceGetPCIBusId, |sim, out, room, device| out.write_text(&bus_id(sim.device(device)?), room));
+    export!(hipDeviceGetPCIBusId, |sim, out, room, device| {
+        let id = bus_id(sim.device(device)?);
+        out.write_text(&id, room)?;
+        ensure(room as usize > id.len())
+    });
     export!(hipDeviceGetByPCIBusId, |sim, out, id| {
         let id = id.text()?;
         let device = (0..sim.runtime.devices()).find(|device| bus_id(*device).eq_ignore_ascii_case(&id));

@@ -9,8 +9,8 @@ use libloading::os::unix::Library;
 
 use super::boundary::{self, Ptr, ensure, export};
 use super::{
-    Result, capture, context, copy, device, fill, graph, instance, launch, major, memory, module, node, node_query,
-    occupancy, output, pointer, pool, properties, stream, user_object, version, virtual_memory,
+    Result, advice, capture, context, copy, device, fill, graph, instance, launch, major, memory, module, node,
+    node_query, occupancy, output, pointer, pool, properties, stream, user_object, version, virtual_memory,
 };
 use crate::hip::{Call, REGISTER_TABLE, RegisterTableFn, Status, Table};
 
@@ -81,6 +81,7 @@ fn fill_slots() {
     for &call in Call::ALL {
         set(call, (refusals as *const c_void).wrapping_byte_add(REFUSAL_BYTES * call as usize));
     }
+    advice::install();
     boundary::install();
     capture::install();
     context::install();
