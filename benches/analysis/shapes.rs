@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use criterion::Criterion;
-use hipskip::analysis::{DeviceMemory, Effects, Footprint, FootprintCache, Launch, Metadata};
+use hipskip::analysis::{DeviceMemory, Effects, Footprint, Launch, Metadata};
 use hipskip::code::{Container, Kernel};
 
 const SIZE: u64 = 1 << 30;
@@ -54,13 +54,10 @@ pub fn measure(criterion: &mut Criterion) {
         let kernel = object.kernel(name).unwrap();
         let (effects, args) = (Effects::of(&object, kernel, Metadata::Use), arguments(kernel, sizes));
         let launch = Launch::new(&args, grid, block);
-        let (mut footprint, mut cache) = (Footprint::default(), FootprintCache::default());
+        let mut footprint = Footprint::default();
         group.bench_function(format!("kernel/{name}"), |it| it.iter(|| Effects::of(&object, kernel, Metadata::Use)));
         group.bench_function(format!("new shape/{name}"), |it| {
             it.iter(|| effects.footprint(black_box(&launch), &Spaced, &mut footprint));
-        });
-        group.bench_function(format!("cached/{name}"), |it| {
-            it.iter(|| cache.get(&effects, black_box(&launch), 0, &Spaced).reads.len());
         });
     }
 }

@@ -274,7 +274,8 @@ impl Draft<'_> {
             }
         }
         if picks {
-            ranges.extend_from_slice(&program.aggregates);
+            // The bounds of an index may allow words outside its struct.
+            ranges.extend(self.kernel.args.iter().filter(|arg| may_hold_pointer(arg)).map(bytes_of));
         }
         let mut mask = vec![0; size as usize];
         for range in ranges {

@@ -241,7 +241,9 @@ pub enum Named {
 impl Group {
     /// Unbounded accesses in every launch.
     pub fn always(provenance: Provenance, access: Access, cause: Cause) -> Self {
-        let (reads, writes, provenances) = (access.reads(), access.writes(), SmallVec::from_buf([provenance]));
+        let reads = access.reads();
+        let writes = access.writes();
+        let provenances = SmallVec::from_buf([provenance]);
         Self {
             provenances,
             reads,

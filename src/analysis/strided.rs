@@ -74,7 +74,8 @@ impl StridedRange {
         let mut region = Self { start, run, repeats: [Repeat::ONCE; 2] };
         let mut levels = 0;
         for &Repeat { stride, count } in repeats.iter().filter(|repeat| repeat.count > 1) {
-            let (extent, added) = (region.hull().end - start, stride.checked_mul(count - 1)?);
+            let extent = region.hull().end - start;
+            let added = stride.checked_mul(count - 1)?;
             start.checked_add(extent)?.checked_add(added)?;
             let last = &mut region.repeats[levels.max(1) - 1];
             if levels == 0 && stride <= extent {
@@ -113,13 +114,21 @@ impl StridedRange {
 
     /// The union with a region whose runs start in or right after this one's: the part where they do, and the ends.
     fn interleave(&self, other: &Self) -> Option<[Option<Self>; 5]> {
-        let ([inner, outer], [their_inner, their_outer]) = (self.levels(), other.levels());
-        (inner == their_inner && outer.stride == their_outer.stride).then_some(())?;
-        let (distance, stride) = (other.start.wrapping_sub(self.start) as i64, outer.stride as i64);
-        let (ahead, phase) = (distance.div_euclid(stride), distance.rem_euclid(stride) as u64);
-        let (mine, theirs) = (ahead.max(0) as u64, (-ahead).max(0) as u64);
+        let [inner, outer] = self.levels();
+        let [their_inner, their_outer] = other.levels();
+        if !(inner == their_inner && outer.stride == their_outer.stride) {
+            return None;
+        }
+        let distance = other.start.wrapping_sub(self.start) as i64;
+        let stride = outer.stride as i64;
+        let ahead = distance.div_euclid(stride);
+        let phase = distance.rem_euclid(stride) as u64;
+        let mine = ahead.max(0) as u64;
+        let theirs = (-ahead).max(0) as u64;
         let shared = outer.count.checked_sub(mine)?.min(their_outer.count.checked_sub(theirs)?);
-        (phase <= self.run).then_some(())?;
+        if phase > self.run {
+            return None;
+        }
         Some([
             Some(self.rounds(mine..mine + shared, self.run.max(phase + other.run))?),
             self.rounds(0..mine, self.run),

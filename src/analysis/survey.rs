@@ -58,7 +58,9 @@ pub fn survey(kernel: &Kernel, descriptor: &Descriptor, image: &Image) -> Result
     origins.solve(&mut graph, cases.iter().map(|case| case.address), WORK_LIMIT).ok_or_else(too_much)?;
 
     let mut sorter = Sorter::new(&mut graph, &trace, &origins, &tables);
-    cases.into_iter().for_each(|case| sorter.add_case(case));
+    for case in cases {
+        sorter.add_case(case);
+    }
     sorter.add_gaps();
     let Sorter { groups, mut accesses, atomics, .. } = sorter;
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hipskip::analysis::{FootprintCache, Launch, Metadata};
+use hipskip::analysis::{Launch, Metadata};
 
 use crate::rig::{Build, Rig, SIZE, bytes, committed, hull};
 
@@ -215,21 +215,10 @@ fn a_grid_whose_index_overflows_proves_nothing_false() {
 }
 
 #[test]
-fn the_cache_ignores_values_that_do_not_matter() {
+fn a_value_that_reaches_no_address_or_guard_is_not_relevant() {
     let rig = Rig::new(&committed(&["bytes"])[0], 0);
-    let ([a, b, ..], effects) = (rig.addresses(), rig.effects("guarded", Metadata::Use));
+    let effects = rig.effects("guarded", Metadata::Use);
     assert_eq!(effects.relevant_bytes(), [[0xff; 20].as_slice(), &[0; 4]].concat());
-    let mut cache = FootprintCache::default();
-    let mut find = |n, step, epoch| {
-        let args = rig.pack("guarded", &[a, b, n, step]);
-        let footprint = cache.get(&effects, &Launch::new(&args, [4, 1, 1], [64, 1, 1]), epoch, &rig);
-        (footprint.writes.as_ptr(), footprint.writes[0].region.hull())
-    };
-    let first = find(100, 0, 0);
-    assert_eq!(find(100, 1, 0), first);
-    assert_eq!(find(101, 1, 0).1, b..b + 404);
-    assert_ne!(find(100, 1, 1).0, first.0);
-    assert_eq!(find(100, 2, 0), first);
 }
 
 #[test]

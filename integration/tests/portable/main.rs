@@ -2,6 +2,7 @@
 
 mod bitcode;
 mod consistency;
+mod reach;
 #[cfg(feature = "command")]
 mod shim;
 mod spirv;

@@ -168,7 +168,8 @@ fn is_kernel(image: &Image, symbol: &Symbol) -> bool {
 pub fn code_pieces(image: &Image) -> Vec<(Range<u64>, bool)> {
     let mut pieces = Vec::new();
     for segment in image.segments().iter().filter(|segment| segment.executable) {
-        let (mut start, end) = (segment.address, segment.address + segment.bytes.len() as u64);
+        let mut start = segment.address;
+        let end = segment.address + segment.bytes.len() as u64;
         for symbol in image.symbols().iter().filter(|symbol| symbol.kind == SymbolKind::Function) {
             if (start..end).contains(&symbol.address) {
                 let function = symbol.address..symbol.range().end.min(end);

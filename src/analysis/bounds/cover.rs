@@ -47,8 +47,11 @@ pub(super) fn cover(space: &Space, address: &Form, bytes: u64, fit: Fit, emit: &
                 return false;
             }
             let variable = space.vars[usize::from(var)];
-            (columns[column], system.low[column], system.high[column]) = (var, variable.low, variable.high);
-            (line.factors[column], system.len) = (factor, system.len.max(column + 1));
+            columns[column] = var;
+            system.low[column] = variable.low;
+            system.high[column] = variable.high;
+            line.factors[column] = factor;
+            system.len = system.len.max(column + 1);
         }
         system.lines.push(line);
     }
@@ -63,7 +66,8 @@ impl System {
                 return Some(true);
             }
             if self.lines.len() == 1 {
-                return self.region(bytes, fit).map(|region| (emit(region), true).1);
+                emit(self.region(bytes, fit)?);
+                return Some(true);
             }
             if !self.merge_digits()? && !self.trade_for_remainder()? {
                 return self.split(bytes, fit, splits, emit);
@@ -75,13 +79,13 @@ impl System {
     fn span(&self, line: &Line, except: Option<usize>) -> Option<(i64, i64)> {
         let mut terms = (0..self.len).filter(|&var| line.factors[var] != 0 && Some(var) != except);
         terms.try_fold((0i64, 0i64), |(low, high), var| {
-            let (a, b) =
-                (line.factors[var].checked_mul(self.low[var])?, line.factors[var].checked_mul(self.high[var])?);
+            let a = line.factors[var].checked_mul(self.low[var])?;
+            let b = line.factors[var].checked_mul(self.high[var])?;
             Some((low.checked_add(a.min(b))?, high.checked_add(a.max(b))?))
         })
     }
 
-    /// Removes settled variables, and constraints that say nothing or concern one variable. False if nothing is left.
+    /// Removes variables with one value, and constraints that say nothing or concern one variable. False if nothing is left.
     fn tidy(&mut self) -> Option<bool> {
         loop {
             for var in 0..self.len {
@@ -100,11 +104,15 @@ impl System {
                 let stride =
                     line.factors[..self.len].iter().fold(0, |common, factor| gcd(factor.unsigned_abs(), common)) as i64;
                 if stride > 1 {
-                    line.factors.iter_mut().for_each(|factor| *factor /= stride);
-                    (line.low, line.high) = (ceiling(line.low, stride)?, line.high.div_euclid(stride));
+                    for factor in &mut line.factors {
+                        *factor /= stride;
+                    }
+                    line.low = ceiling(line.low, stride)?;
+                    line.high = line.high.div_euclid(stride);
                 }
                 let (low, high) = self.span(&line, None)?;
-                (line.low, line.high) = (line.low.max(low), line.high.min(high));
+                line.low = line.low.max(low);
+                line.high = line.high.min(high);
                 if line.low > line.high {
                     return Some(false);
                 }
@@ -113,7 +121,9 @@ impl System {
                     self.lines.remove(index);
                 } else if let (Some(var), None) = (used.next(), used.next()) {
                     let ends = if line.factors[var] > 0 { (line.low, line.high) } else { (-line.high, -line.low) };
-                    (self.low[var], self.high[var], narrowed) = (ends.0, ends.1, true);
+                    self.low[var] = ends.0;
+                    self.high[var] = ends.1;
+                    narrowed = true;
                     self.lines.remove(index);
                 } else {
                     self.lines[index] = line;
@@ -136,9 +146,13 @@ impl System {
                 (alike && times.checked_abs()? <= count).then_some((v, times))
             });
             if let Some((v, times)) = merged {
-                let (a, b) = (times.checked_mul(self.low[v])?, times.checked_mul(self.high[v])?);
-                (self.low[u], self.high[u]) = (self.low[u].checked_add(a.min(b))?, self.high[u].checked_add(a.max(b))?);
-                self.lines.iter_mut().for_each(|line| line.factors[v] = 0);
+                let a = times.checked_mul(self.low[v])?;
+                let b = times.checked_mul(self.high[v])?;
+                self.low[u] = self.low[u].checked_add(a.min(b))?;
+                self.high[u] = self.high[u].checked_add(a.max(b))?;
+                for line in &mut self.lines {
+                    line.factors[v] = 0;
+                }
                 return Some(true);
             }
         }
@@ -156,7 +170,8 @@ impl System {
         let mut own = Line { factors: [0; VARS], low: self.low[var], high: self.high[var], defines: false };
         own.factors[var] = 1;
         self.lines[index] = own;
-        (self.low[var], self.high[var]) = (line.low, line.high);
+        self.low[var] = line.low;
+        self.high[var] = line.high;
         for other in &mut self.lines {
             let times = other.factors[var].checked_mul(line.factors[var])?;
             for (factor, part) in other.factors.iter_mut().zip(line.factors) {
@@ -172,7 +187,8 @@ impl System {
         let mut best = None::<(i64, usize, (i64, i64), (i64, i64))>;
         for line in &self.lines[1..] {
             let var = (0..self.len).max_by_key(|&var| line.factors[var].unsigned_abs())?;
-            let ((least, most), factor) = (self.span(line, Some(var))?, line.factors[var]);
+            let (least, most) = self.span(line, Some(var))?;
+            let factor = line.factors[var];
             let values = |low: i64, high: i64| {
                 let (low, high) = if factor > 0 { (low, high) } else { (high.checked_neg()?, low.checked_neg()?) };
                 Some((
@@ -195,7 +211,8 @@ impl System {
         for (low, high) in [certain].into_iter().chain(singles.map(|value| (value, value))) {
             *splits = splits.checked_sub(1)?;
             let mut part = self.clone();
-            (part.low[var], part.high[var]) = (low, high);
+            part.low[var] = low;
+            part.high[var] = high;
             complete &= part.solve(bytes, fit, splits, emit) == Some(true);
         }
         Some(complete)

@@ -7,7 +7,7 @@ use super::space::{Outcome, Quality, Span};
 use crate::analysis::graph::{Op, Test, signed};
 use crate::analysis::program::{Check, Expr, Term, TermId};
 
-/// Ranges, of which a form lies in one exactly when a check holds.
+/// A check holds exactly when `form`, whose range is `span`, lies in one of `ranges`.
 pub(super) struct Cases {
     pub form: Form,
     pub span: Span,
@@ -18,7 +18,7 @@ pub(super) fn bits(wide: bool) -> u32 {
     if wide { 64 } else { 32 }
 }
 
-/// The integers that a value can be read as. The upper half of the unsigned 64-bit ones fits no form.
+/// The integers that a value of some type can be. Forms are signed, so unsigned 64-bit values stop at 2⁶³.
 pub(super) fn window(wide: bool, is_signed: bool) -> Span {
     match (wide, is_signed) {
         (false, false) => Span::new(0, u32::MAX),
@@ -40,7 +40,7 @@ impl Evaluator<'_> {
         if term.fixed {
             return Form::of(signed(self.workspace.fixed[id as usize], term.wide));
         }
-        if let Some(index) = self.workspace.found[id as usize].checked_sub(1) {
+        if let Some(index) = self.workspace.found[id as usize] {
             return self.workspace.forms[index as usize].2;
         }
         self.fuel -= 1;
@@ -51,8 +51,8 @@ impl Evaluator<'_> {
 
     fn remember(&mut self, id: TermId, form: Form) {
         let workspace = &mut *self.workspace;
-        workspace.forms.push((id, workspace.found[id as usize], form));
-        workspace.found[id as usize] = workspace.forms.len() as u32;
+        let before = workspace.found[id as usize].replace(workspace.forms.len() as u32);
+        workspace.forms.push((id, before, form));
     }
 
     /// A new variable for some integer in `span`.
@@ -76,7 +76,7 @@ impl Evaluator<'_> {
         if self.term(id).wide { form } else { form.narrowed() }
     }
 
-    /// The integer that `form` is when read through a window, if it does not wrap there.
+    /// `form` as a signed or unsigned integer, if all its values wrap by the same amount.
     pub(super) fn unwrapped(&self, form: &Form, wide: bool, is_signed: bool) -> Option<Form> {
         let window = window(wide, is_signed);
         let fit = |span: Span| {
@@ -90,7 +90,8 @@ impl Evaluator<'_> {
 
     /// The integer that a term is when read as signed or unsigned.
     pub(super) fn integer(&mut self, id: TermId, is_signed: bool) -> Option<Form> {
-        let (form, wide) = (self.reduced(id), self.term(id).wide);
+        let form = self.reduced(id);
+        let wide = self.term(id).wide;
         self.unwrapped(&form, wide, is_signed).or_else(|| {
             if wide && !is_signed {
                 return None;
@@ -158,7 +159,9 @@ impl Evaluator<'_> {
     fn binary(&mut self, op: Op, a: TermId, b: TermId, wide: bool) -> Option<Form> {
         match op {
             Op::Add | Op::Sub => {
-                let (x, y, sign) = (self.form(a), self.form(b), if op == Op::Add { 1 } else { -1 });
+                let x = self.form(a);
+                let y = self.form(b);
+                let sign = if op == Op::Add { 1 } else { -1 };
                 x.add(&y, sign).or_else(|| {
                     let span = self.estimate(a);
                     self.within(span, wide).add(&y, sign)
@@ -168,15 +171,19 @@ impl Evaluator<'_> {
                 (_, Some(factor)) => Some(self.form(a).times(factor)),
                 (Some(factor), _) => Some(self.form(b).times(factor)),
                 _ => {
-                    let (x, y) = (self.estimate(a), self.estimate(b));
+                    let x = self.estimate(a);
+                    let y = self.estimate(b);
                     self.product(x, y, wide)
                 }
             },
             Op::Shl => match self.constant(b) {
                 Some(count) => Some(self.form(a).times(1 << (count & i64::from(bits(wide) - 1)))),
                 None => {
-                    let (x, count) = (self.estimate(a), self.estimate(b));
-                    Span::new(0, 31).contains(count).then_some(())?;
+                    let x = self.estimate(a);
+                    let count = self.estimate(b);
+                    if !Span::new(0, 31).contains(count) {
+                        return None;
+                    }
                     self.product(x, Span::new(1i128 << count.low.min(31), 1i128 << count.high.max(0)), wide)
                 }
             },
@@ -191,11 +198,13 @@ impl Evaluator<'_> {
             },
             Op::Or | Op::Xor => self.blend(op, a, b),
             Op::MinSigned | Op::MinUnsigned | Op::MaxSigned | Op::MaxUnsigned => {
-                let (is_signed, least) =
-                    (matches!(op, Op::MinSigned | Op::MaxSigned), matches!(op, Op::MinSigned | Op::MinUnsigned));
-                let (x, y) = (self.integer(a, is_signed)?, self.integer(b, is_signed)?);
+                let is_signed = matches!(op, Op::MinSigned | Op::MaxSigned);
+                let least = matches!(op, Op::MinSigned | Op::MinUnsigned);
+                let x = self.integer(a, is_signed)?;
+                let y = self.integer(b, is_signed)?;
                 let space = &mut self.workspace.space;
-                let (first, second) = (space.span(&x), space.span(&y));
+                let first = space.span(&x);
+                let second = space.span(&y);
                 let order = x
                     .add(&y, -1)
                     .filter(|_| first.is_small() && second.is_small())
@@ -215,7 +224,9 @@ impl Evaluator<'_> {
     }
 
     fn product(&mut self, x: Span, y: Span, wide: bool) -> Option<Form> {
-        (x.is_small() && y.is_small()).then_some(())?;
+        if !(x.is_small() && y.is_small()) {
+            return None;
+        }
         let corners = [x.low * y.low, x.low * y.high, x.high * y.low, x.high * y.high];
         let span = corners.into_iter().map(|corner| Span::new(corner, corner)).reduce(Span::hull)?;
         Some(self.within(span, wide))
@@ -242,9 +253,12 @@ impl Evaluator<'_> {
         if mask == 0 {
             return Some(Form::of(0));
         }
-        let (form, low, high) = (self.reduced(id), mask.trailing_zeros(), 32 - mask.leading_zeros());
+        let form = self.reduced(id);
+        let low = mask.trailing_zeros();
+        let high = 32 - mask.leading_zeros();
         let space = &mut self.workspace.space;
-        let (span, quality) = (space.span(&form), space.quality(&form));
+        let span = space.span(&form);
+        let quality = space.quality(&form);
         if mask.count_ones() == high - low && span.is_small() {
             let wraps = span.low >> high != span.high >> high;
             if !wraps || quality == Quality::Exact {
@@ -262,14 +276,17 @@ impl Evaluator<'_> {
             if op == Op::Xor && self.constant(b) == Some(-1) {
                 return Some(self.form(a).times(-1).plus(-1));
             }
-            let (large, small) = (self.reduced(a), self.reduced(b));
-            let (large, span) = (self.workspace.space.simplified(&large), self.workspace.space.span(&small));
+            let large = self.reduced(a);
+            let small = self.reduced(b);
+            let large = self.workspace.space.simplified(&large);
+            let span = self.workspace.space.span(&small);
             let zeros = large.terms().fold(large.constant, |any, (_, factor)| any | factor).trailing_zeros();
             if zeros >= 32 || span.low >= 0 && span.high >> zeros == 0 {
                 return large.add(&small, 1);
             }
         }
-        let (x, y) = (self.unsigned_span(a)?, self.unsigned_span(b)?);
+        let x = self.unsigned_span(a)?;
+        let y = self.unsigned_span(b)?;
         let (large, small) = if x.high > y.high { (x, y) } else { (y, x) };
         let changed = i128::from(u32::MAX.checked_shr((small.high as u32).leading_zeros()).unwrap_or(0));
         Some(self.some_in(Span::new(large.low & !changed, large.high | changed)))
@@ -310,14 +327,16 @@ impl Evaluator<'_> {
     /// Whether a check holds, if both its sides are fixed.
     #[inline]
     pub(super) fn decided(&self, Check { test, a, b, holds }: Check) -> Option<bool> {
-        let (first, fixed) = (self.term(a), &self.workspace.fixed);
+        let first = self.term(a);
+        let fixed = &self.workspace.fixed;
         (first.fixed && self.term(b).fixed)
             .then(|| test.apply(fixed[a as usize], fixed[b as usize], first.wide) == holds)
     }
 
     /// The values for which a check holds, if a linear form tells.
     pub(super) fn cases(&mut self, Check { test, a, b, holds }: Check) -> Option<Cases> {
-        let (wide, is_signed) = (self.term(a).wide, test == Test::LessSigned);
+        let wide = self.term(a).wide;
+        let is_signed = test == Test::LessSigned;
         let modulus = 1i128 << bits(wide);
         let least = if is_signed { -modulus / 2 } else { 0 };
         let read = |constant: i64| ((i128::from(constant) - least) & (modulus - 1)) + least;
@@ -332,9 +351,12 @@ impl Evaluator<'_> {
                 return self.around(if wide { difference } else { difference.narrowed() }, wide, (0, 1), holds);
             }
             _ => {
-                let (x, y) = (self.integer(a, is_signed)?, self.integer(b, is_signed)?);
+                let x = self.integer(a, is_signed)?;
+                let y = self.integer(b, is_signed)?;
                 let space = &self.workspace.space;
-                (space.rough_span(&x).is_small() && space.rough_span(&y).is_small()).then_some(())?;
+                if !(space.rough_span(&x).is_small() && space.rough_span(&y).is_small()) {
+                    return None;
+                }
                 let form = x.add(&y, -1)?;
                 let span = space.span(&form);
                 let range = span.meet(if holds { Span::new(span.low, -1) } else { Span::new(0, span.high) });
@@ -348,9 +370,13 @@ impl Evaluator<'_> {
         })
     }
 
+    /// The cases in which `form` is, or without `holds` is not, one of `count` values from `start` on, modulo its width.
     fn around(&self, form: Form, wide: bool, (start, count): (i128, i128), holds: bool) -> Option<Cases> {
-        let (span, modulus) = (self.workspace.space.span(&form), 1i128 << bits(wide));
-        (span.width() < modulus).then_some(())?;
+        let span = self.workspace.space.span(&form);
+        let modulus = 1i128 << bits(wide);
+        if span.width() >= modulus {
+            return None;
+        }
         let (start, count) = if holds { (start, count) } else { (start + count, modulus - count) };
         let first = start + ((span.low - start) >> bits(wide) << bits(wide));
         let ranges = [first, first + modulus]

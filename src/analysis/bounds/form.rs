@@ -69,7 +69,9 @@ impl Form {
     #[inline]
     pub fn map(&self, constant: i64, mut change: impl FnMut(Var, i64) -> i64) -> Self {
         let mut form = Self::of(constant);
-        self.terms().for_each(|(var, factor)| form.push(var, change(var, factor)));
+        for (var, factor) in self.terms() {
+            form.push(var, change(var, factor));
+        }
         form
     }
 
@@ -92,11 +94,14 @@ impl Form {
     /// `self + other * by`, unless that has too many variables.
     pub fn add(&self, other: &Self, by: i64) -> Option<Self> {
         let mut sum = Self::of(self.constant.wrapping_add(other.constant.wrapping_mul(by)));
-        let (mut mine, mut theirs) = (0, 0);
+        let mut mine = 0;
+        let mut theirs = 0;
         let next = |form: &Self, at: usize| if at < form.len.into() { form.vars[at] } else { Var::MAX };
         loop {
-            let (a, b) = (next(self, mine), next(other, theirs));
-            let (var, mut factor) = (a.min(b), 0i64);
+            let a = next(self, mine);
+            let b = next(other, theirs);
+            let var = a.min(b);
+            let mut factor = 0i64;
             if var == Var::MAX {
                 return Some(sum);
             }

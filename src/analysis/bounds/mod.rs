@@ -1,4 +1,4 @@
-//! Runs a [`Program`] for one launch, and finds the addresses that each group of accesses reaches.
+//! Runs a [`Program`] for one launch, and finds the extent of each access.
 
 mod cover;
 mod eval;
@@ -13,7 +13,7 @@ use self::form::{Form, Var};
 use self::space::{Outcome, Quality, Space, Span};
 use super::Launch;
 use super::graph::{cut, signed};
-use super::program::{Expr, Gate, IDS, Measure, Program, Scope, Start, Step, TermId, Use, divide};
+use super::program::{Check, Expr, Gate, IDS, Measure, Program, Scope, Start, Step, TermId, Use, divide};
 use super::strided::{Fit, StridedRange};
 
 /// Terms and steps that one launch may evaluate. It also keeps the number of variables within a [`Var`].
@@ -83,10 +83,10 @@ pub struct Workspace {
     pub regions: Vec<StridedRange>,
     /// The value of each fixed term.
     fixed: Vec<u64>,
-    /// For each term, one more than its index in `forms`, or 0.
-    found: Vec<u32>,
+    /// For each term, its index in `forms`.
+    found: Vec<Option<u32>>,
     /// Terms with their forms, and what `found` held for them before.
-    forms: Vec<(TermId, u32, Form)>,
+    forms: Vec<(TermId, Option<u32>, Form)>,
     /// The loops that have been entered, with their counters.
     counters: Vec<(usize, Form)>,
     space: Space,
@@ -103,7 +103,7 @@ struct Evaluator<'a> {
     after_loop: bool,
 }
 
-/// Fills `workspace` with what `launch` reaches.
+/// Fills `workspace` with the extents of `launch`.
 pub fn evaluate(program: &Program, launch: &Launch<'_>, workspace: &mut Workspace) {
     workspace.extents.clear();
     workspace.regions.clear();
@@ -127,7 +127,7 @@ pub fn evaluate(program: &Program, launch: &Launch<'_>, workspace: &mut Workspac
 impl Workspace {
     fn prepare(&mut self, program: &Program, launch: &Launch<'_>, id_counts: [i64; IDS]) {
         self.found.clear();
-        self.found.resize(program.terms.len(), 0);
+        self.found.resize(program.terms.len(), None);
         self.fixed.resize(self.fixed.len().max(program.terms.len()), 0);
         self.forms.clear();
         self.counters.clear();
@@ -136,7 +136,8 @@ impl Workspace {
         self.space.vars.extend(id_counts.map(|count| variable(count - 1, Quality::Exact)));
         self.space.vars.push(variable(1 << 56, Quality::Estimate));
         for &id in &program.fixed {
-            let (term, of) = (program.terms[id as usize], |id: TermId| self.fixed[id as usize]);
+            let term = program.terms[id as usize];
+            let of = |id: TermId| self.fixed[id as usize];
             let value = match term.expr {
                 Expr::Const(bits) => bits,
                 Expr::Arg(offset) => launch.word(offset),
@@ -188,7 +189,8 @@ impl Evaluator<'_> {
 
     /// Rules out the work-items that a partial workgroup lacks, and says whether that was exact.
     fn leave_out_missing_items(&mut self) -> bool {
-        let (launch, mut exact) = (self.launch, true);
+        let launch = self.launch;
+        let mut exact = true;
         for dimension in (0..3).filter(|&dimension| launch.partial[usize::from(dimension)] != 0) {
             let items = launch.measure(Measure::WorkItems, dimension.into());
             let index = self.id(dimension).add(&self.id(dimension + 3), self.id_counts[usize::from(dimension)]);
@@ -219,24 +221,30 @@ impl Evaluator<'_> {
             if self.fuel < 0 {
                 return;
             }
-            let (child, mark) = (&self.program.steps[child], self.mark());
+            let child = &self.program.steps[child];
+            let mark = self.mark();
             match child.gate {
                 Gate::Open => self.run(child, exact),
-                Gate::Loop(index) => self.enter(child, index, exact),
-                Gate::Check(check) => match self.decided(check) {
-                    Some(true) => self.run(child, exact),
-                    Some(false) => {}
-                    None => match self.cases(check) {
-                        None => self.run(child, false),
-                        Some(cases) => cases.ranges.into_iter().flatten().for_each(|range| {
-                            let mark = self.mark();
-                            let outcome = self.workspace.space.constrain(&cases.form, cases.span, range);
-                            self.run_if(child, outcome, exact);
-                            self.undo(mark);
-                        }),
-                    },
-                },
+                Gate::Loop(index) => self.run_loop(child, index, exact),
+                Gate::Check(check) => self.run_checked(child, check, exact),
             }
+            self.undo(mark);
+        }
+    }
+
+    /// Runs a step for the points of the space at which `check` may hold.
+    fn run_checked(&mut self, step: &Step, check: Check, exact: bool) {
+        if let Some(holds) = self.decided(check) {
+            if holds {
+                self.run(step, exact);
+            }
+            return;
+        }
+        let Some(cases) = self.cases(check) else { return self.run(step, false) };
+        for range in cases.ranges.into_iter().flatten() {
+            let mark = self.mark();
+            let outcome = self.workspace.space.constrain(&cases.form, cases.span, range);
+            self.run_if(step, outcome, exact);
             self.undo(mark);
         }
     }
@@ -247,19 +255,22 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Runs a step in every iteration of a loop. The first needs no leave from the loop's conditions, so it is taken
-    /// apart unless it meets them anyway.
-    fn enter(&mut self, step: &Step, index: u32, exact: bool) {
+    /// Runs a step in every iteration of a loop.
+    ///
+    /// A loop tests its conditions at the end of its body, so the first iteration runs even where they fail. Where that
+    /// can happen, it is run on its own, without them.
+    fn run_loop(&mut self, step: &Step, index: u32, exact: bool) {
         let count = self.count(index);
         let space = &self.workspace.space;
-        let apart = count.excesses.iter().any(|(excess, step)| space.span(excess).high > (*step).into());
-        let ranges = if apart {
+        let peel_first = count.excesses.iter().any(|(excess, step)| space.span(excess).high > (*step).into());
+        let ranges = if peel_first {
             [Span::new(0, 0), Span::new(1, count.last)]
         } else {
             [Span::new(0, count.last), Span::new(1, 0)]
         };
         for range in ranges.into_iter().filter(|range| !range.is_empty()) {
-            let (mark, first_only) = (self.mark(), range.high == 0);
+            let mark = self.mark();
+            let first_only = range.high == 0;
             let counter =
                 self.workspace.space.variable(range, if count.exact { Quality::Exact } else { Quality::Estimate });
             let mut outcome = if count.exact || first_only { Outcome::Exact } else { Outcome::Wider };

@@ -1,5 +1,5 @@
-//! Quotients of linear forms. Each is a variable with a constraint that defines it, and those of one dividend are
-//! defined by each other, so that the digits of an index stay digits.
+//! Quotients of linear forms. Each is a variable with a constraint that defines it. Quotients of the same dividend are
+//! written in terms of each other, so that `i / 100`, `i / 10 % 10` and `i % 10` are known to add up to `i`.
 
 use super::form::{Form, Var};
 use super::space::{Quality, Row, SMALL, Space, Span};
@@ -23,7 +23,8 @@ impl Space {
 
     fn divide(&mut self, form: &Form, divisor: i64, rewrites: u32) -> Form {
         let form = self.simplified(form);
-        let (span, wide_divisor) = (self.span(&form), i128::from(divisor));
+        let span = self.span(&form);
+        let wide_divisor = i128::from(divisor);
         let result = Span::new(span.low.div_euclid(wide_divisor), span.high.div_euclid(wide_divisor));
         let quality = self.quality(&form);
         if result.width() <= 0 || !Span::new(i64::MIN, i64::MAX).contains(span) {
@@ -65,10 +66,13 @@ impl Space {
             return known;
         }
         let var = self.variable(result, quality);
-        let (low, high) = (-form.constant, divisor - 1 - form.constant);
         match form.plus(-form.constant).add(&var, -divisor) {
-            Some(form) => self.rows.push(Row { form, low, high, defines: true }),
-            None => self.vars.iter_mut().rev().take(1).for_each(|var| var.quality = Quality::Estimate),
+            Some(remainder) => {
+                let low = -form.constant;
+                self.rows.push(Row { form: remainder, low, high: low + divisor - 1, defines: true });
+            }
+            // Without its definition, the variable is only known by its range.
+            None => self.vars.last_mut().expect("it was just added").quality = Quality::Estimate,
         }
         var
     }

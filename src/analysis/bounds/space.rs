@@ -60,6 +60,7 @@ impl Span {
         self.low > -HUGE >> 9 && self.high < HUGE >> 9
     }
 
+    /// Whether two such ranges can be combined in 64 bits without overflow.
     #[inline]
     pub fn is_small(self) -> bool {
         Self::new(-SMALL, SMALL).contains(self)
@@ -146,7 +147,7 @@ impl Space {
         Form::var(self.vars.len() as Var - 1)
     }
 
-    /// The constraints that bear on `form`. A quotient that nothing else mentions rules out no value.
+    /// The constraints that can restrict `form`. The definition of a quotient does not, unless something uses the quotient.
     pub fn rows_for(&self, form: &Form) -> SmallVec<[&Row; 8]> {
         let mut rows = SmallVec::<[&Row; 8]>::new();
         for row in self.rows.iter().rev() {
@@ -211,16 +212,19 @@ impl Space {
         }
     }
 
-    /// The range of a form once each dividend in it is written as its quotient and remainder. A step may not help
-    /// until the next has been taken.
+    /// The range of a form once each dividend in it is written as its quotient and remainder. All are rewritten in
+    /// turn, since one rewrite may help only together with the next.
     fn span_by_digits(&self, form: &Form) -> Span {
-        let (mut rest, mut taken, mut best) = (*form, Span::new(0, 0), Span::ALL);
+        let mut rest = *form;
+        let mut taken = Span::new(0, 0);
+        let mut best = Span::ALL;
         for row in self.rows.iter().filter(|row| row.defines) {
             let Some((var, factor)) = row.form.terms().next() else { continue };
             let times = rest.factor(var).wrapping_div(factor);
             let Some(left) = (times != 0).then(|| rest.exactly_less(&row.form, times)).flatten() else { continue };
             let [a, b] = [row.low, row.high].map(|end| i128::from(times) * i128::from(end));
-            (rest, taken) = (left, Span::new(taken.low + a.min(b), taken.high + a.max(b)));
+            rest = left;
+            taken = Span::new(taken.low + a.min(b), taken.high + a.max(b));
             let span = self.rough_span(&rest);
             if !span.is_finite() || !taken.is_finite() {
                 break;
@@ -230,18 +234,22 @@ impl Space {
         best
     }
 
-    /// The range of a form in the usual case: each constraint that bears on it is, times a number, a part of it.
+    /// The range of a form that is a sum of multiples of constraints and of other variables, as most are.
     fn span_by_rows(&self, form: &Form) -> Option<Span> {
-        let (mut rest, mut span) = (*form, Span::new(0, 0));
+        let mut rest = *form;
+        let mut span = Span::new(0, 0);
         for row in self.rows.iter().rev().filter(|row| row.form.terms().any(|(var, _)| form.factor(var) != 0)) {
             let (var, factor) = row.form.terms().next()?;
             let own = rest.factor(var);
             let times = if own == 0 || factor == 1 { own } else { own.wrapping_div(factor) };
             let is_part = row.form.terms().all(|(var, factor)| factor.checked_mul(times) == Some(rest.factor(var)));
             // A newer constraint on the same variables has already taken an older one into account.
-            (is_part && !(row.defines && times == 0)).then_some(())?;
+            if !(is_part && !(row.defines && times == 0)) {
+                return None;
+            }
             if times != 0 {
-                let (a, b) = (i128::from(times) * i128::from(row.low), i128::from(times) * i128::from(row.high));
+                let a = i128::from(times) * i128::from(row.low);
+                let b = i128::from(times) * i128::from(row.high);
                 span = Span::new(span.low + a.min(b), span.high + a.max(b));
                 rest = rest.map(rest.constant, |var, factor| if row.form.factor(var) == 0 { factor } else { 0 });
             }
@@ -252,11 +260,14 @@ impl Space {
 
     /// An upper bound of `form * sign` that is at most `best`.
     fn greatest(&self, form: &Form, sign: i128, mut best: i128) -> i128 {
-        let (mut rest, mut taken, mut used) = (*form, 0, 0u32);
+        let mut rest = *form;
+        let mut taken = 0;
+        let mut used = 0u32;
         loop {
             let mut better = None;
             for (index, row) in (0..u32::BITS).zip(self.rows.iter().rev()).filter(|(index, _)| used >> index & 1 == 0) {
-                let (mut terms, mut tried) = (row.form.terms(), 0);
+                let mut terms = row.form.terms();
+                let mut tried = 0;
                 for (var, factor) in [terms.next_back(), terms.next()].into_iter().flatten() {
                     let own = rest.factor(var);
                     let times = if own == 0 || factor == 1 { own } else { own.wrapping_div(factor) };
@@ -265,11 +276,13 @@ impl Space {
                     }
                     tried = times;
                     let Some(left) = rest.exactly_less(&row.form, times) else { continue };
-                    let (times, span) = (i128::from(times) * sign, self.rough_span(&left));
+                    let times = i128::from(times) * sign;
+                    let span = self.rough_span(&left);
                     let part = taken + times * i128::from(if times > 0 { row.high } else { row.low });
                     let bound = part + if sign > 0 { span.high } else { -span.low };
                     if bound < best && span.is_finite() {
-                        (best, better) = (bound, Some((left, part, used | 1 << index)));
+                        best = bound;
+                        better = Some((left, part, used | 1 << index));
                     }
                 }
             }
@@ -300,8 +313,9 @@ impl Space {
             defines: false,
         };
         if stride > 1 {
-            (row.form, row.low, row.high) =
-                (row.form.over(stride), -(-row.low).div_euclid(stride), row.high.div_euclid(stride));
+            row.form = row.form.over(stride);
+            row.low = -(-row.low).div_euclid(stride);
+            row.high = row.high.div_euclid(stride);
         }
         if row.low > row.high {
             return Outcome::Empty;

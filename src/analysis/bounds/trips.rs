@@ -8,7 +8,7 @@ use super::form::Form;
 use super::space::{Quality, Span};
 use crate::analysis::program::{Goal, Limit};
 
-/// More iterations than any loop lives to see.
+/// More iterations than any loop can run.
 const ENDLESS: i128 = 1 << 48;
 
 /// What the iterations of a loop, counted from 0, satisfy.
@@ -46,8 +46,8 @@ impl Evaluator<'_> {
 
     /// By how much the first iteration is past a limit, and what each iteration adds to that.
     fn excess(&mut self, Limit { start, step, goal }: Limit) -> Option<(Form, i64)> {
-        let (step, wide) =
-            (self.constant(step).filter(|step| step.unsigned_abs() >> 60 == 0 && *step != 0)?, self.term(start).wide);
+        let step = self.constant(step).filter(|step| step.unsigned_abs() >> 60 == 0 && *step != 0)?;
+        let wide = self.term(start).wide;
         let (excess, step) = match goal {
             Goal::Zero => {
                 let distance = self.form(start).times(-step.signum());
@@ -58,14 +58,19 @@ impl Evaluator<'_> {
             }
             Goal::Bound { bound, below, strict, signed, value_signed } => {
                 let allowed = window(wide, value_signed).meet(window(self.term(bound).wide, signed));
-                let (value, bound) = (self.integer(start, value_signed)?, self.integer(bound, signed)?);
+                let value = self.integer(start, value_signed)?;
+                let bound = self.integer(bound, signed)?;
                 let space = &self.workspace.space;
-                let (first, limit, slack) = (space.span(&value), space.span(&bound), i128::from(strict));
+                let first = space.span(&value);
+                let limit = space.span(&bound);
+                let slack = i128::from(strict);
                 // The step after the last value that passes must not wrap round to one that passes again.
                 let furthest = i128::from(step) + if below { limit.high - slack } else { limit.low + slack };
                 let safe =
                     (step > 0) == below && allowed.contains(first) && (allowed.low..=allowed.high).contains(&furthest);
-                (safe && first.is_small() && limit.is_small()).then_some(())?;
+                if !(safe && first.is_small() && limit.is_small()) {
+                    return None;
+                }
                 (value.add(&bound, -1)?.times(step.signum()).plus(strict.into()), step.abs())
             }
         };

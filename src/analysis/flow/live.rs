@@ -43,7 +43,8 @@ fn uses(inst: &Inst) -> (Scalars, Scalars) {
     if hidden_reads {
         return (Scalars::MAX, 0);
     }
-    let (mut reads, mut writes) = (0, 0);
+    let mut reads = 0;
+    let mut writes = 0;
     inst.visit_registers(|usage, regs| {
         if u32::from(regs.first.0) < Scalars::BITS {
             *if usage == Use::Read { &mut reads } else { &mut writes } |= ((1 << regs.count) - 1) << regs.first.0;

@@ -161,7 +161,9 @@ fn decode(image: &Image, decoder: &Decoder, entry: u64) -> Result<Decoded, Obsta
 fn arrange(blocks: &[Block]) -> Result<Vec<Block>, Obstacle> {
     let mut sources = vec![Vec::new(); blocks.len()];
     for (index, block) in blocks.iter().enumerate() {
-        block.next.into_iter().chain(block.target).for_each(|to| sources[to].push(index));
+        for to in block.next.into_iter().chain(block.target) {
+            sources[to].push(index);
+        }
     }
     let mut nest = Nest { sources, region: vec![0; blocks.len()], regions: 0, order: Vec::new() };
     nest.place(&reverse_postorder(blocks), 0)?;
@@ -179,7 +181,8 @@ fn arrange(blocks: &[Block]) -> Result<Vec<Block>, Obstacle> {
 fn reverse_postorder(blocks: &[Block]) -> Vec<usize> {
     let mut seen = vec![false; blocks.len()];
     seen[0] = true;
-    let (mut path, mut order) = (vec![0], Vec::with_capacity(blocks.len()));
+    let mut path = vec![0];
+    let mut order = Vec::with_capacity(blocks.len());
     while let Some(&block) = path.last() {
         match blocks[block].target.into_iter().chain(blocks[block].next).find(|&to| !seen[to]) {
             Some(to) => {
@@ -210,7 +213,9 @@ impl Nest {
         }
         self.regions += 1;
         let unplaced = self.regions;
-        blocks.iter().for_each(|&block| self.region[block] = unplaced);
+        for &block in blocks {
+            self.region[block] = unplaced;
+        }
         for (at, &head) in blocks.iter().enumerate() {
             if self.region[head] != unplaced {
                 continue;
@@ -223,7 +228,8 @@ impl Nest {
             if !cyclic {
                 continue;
             }
-            let (mut stack, mut size) = (vec![head], 0);
+            let mut stack = vec![head];
+            let mut size = 0;
             while let Some(block) = stack.pop() {
                 for &from in &self.sources[block] {
                     if self.region[from] == unplaced {
@@ -234,7 +240,8 @@ impl Nest {
                 }
             }
             let members = blocks[at + 1..].iter().copied().filter(|&block| self.region[block] == component);
-            let (body, position) = (members.take(size).collect::<Vec<_>>(), self.order.len() - 1);
+            let body = members.take(size).collect::<Vec<_>>();
+            let position = self.order.len() - 1;
             self.place(&body, depth + 1)?;
             self.order[position].1 = Some(self.order.len());
         }

@@ -247,7 +247,9 @@ impl Lowering<'_> {
             // The last round may add or subtract a choice.
             Node::Binary(Op::Add | Op::Sub, a, b) => {
                 let is_round = |it| matches!(self.graph.node(it), Node::Select(..)) && self.corrected(it).is_none();
-                [a, b].into_iter().any(is_round).then_some(())?;
+                if ![a, b].into_iter().any(is_round) {
+                    return None;
+                }
                 self.corrected(value)?
             }
             _ => return None,

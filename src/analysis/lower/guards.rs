@@ -20,7 +20,7 @@ type Literal = (AtomId, bool);
 
 /// All that decides where in the tree an access goes.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Request {
+pub(super) struct RouteKey {
     guard: Pred,
     within: Option<usize>,
     /// How many of the loops around it, from the outermost on, its address may depend on.
@@ -36,9 +36,9 @@ impl Lowering<'_> {
             std::iter::successors(access.within, |&inner| self.trace.loops[inner].parent).collect();
         around.reverse();
         let moving = around.partition_point(|&index| self.trace.loops[index].first <= self.graph.born(access.base));
-        let unknowns = self.facts[address as usize].unknowns;
-        let request = Request { guard: access.guard, within: access.within, moving, unknowns, sure };
-        if let Some(known) = self.routes.get(&request) {
+        let unknowns = self.traits[address as usize].unknowns;
+        let key = RouteKey { guard: access.guard, within: access.within, moving, unknowns, sure };
+        if let Some(known) = self.routes.get(&key) {
             return known.clone();
         }
         let mut loops = Vec::new();
@@ -54,20 +54,20 @@ impl Lowering<'_> {
         }
         let mut guard = access.guard;
         if sure {
-            // Nothing is promised of a launch that faults, so a failed assertion is no way round a store.
+            // Sure writes hold only for a launch without a fault, so a lane whose assertion fails counts as storing.
             let faults = self.trace.faults.iter().filter(|_| around.is_empty());
             guard = faults.fold(guard, |guard, &fault| self.graph.or(guard, fault));
             guard = self.graph.logic.restrict(guard, present);
         }
         let guard = self.refine(guard);
-        let guard = self.project(guard, &request, &mut FxHashMap::default());
+        let guard = self.project(guard, &key, &mut FxHashMap::default());
         let mut cases = Vec::new();
         if !self.enumerate(guard, &mut Vec::new(), &mut cases) && !sure {
             cases = vec![self.necessary(guard)];
         }
         let mut steps: Vec<usize> = cases.into_iter().map(|case| self.place(case, &loops, moving)).collect();
         steps.dedup();
-        self.routes.insert(request, steps.clone());
+        self.routes.insert(key, steps.clone());
         steps
     }
 
@@ -101,7 +101,8 @@ impl Lowering<'_> {
             Atom::Compare(test, a, b) => self.take_apart(test, a, b, REFINE_DEPTH),
             _ => None,
         };
-        let (new_yes, new_no) = (self.refine(yes), self.refine(no));
+        let new_yes = self.refine(yes);
+        let new_no = self.refine(no);
         let result = if parts.is_none() && (new_yes, new_no) == (yes, no) {
             pred
         } else {
@@ -137,8 +138,8 @@ impl Lowering<'_> {
         None
     }
 
-    /// Drops the atoms that are of no use to a request.
-    fn project(&mut self, pred: Pred, request: &Request, done: &mut FxHashMap<Pred, Pred>) -> Pred {
+    /// Drops the atoms that are of no use to an access.
+    fn project(&mut self, pred: Pred, key: &RouteKey, done: &mut FxHashMap<Pred, Pred>) -> Pred {
         if pred.is_constant() {
             return pred;
         }
@@ -146,19 +147,20 @@ impl Lowering<'_> {
             return known;
         }
         let (atom, yes, no) = self.graph.logic.split(pred);
-        let (yes, no) = (self.project(yes, request, done), self.project(no, request, done));
+        let yes = self.project(yes, key, done);
+        let no = self.project(no, key, done);
         let keep = yes != no
             && self.check(atom).is_some_and(|check| {
-                let [a, b] = [check.a, check.b].map(|side| self.facts[side as usize]);
-                !(a.vague || b.vague) || (a.unknowns | b.unknowns) & request.unknowns != 0
+                let [a, b] = [check.a, check.b].map(|side| self.traits[side as usize]);
+                !(a.always_unknown || b.always_unknown) || (a.unknowns | b.unknowns) & key.unknowns != 0
             });
         let logic = &mut self.graph.logic;
-        let result = match (keep, request.sure) {
+        let result = match (keep, key.sure) {
             (true, _) => logic.decide(atom, yes, no),
             (false, true) => logic.and(yes, no),
             (false, false) => logic.and(!yes, !no).map(|neither| !neither),
         };
-        let result = result.unwrap_or(Pred::of(!request.sure));
+        let result = result.unwrap_or(Pred::of(!key.sure));
         done.insert(pred, result);
         result
     }
@@ -184,9 +186,11 @@ impl Lowering<'_> {
         })
     }
 
-    /// The literals that hold whenever `pred` does. Each lies on every path to truth, so one path names them all.
+    /// The literals that hold whenever `pred` does. Each lies on every path of the diagram that ends in
+    /// true, so it is enough to look at one.
     pub(super) fn necessary(&mut self, pred: Pred) -> Vec<Literal> {
-        let (mut literals, mut rest) = (Vec::new(), pred);
+        let mut literals = Vec::new();
+        let mut rest = pred;
         while !rest.is_constant() && literals.len() < CHECKS {
             let (atom, yes, no) = self.graph.logic.split(rest);
             let holds = yes != Pred::FALSE;
@@ -203,7 +207,8 @@ impl Lowering<'_> {
     /// nothing depends on is left out: its first iteration does what the others do.
     fn place(&mut self, mut case: Vec<Literal>, loops: &[(usize, Pace)], moving: usize) -> usize {
         case.sort_unstable_by_key(|&(atom, _)| (self.graph.logic.atom_traits(atom).born, atom));
-        let (mut step, mut entered) = (0, 0);
+        let mut step = 0;
+        let mut entered = 0;
         for literal in case.into_iter().map(Some).chain([None]) {
             let born = literal.map(|(atom, _)| self.graph.logic.atom_traits(atom).born);
             let needed =

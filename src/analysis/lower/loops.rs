@@ -19,7 +19,7 @@ struct Recurrence {
 }
 
 impl Lowering<'_> {
-    /// The term of a value that advances steadily, or that takes over what another which does was an iteration ago.
+    /// The term of an induction variable, or of a value that holds the previous iteration's value of one.
     pub(super) fn induction(&mut self, value: Value, view: View) -> Option<TermId> {
         let recurrence = self.recurrence(value)?;
         let Recurrence { owner, pace, start, next } = recurrence;
@@ -32,7 +32,9 @@ impl Lowering<'_> {
                 (self.graph.binary(Op::Sub, second, step), step)
             }
         };
-        let (first, step, trips) = (self.term(from, view), self.term(step, view), self.trips(owner, pace, view));
+        let first = self.term(from, view);
+        let step = self.term(step, view);
+        let trips = self.trips(owner, pace, view);
         let wide = self.graph.is_wide(value);
         let counter = self.push(if view == View::Own { Expr::Counter(trips) } else { Expr::AnyCounter(trips) }, wide);
         let distance = self.binary(Op::Mul, step, counter);
@@ -41,7 +43,7 @@ impl Lowering<'_> {
         Some(if start == first { steady } else { self.push(Expr::Trailing(start, first, steady), wide) })
     }
 
-    /// The wide value that advances steadily and has `high` for its high dword, which a 64-bit division tests alone.
+    /// The 64-bit induction variable whose high dword is `high`. A 64-bit division tests that dword on its own.
     pub(super) fn wide_induction(&mut self, high: Value) -> Option<Value> {
         let Node::High(sum) = self.recurrence(high).map(|it| self.graph.node(it.next))? else { return None };
         let Node::Binary(Op::Add | Op::Sub, a, b) = self.graph.node(sum) else { return None };
@@ -63,11 +65,15 @@ impl Lowering<'_> {
         };
         let (index, Phi { owner, follows, .. }) = self.phi(low)?;
         let [start, next] = self.graph.phi_inputs(index);
-        let (mut start, mut next) = (start?, next?);
+        let mut start = start?;
+        let mut next = next?;
         if let Some((index, phi)) = high {
             let [high_start, high_next] = self.graph.phi_inputs(index);
-            (phi.owner == owner && phi.follows == follows).then_some(())?;
-            (start, next) = (self.graph.pair(start, high_start?), self.graph.pair(next, high_next?));
+            if !(phi.owner == owner && phi.follows == follows) {
+                return None;
+            }
+            start = self.graph.pair(start, high_start?);
+            next = self.graph.pair(next, high_next?);
         }
         Some(Recurrence { owner, pace: follows?, start, next })
     }
@@ -89,12 +95,14 @@ impl Lowering<'_> {
         Some(self.graph.binary(op, rest, other))
     }
 
-    /// A term for a value at the head of a loop that only ever takes on other values.
+    /// The range of a value at the head of a loop, if the loop only assigns other values to it, as in a search.
     pub(super) fn range_of_phi(&mut self, value: Value) -> Option<TermId> {
         if self.open_phis.contains(&value) {
             return None;
         }
-        let (mut seen, mut inputs, mut next) = (vec![value], Vec::new(), 0);
+        let mut seen = vec![value];
+        let mut inputs = Vec::new();
+        let mut next = 0;
         while let Some(&input) = seen.get(next) {
             let sources = match self.graph.node(input) {
                 Node::Phi(phi)
@@ -114,7 +122,9 @@ impl Lowering<'_> {
                 }
             }
             next += 1;
-            (seen.len() <= INPUTS).then_some(())?;
+            if seen.len() > INPUTS {
+                return None;
+            }
         }
         self.open_phis.push(value);
         let terms: Vec<_> = inputs.into_iter().map(|input| self.term(input, View::Any)).collect();
@@ -163,8 +173,9 @@ impl Lowering<'_> {
             (Test::Equal, _) => (self.graph.binary(Op::Sub, a, b), Goal::Zero),
             (_, [true, true]) => return None,
             (_, [first, _]) => {
-                let (moving, bound, signed) =
-                    (if first { a } else { b }, if first { b } else { a }, test == Test::LessSigned);
+                let moving = if first { a } else { b };
+                let bound = if first { b } else { a };
+                let signed = test == Test::LessSigned;
                 let (moving, value_signed) = self.extension(moving).unwrap_or((moving, signed));
                 (
                     moving,
@@ -193,7 +204,8 @@ impl Lowering<'_> {
             return Some((recurrence.start, self.step(value, recurrence)?));
         };
         let depth = depth.checked_sub(1)?;
-        let ((a, a_step), (b, b_step)) = (self.motion(a, owner, depth)?, self.motion(b, owner, depth)?);
+        let (a, a_step) = self.motion(a, owner, depth)?;
+        let (b, b_step) = self.motion(b, owner, depth)?;
         let step = match op {
             Op::Mul if b_step == zero => self.graph.binary(op, a_step, b),
             Op::Mul if a_step == zero => self.graph.binary(op, b_step, a),

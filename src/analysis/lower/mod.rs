@@ -35,11 +35,11 @@ enum View {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Facts {
-    /// One bit, not always its own, for each unknown that the term depends on.
+struct Traits {
+    /// A Bloom filter of the unknowns that the term depends on.
     unknowns: u32,
     /// Whether it depends on one in every launch, and not only in one arm of a choice.
-    vague: bool,
+    always_unknown: bool,
     height: u32,
 }
 
@@ -48,7 +48,7 @@ struct Lowering<'a> {
     trace: &'a Trace,
     kernel: &'a Kernel,
     program: &'a mut Program,
-    facts: Vec<Facts>,
+    traits: Vec<Traits>,
     terms: FxHashMap<(Value, View), TermId>,
     /// No value that is older has a division in it.
     first_reciprocal: Option<Value>,
@@ -61,7 +61,7 @@ struct Lowering<'a> {
     loops: FxHashMap<(usize, Pace, View), u32>,
     checks: FxHashMap<AtomId, Option<Check>>,
     refined: FxHashMap<Pred, Pred>,
-    routes: FxHashMap<guards::Request, Vec<usize>>,
+    routes: FxHashMap<guards::RouteKey, Vec<usize>>,
     children: FxHashMap<(usize, Gate), usize>,
 }
 
@@ -76,7 +76,7 @@ pub fn lower(graph: &mut Graph, trace: &Trace, kernel: &Kernel, accesses: Vec<Ac
         trace,
         kernel,
         program,
-        facts: Vec::new(),
+        traits: Vec::new(),
         terms: FxHashMap::default(),
         depth: 0,
         open_phis: Vec::new(),
@@ -89,11 +89,12 @@ pub fn lower(graph: &mut Graph, trace: &Trace, kernel: &Kernel, accesses: Vec<Ac
     for access in accesses {
         let Access { group, offset, bytes, .. } = access;
         let address = lowering.term(access.base, View::Own);
-        let can_be_sure = access.stores && !trace.may_stop_early && !lowering.facts[address as usize].vague;
+        let can_be_sure = access.stores && !trace.may_stop_early && !lowering.traits[address as usize].always_unknown;
         let may = lowering.route(&access, address, false);
         let sure = if can_be_sure { lowering.route(&access, address, true) } else { Vec::new() };
         for &step in may.iter().chain(sure.iter().filter(|step| !may.contains(step))) {
-            let (may, sure) = (may.contains(&step), sure.contains(&step));
+            let may = may.contains(&step);
+            let sure = sure.contains(&step);
             lowering.program.steps[step].uses.push(Use { address, offset, bytes, group, may, sure });
         }
     }

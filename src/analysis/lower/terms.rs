@@ -1,6 +1,6 @@
 //! Values as terms over the arguments, the shape, the IDs and the counters of loops.
 
-use super::{Facts, Lowering, View};
+use super::{Lowering, Traits, View};
 use crate::analysis::graph::{Base, Flags, Node, Op, Pred, Value};
 use crate::analysis::program::{Expr, Measure, Term, TermId};
 use crate::analysis::walk::Site;
@@ -22,7 +22,7 @@ impl Lowering<'_> {
         self.depth += 1;
         let mut term = self.translate(value, view).unwrap_or_else(|| self.unknown(value));
         self.depth -= 1;
-        if self.facts[term as usize].height > HEIGHT_LIMIT {
+        if self.traits[term as usize].height > HEIGHT_LIMIT {
             term = self.unknown(value);
         }
         self.terms.insert((value, view), term);
@@ -46,32 +46,34 @@ impl Lowering<'_> {
                 | Expr::Image
                 | Expr::Hull(..)
         );
-        let mut facts = Facts::default();
+        let mut traits = Traits::default();
         for operand in expr.operands() {
-            let theirs = self.facts[operand as usize];
+            let theirs = self.traits[operand as usize];
             fixed &= self.is_fixed(operand);
-            facts.unknowns |= theirs.unknowns;
-            facts.vague |= theirs.vague;
-            facts.height = facts.height.max(theirs.height + 1);
+            traits.unknowns |= theirs.unknowns;
+            traits.always_unknown |= theirs.always_unknown;
+            traits.height = traits.height.max(theirs.height + 1);
         }
         if let Expr::Select(check, yes, no) = expr {
-            let vague = |term: TermId| self.facts[term as usize].vague;
-            facts.vague = vague(check.a) || vague(check.b) || vague(yes) && vague(no);
+            let always_unknown = |term: TermId| self.traits[term as usize].always_unknown;
+            traits.always_unknown =
+                always_unknown(check.a) || always_unknown(check.b) || always_unknown(yes) && always_unknown(no);
         }
         if let Expr::Counter(trips) | Expr::AnyCounter(trips) = expr {
             let mut operands = Vec::new();
             self.program.loops[trips as usize].operands(&mut operands);
-            facts.height =
-                2 + operands.into_iter().map(|operand| self.facts[operand as usize].height).max().unwrap_or(0);
+            traits.height =
+                2 + operands.into_iter().map(|operand| self.traits[operand as usize].height).max().unwrap_or(0);
         }
         if matches!(expr, Expr::Unknown(_) | Expr::Hull(..)) {
-            (facts.unknowns, facts.vague) = (1 << (id % 32), true);
+            traits.unknowns = 1 << (id % 32);
+            traits.always_unknown = true;
         }
         if fixed {
             // Fixed terms are computed in order, without recursion.
-            facts.height = 0;
+            traits.height = 0;
         }
-        self.facts.push(facts);
+        self.traits.push(traits);
         self.program.terms.push(Term { expr, wide, fixed });
         id
     }
@@ -129,7 +131,8 @@ impl Lowering<'_> {
             Node::Low(whole) => Expr::Low(self.term(whole, view)),
             Node::High(whole) => return Some(self.shifted_down(Op::Sar, whole, 32, view)),
             Node::Select(cond, yes, no) | Node::Merge(cond, yes, no) => {
-                let (yes, no) = (self.term(yes, view), self.term(no, view));
+                let yes = self.term(yes, view);
+                let no = self.term(no, view);
                 return Some(self.choice(cond, yes, no, view));
             }
             Node::Phi(_) => {
@@ -151,7 +154,9 @@ impl Lowering<'_> {
     /// The offset of a dword that a site loads from the arguments, if that is the same throughout a launch.
     fn picked_offset(&mut self, site: u32, dword: u8) -> Option<TermId> {
         let Site { address, bytes, writes, .. } = self.trace.sites[site as usize];
-        (!writes && bytes >= 4 && !self.graph.has(address, Flags::VARYING | Flags::DATA)).then_some(())?;
+        if !(!writes && bytes >= 4 && !self.graph.has(address, Flags::VARYING | Flags::DATA)) {
+            return None;
+        }
         let arguments = self.graph.base(Base::Kernarg);
         let offset = self.without(address, arguments, 4)?;
         let offset = self.graph.with_const(Op::Add, offset, 4 * u64::from(dword));
@@ -196,13 +201,15 @@ impl Lowering<'_> {
         else {
             return self.push(Expr::Hull(yes, no), wide);
         };
-        let (first, second) = (self.choice(if_holds, yes, no, view), self.choice(if_not, yes, no, view));
+        let first = self.choice(if_holds, yes, no, view);
+        let second = self.choice(if_not, yes, no, view);
         self.push(Expr::Select(check, first, second), wide)
     }
 
     /// Two 16-bit fields in a dword.
     fn packed(&mut self, low: Expr, high: Expr) -> TermId {
-        let (low, high) = (self.push(low, false), self.push(high, false));
+        let low = self.push(low, false);
+        let high = self.push(high, false);
         let high = self.with_const(Op::Shl, high, 16);
         self.binary(Op::Or, low, high)
     }

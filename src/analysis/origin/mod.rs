@@ -62,7 +62,7 @@ impl Root {
     }
 
     /// The same, without the site that loaded it.
-    fn vague(self) -> Self {
+    fn without_site(self) -> Self {
         match self {
             Self::Picked(..) => Self::Member,
             Self::Loaded(..) => Self::Data,
@@ -106,14 +106,16 @@ impl Sum {
         if self.plus.is_empty() || other.plus.is_empty() {
             sum.plus.retain(|root| *root < Root::Null);
         }
-        sum.minus.extend(minus.iter().filter(|&&root| root < Root::Null).map(|&root| root.vague()));
+        sum.minus.extend(minus.iter().filter(|&&root| root < Root::Null).map(|&root| root.without_site()));
         sum.minus.retain(|root| {
             let same =
                 sum.plus.iter().position(|other| other == root && matches!(root, Root::Pointer(_) | Root::Word(_)));
             same.map(|at| sum.plus.remove(at)).is_none()
         });
         if sum.plus.iter().any(|root| root.is_certain()) {
-            sum.plus.iter_mut().filter(|root| root.is_loaded()).for_each(|root| *root = Root::Data);
+            for root in sum.plus.iter_mut().filter(|root| root.is_loaded()) {
+                *root = Root::Data;
+            }
         }
         sum.plus.sort_unstable();
         sum.plus.dedup_by(|next, kept| next == kept || *next >= Root::Null);
@@ -126,8 +128,8 @@ impl Sum {
 /// The ways in which a value may be made, sorted. There are none for a value that is never defined.
 pub type Sums = Rc<[Sum]>;
 
-/// Some pointers, or one of the numbers that lie among them. Such a number is no address, but it may be an offset, and
-/// then the pointer is the other term.
+/// The origins of a value that is one of `pointers`, or a number that is stored among them. Null stands for the number,
+/// so that a pointer to which the value is added stays a candidate.
 fn or_offset(mut pointers: Vec<Sum>) -> Vec<Sum> {
     if !pointers.is_empty() {
         pointers.push(Sum::of(Root::Null));
@@ -301,7 +303,9 @@ impl<'a> Origins<'a> {
                 *root = Root::Member;
             }
         }
-        sums.iter_mut().for_each(|sum| sum.plus.sort_unstable());
+        for sum in &mut sums {
+            sum.plus.sort_unstable();
+        }
         sums.sort_unstable();
         sums.dedup();
         sums
@@ -437,7 +441,9 @@ impl<'a> Origins<'a> {
             })
         };
         let (offset, shift) = part(Op::Shr).filter(|(_, shift)| matches!(shift, 8 | 16 | 24))?;
-        (part(Op::Mul)? == (offset + 4, 1 << (32 - shift))).then_some(())?;
+        if part(Op::Mul)? != (offset + 4, 1 << (32 - shift)) {
+            return None;
+        }
         self.word((offset + shift as u32 / 8).checked_sub(4)?)
     }
 

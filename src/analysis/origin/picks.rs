@@ -19,12 +19,15 @@ impl Origins<'_> {
 
 /// Whether an address is the sum of a fixed place, scaled indexes and the steps of loops.
 fn is_indexed(graph: &mut Graph, address: Value) -> bool {
-    let (mut open, mut seen) = (vec![address], FxHashSet::default());
+    let mut open = vec![address];
+    let mut seen = FxHashSet::default();
     while let Some(value) = open.pop() {
         if !seen.insert(value) {
             continue;
         }
         match graph.node(value) {
+            // One bit, scaled, may be a compiler's choice between two neighbouring arguments.
+            Node::Binary(Op::Mul, index, _) if is_one_bit(graph, index) => return false,
             Node::Base(_) | Node::Const(_) | Node::WideConst(_) | Node::Binary(Op::Mul | Op::Sar, ..) => {}
             Node::Binary(Op::Add | Op::Sub | Op::Or, a, b) | Node::Pair(a, b) => open.extend([a, b]),
             Node::Low(inner) | Node::High(inner) | Node::Elsewhere(inner) => open.push(inner),
@@ -39,4 +42,9 @@ fn is_indexed(graph: &mut Graph, address: Value) -> bool {
         }
     }
     true
+}
+
+fn is_one_bit(graph: &mut Graph, value: Value) -> bool {
+    let low = graph.low(value);
+    graph.bits(low).is_power_of_two()
 }

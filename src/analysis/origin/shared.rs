@@ -38,7 +38,8 @@ impl Places {
         match graph.node(value) {
             Node::Const(bits) => Self { stride: 0, phase: bits as i32 },
             Node::Binary(Op::Add, a, b) if depth > 0 => {
-                let (a, b) = (part(a), part(b));
+                let a = part(a);
+                let b = part(b);
                 Self { stride: gcd(a.stride, b.stride), ..a }.plus(b.phase)
             }
             Node::Binary(Op::Mul, a, b) if depth > 0 => match (part(a), part(b)) {
@@ -51,7 +52,8 @@ impl Places {
                 _ => Self::ANY,
             },
             Node::Select(_, a, b) if depth > 0 => {
-                let (a, b) = (part(a), part(b));
+                let a = part(a);
+                let b = part(b);
                 Self { stride: gcd(gcd(a.stride, b.stride), a.phase.abs_diff(b.phase).into()), ..a }
             }
             _ => Self { stride: 1 << graph.bits(value).trailing_zeros().min(16), phase: 0 },
@@ -64,7 +66,8 @@ impl Places {
 
     /// Whether a dword at one of these may overlap a dword at one of those, and whether it then is the same dword.
     fn meets(self, other: Self) -> Option<bool> {
-        let (stride, distance) = (gcd(self.stride, other.stride), u64::from(self.phase.abs_diff(other.phase)));
+        let stride = gcd(self.stride, other.stride);
+        let distance = u64::from(self.phase.abs_diff(other.phase));
         let ahead = distance.checked_rem(stride).unwrap_or(distance);
         let nearest = if stride == 0 { ahead } else { ahead.min(stride - ahead) };
         (nearest < 4).then_some(ahead == 0 && !matches!(stride, 1..4))

@@ -127,7 +127,10 @@ impl<'a> Resolver<'a> {
         pointees.sort_unstable_by_key(|pointee| (pointee.range.start, pointee.via));
         pointees.dedup();
         if group.scope == Scope::Allocation {
-            return pointees.iter().for_each(|pointee| self.name(group, pointee.whole()));
+            for pointee in &pointees {
+                self.name(group, pointee.whole());
+            }
+            return;
         }
         self.place_extents(group, extents, 0, &pointees);
         self.let_escape(&group.inputs, &pointees);
@@ -173,7 +176,7 @@ impl<'a> Resolver<'a> {
         for extent in extents {
             let addresses = extent.addresses(base);
             if extent.in_image {
-                self.place_in_image(group, extent);
+                self.place_in_image(group, extent, pointees);
                 continue;
             }
             if addresses.is_empty() {
@@ -221,12 +224,15 @@ impl<'a> Resolver<'a> {
     }
 
     /// Places accesses whose addresses count from the start of the code object.
-    fn place_in_image(&mut self, group: &Group, extent: &Extent) {
+    fn place_in_image(&mut self, group: &Group, extent: &Extent, pointees: &[Pointee]) {
         let range = extent.addresses(0);
         let is_inside = extent.is_within(self.program.image_size);
         if extent.may && !is_inside {
-            // A code object without variables does not show where it lies.
+            // Where the code object lies is not always known, so an offset beyond it may lead anywhere.
             self.reach(group, ANYWHERE, Via::Variable);
+            for pointee in pointees.iter().filter(|pointee| pointee.via != Via::Variable) {
+                self.name(group, pointee.whole());
+            }
         }
         for (part, distance) in self.variables_in(&range) {
             let touch =

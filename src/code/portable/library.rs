@@ -82,7 +82,9 @@ impl Builder<'_> {
         // What is written may be made of the numbers and of what is read.
         let data = self.register();
         self.mix(data, &numbers);
-        pointers.iter().for_each(|&pointer| self.touch(data, pointer, usage));
+        for &pointer in &pointers {
+            self.touch(data, pointer, usage);
+        }
         self.mix(to, &[Operand::register(data, None)]);
         if usage.is_empty() {
             self.mix(to, &pointers);

@@ -184,9 +184,18 @@ impl<'a> Builder<'a> {
         }
     }
 
+    /// A result that is one of `choices`.
+    pub fn choose(&mut self, to: Register, choices: impl IntoIterator<Item = Operand>) {
+        for choice in choices {
+            self.derive(to, choice, Rule::Copy);
+        }
+    }
+
     /// A result whose lanes are lanes of the operands.
     pub fn shuffle(&mut self, to: Register, operands: &[Operand]) {
-        operands.iter().for_each(|&operand| self.derive(to, operand, Rule::Extract(None, 0)));
+        for &operand in operands {
+            self.derive(to, operand, Rule::Extract(None, 0));
+        }
     }
 
     pub fn sum(&mut self, to: Register, left: Operand, right: Operand, subtract: bool) {
@@ -253,7 +262,8 @@ impl<'a> Builder<'a> {
     }
 
     pub fn copy_memory(&mut self, target: Operand, source: Operand, size: Option<i64>, usage: Usage) {
-        let (bytes, size) = (self.register(), size.and_then(|size| size.try_into().ok()).unwrap_or(u32::MAX));
+        let bytes = self.register();
+        let size = size.and_then(|size| size.try_into().ok()).unwrap_or(u32::MAX);
         self.load(bytes, source, size, usage);
         self.store(target, Operand::register(bytes, None), size, usage);
     }
@@ -272,7 +282,8 @@ impl<'a> Builder<'a> {
 
     /// An atomic read, change and write. Its last step is the [`Step::Atomic`].
     pub fn atomic(&mut self, to: Register, pointer: Operand, value: Operand, operation: &'static str, usage: Usage) {
-        let (size, usage) = (self.types.size(value.ty), usage | Usage::ATOMIC);
+        let size = self.types.size(value.ty);
+        let usage = usage | Usage::ATOMIC;
         self.load(to, pointer, size, usage);
         let stored = self.register();
         self.mix(stored, &[value, Operand::register(to, None)]);

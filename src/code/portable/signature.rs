@@ -113,8 +113,11 @@ struct Module<'a> {
 
 impl Module<'_> {
     fn kernel(&mut self, signature: &Signature) -> Result<Kernel> {
-        let (mut args, mut values, mut kernarg) = (Vec::new(), Vec::new(), Value::default());
-        let (mut end, mut kernarg_align) = (0u64, 4);
+        let mut args = Vec::new();
+        let mut values = Vec::new();
+        let mut kernarg = Value::default();
+        let mut end = 0u64;
+        let mut kernarg_align = 4;
         for parameter in &signature.parameters {
             let id = parameter.referent.unwrap_or(parameter.ty);
             let ty = self.types.get(id)?;
@@ -189,14 +192,18 @@ impl Module<'_> {
                 Shape::Pointer { .. } | Shape::Handle(..) => add(at, size, Origin::Argument(base + at)),
                 Shape::Float if size == 8 && id != outer && !in_array => add(at, 8, Origin::Word(base + at)),
                 Shape::Integer if size >= 8 => {
-                    (at..at + size).step_by(8).for_each(|at| add(at, 8, Origin::Word(base + at)))
+                    for at in (at..at + size).step_by(8) {
+                        add(at, 8, Origin::Word(base + at));
+                    }
                 }
                 Shape::Struct(members) => pending.extend(members.iter().map(|&(by, id)| (at + by as u32, id, false))),
                 Shape::Array { element, vector } => match self.types.get(*element)? {
                     small if small.size < 8 && matches!(small.shape, Shape::Integer) && !vector => {
                         let first = ((base + at).next_multiple_of(8) - base).min(at + size);
                         let last = first + (at + size - first) / 8 * 8;
-                        (first..last).step_by(8).for_each(|at| add(at, 8, Origin::Word(base + at)));
+                        for at in (first..last).step_by(8) {
+                            add(at, 8, Origin::Word(base + at));
+                        }
                         add(at, first - at, Origin::Number);
                         add(last, at + size - last, Origin::Number);
                     }

@@ -92,7 +92,8 @@ impl Types {
     }
 
     pub fn array(&self, element: TypeId, count: u64, vector: bool) -> Result<Type> {
-        let (shape, element) = (Shape::Array { element, vector }, self.get(element)?);
+        let shape = Shape::Array { element, vector };
+        let element = self.get(element)?;
         let size = element.size.saturating_mul(count);
         Ok(if vector {
             Type::scalar(size.saturating_mul(8), shape)
@@ -103,7 +104,9 @@ impl Types {
 
     pub fn structure(&self, members: impl Iterator<Item = TypeId>, packed: bool) -> Result<Type> {
         let round = |size: u64, align| size.checked_next_multiple_of(align).unwrap_or(u64::MAX);
-        let (mut size, mut align, mut placed) = (0, 1, Vec::new());
+        let mut size = 0;
+        let mut align = 1;
+        let mut placed = Vec::new();
         for id in members {
             let member = self.get(id)?;
             let member_align = if packed { 1 } else { member.align };

@@ -52,7 +52,9 @@ impl Attributes {
     }
 
     pub fn add_group(&mut self, record: &Record<'_>) -> Result<()> {
-        let (mut group, mut target, mut features) = (Group::default(), None::<Target>, String::new());
+        let mut group = Group::default();
+        let mut target = None::<Target>;
+        let mut features = String::new();
         let mut fields = Fields(record.tail(2));
         while !fields.0.is_empty() {
             match fields.next()? {
@@ -69,7 +71,8 @@ impl Attributes {
                     _ => {}
                 },
                 kind @ (7 | 8) => {
-                    let (_key, count) = (fields.next()?, if kind == 8 { fields.next()? } else { 1 });
+                    let _key = fields.next()?;
+                    let count = if kind == 8 { fields.next()? } else { 1 };
                     let bits = fields.next()?;
                     (0..count).try_for_each(|_| fields.skip_range(bits))?;
                 }

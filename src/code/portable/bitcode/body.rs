@@ -46,7 +46,8 @@ pub(super) fn lower(module: &mut Module<'_>, function: u32, mut block: Block<'_>
     module
         .values
         .extend((0..).zip(&parameters).map(|(index, &ty)| Definition::Operand(Operand::register(index, Some(ty)))));
-    let (mut instructions, mut attachments) = (Vec::new(), Vec::new());
+    let mut instructions = Vec::new();
+    let mut attachments = Vec::new();
     while let Some(item) = block.next(&module.info)? {
         match item {
             Item::Record(record) if is_instruction(&record) => instructions.push(record),
@@ -66,7 +67,8 @@ pub(super) fn lower(module: &mut Module<'_>, function: u32, mut block: Block<'_>
         }
     }
 
-    let (mut attached, mut excluded) = (FxHashMap::default(), FxHashMap::default());
+    let mut attached = FxHashMap::default();
+    let mut excluded = FxHashMap::default();
     for fields in &attachments {
         // Pairs of kind and node, after the number of an instruction unless they are the function's.
         let (instruction, pairs) = fields.as_rchunks::<2>();
@@ -81,7 +83,8 @@ pub(super) fn lower(module: &mut Module<'_>, function: u32, mut block: Block<'_>
         }
     }
 
-    let (parameters, capacity) = (parameters.len() as u32, instructions.len() as u32);
+    let parameters = parameters.len() as u32;
+    let capacity = instructions.len() as u32;
     let builder = Builder { registers: parameters + capacity, ..Builder::new(&module.types) };
     let mut body = Body { module, builder, results: Vec::new(), parameters, capacity, fields: &[] };
     for (index, record) in (0..).zip(&instructions) {
@@ -97,12 +100,15 @@ pub(super) fn lower(module: &mut Module<'_>, function: u32, mut block: Block<'_>
             && let Some(Step::Atomic { spaces, reason, .. }) = body.builder.steps.last_mut()
             && spaces.intersects(excluded)
         {
-            (*spaces, *reason) = (*spaces - excluded, "noalias.addrspace");
+            *spaces -= excluded;
+            *reason = "noalias.addrspace";
         }
     }
     let Builder { steps, registers, .. } = body.builder;
     let function = &mut module.program.functions[function as usize];
-    (function.parameters, function.registers, function.steps) = (parameters, registers, Some(steps));
+    function.parameters = parameters;
+    function.registers = registers;
+    function.steps = Some(steps);
     Ok(attached)
 }
 
@@ -187,26 +193,35 @@ impl<'a> Body<'a> {
                 return Ok(Outcome::Void);
             }
             Store | StoreAtomic => {
-                let (pointer, value, _align) = (self.typed()?, self.typed()?, self.field()?);
+                let pointer = self.typed()?;
+                let value = self.typed()?;
+                let _align = self.field()?;
                 let usage = self.volatile()? | if code == Store { Usage::empty() } else { Usage::ATOMIC };
                 self.builder.store(pointer, value, types.size(value.ty), usage);
                 return Ok(Outcome::Void);
             }
             Call => return self.call(to),
             Load | LoadAtomic => {
-                let (pointer, ty, _align) = (self.typed()?, self.ty()?, self.field()?);
+                let pointer = self.typed()?;
+                let ty = self.ty()?;
+                let _align = self.field()?;
                 let usage = self.volatile()? | if code == Load { Usage::empty() } else { Usage::ATOMIC };
                 self.builder.load(to, pointer, types.size(ty), usage);
                 ty
             }
             AtomicRmw | AtomicRmwOld => {
-                let (pointer, value) = (self.typed()?, if code == AtomicRmw { self.typed()? } else { self.plain()? });
-                let (name, usage) = (RMW_NAMES.get(self.field()? as usize).unwrap_or(&"atomicrmw"), self.volatile()?);
+                let pointer = self.typed()?;
+                let value = if code == AtomicRmw { self.typed()? } else { self.plain()? };
+                let name = RMW_NAMES.get(self.field()? as usize).unwrap_or(&"atomicrmw");
+                let usage = self.volatile()?;
                 self.builder.atomic(to, pointer, value, name, usage);
                 value.ty
             }
             AtomicCmpXchg => {
-                let (pointer, expected, new, usage) = (self.typed()?, self.typed()?, self.plain()?, self.volatile()?);
+                let pointer = self.typed()?;
+                let expected = self.typed()?;
+                let new = self.plain()?;
+                let usage = self.volatile()?;
                 self.builder.atomic(to, pointer, Operand { ty: expected.ty, ..new }, "cmpxchg", usage);
                 None
             }
@@ -215,7 +230,10 @@ impl<'a> Body<'a> {
                 self.module.stack_pointer
             }
             Gep => {
-                let (_flags, element, base, indexes) = (self.field()?, self.ty()?, self.typed()?, self.all_typed()?);
+                let _flags = self.field()?;
+                let element = self.ty()?;
+                let base = self.typed()?;
+                let indexes = self.all_typed()?;
                 self.builder.address(to, base, element, &indexes);
                 base.ty.filter(|_| indexes.iter().all(|index| matches!(types.shape(index.ty), Shape::Integer)))
             }
@@ -228,7 +246,8 @@ impl<'a> Body<'a> {
         use FunctionCode::*;
         Ok(Outcome::Value(match code {
             BinOp => {
-                let (left, right) = (self.typed()?, self.plain()?);
+                let left = self.typed()?;
+                let right = self.plain()?;
                 match self.field()? {
                     _ if self.builder.is_float(left.ty) => self.builder.unfollowed(to, Origin::Nothing, &[left, right]),
                     // Add, subtract, or.
@@ -239,7 +258,8 @@ impl<'a> Body<'a> {
                 left.ty
             }
             Cast => {
-                let (value, ty) = (self.typed()?, self.ty()?);
+                let value = self.typed()?;
+                let ty = self.ty()?;
                 match self.field()? {
                     // From floating point; to it; pointer to integer; integer to pointer, bitcast and address space.
                     3 | 4 => self.builder.unfollowed(to, Origin::Number, &[value]),
@@ -259,7 +279,7 @@ impl<'a> Body<'a> {
             Freeze | Vselect => {
                 let first = self.typed()?;
                 let second = if code == Vselect { self.plain()? } else { first };
-                [first, second].into_iter().for_each(|choice| self.builder.derive(to, choice, Rule::Copy));
+                self.builder.choose(to, [first, second]);
                 first.ty
             }
             Phi => {
@@ -270,11 +290,14 @@ impl<'a> Body<'a> {
                 ty
             }
             ExtractElt => {
-                let (vector, index) = (self.typed()?, self.typed()?);
+                let vector = self.typed()?;
+                let index = self.typed()?;
                 self.builder.extract(to, vector, &[index.integer])
             }
             InsertElt => {
-                let (vector, element, index) = (self.typed()?, self.plain()?, self.typed()?);
+                let vector = self.typed()?;
+                let element = self.plain()?;
+                let index = self.typed()?;
                 self.builder.insert(to, vector, element, &[index.integer]);
                 vector.ty
             }
@@ -288,7 +311,8 @@ impl<'a> Body<'a> {
                 self.builder.extract(to, aggregate, &self.path())
             }
             InsertVal => {
-                let (aggregate, value) = (self.typed()?, self.typed()?);
+                let aggregate = self.typed()?;
+                let value = self.typed()?;
                 self.builder.insert(to, aggregate, value, &self.path());
                 aggregate.ty
             }
@@ -300,7 +324,8 @@ impl<'a> Body<'a> {
         const HAS_TYPE: u64 = 1 << 15;
         const HAS_FAST_MATH: u64 = 1 << 17;
         let module = self.module;
-        let (_attributes, flags) = (self.field()?, self.field()?);
+        let _attributes = self.field()?;
+        let flags = self.field()?;
         if flags & HAS_TYPE == 0 {
             return Ok(Outcome::Unknown);
         } else if flags & HAS_FAST_MATH != 0 {
@@ -333,8 +358,8 @@ impl<'a> Body<'a> {
     }
 
     fn direct_call(&mut self, to: Register, callee: u32, arguments: &[Operand]) {
-        let (declaration, name) =
-            (self.module.declarations[callee as usize], &self.module.program.functions[callee as usize].name);
+        let declaration = self.module.declarations[callee as usize];
+        let name = &self.module.program.functions[callee as usize].name;
         let own = self.module.attributes.get(declaration.attributes, FUNCTION);
         let all = Usage::READ | Usage::WRITE;
         if declaration.defined && declaration.replaceable {

@@ -129,7 +129,9 @@ impl Module<'_> {
 
     /// The module-level value or constant `id`, with casts and offsets looked through.
     pub fn constant(&self, id: u64) -> Operand {
-        let (mut id, mut outer_type, mut moved) = (id, None, false);
+        let mut id = id;
+        let mut outer_type = None;
+        let mut moved = false;
         for _ in 0..limits::NESTING {
             match self.values.get(id as usize) {
                 Some(&Definition::Operand(operand)) if outer_type.is_none() => return operand,
@@ -168,7 +170,8 @@ impl Module<'_> {
                 return Err(unsupported(format_args!("version {} of bitcode modules", record.field(0)?)));
             }
             Some(ModuleCode::GlobalVar) => {
-                let (name, number) = (self.name(record)?, record.field(3)? >> 2);
+                let name = self.name(record)?;
+                let number = record.field(3)? >> 2;
                 let origin = self.program.add_variable(name, self.address_space(number));
                 let operand = Operand::constant(origin, Some(self.pointer_id(number)));
                 self.values.push(Definition::Operand(operand));

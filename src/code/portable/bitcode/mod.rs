@@ -66,7 +66,8 @@ struct Module<'a> {
 pub(in crate::code) fn read(bytes: &[u8]) -> Result<Contents> {
     let mut contents = Contents { target: None, kernels: Vec::new(), printf_formats: Vec::new(), image: None };
     let mut bits = blocks(bytes)?;
-    let (mut waiting, mut complete) = (Vec::new(), false);
+    let mut waiting = Vec::new();
+    let mut complete = false;
     while let Some(block) = bits.outermost()? {
         match block_id(&block) {
             Some(BlockId::Module) => waiting.push(block),

@@ -95,7 +95,8 @@ impl<'a> Bits<'a> {
     }
 
     pub fn vbr(&mut self, width: u8) -> Result<u64> {
-        let (more, mut value) = (1 << (width - 1), 0);
+        let more = 1 << (width - 1);
+        let mut value = 0;
         for shift in (0..64).step_by(usize::from(width - 1)) {
             let chunk = self.fixed(width)?;
             value |= (chunk & (more - 1)) << shift;
@@ -148,7 +149,8 @@ impl<'a> Bits<'a> {
     }
 
     fn unabbreviated(&mut self) -> Result<Record<'a>> {
-        let (code, count) = (self.vbr(6)?, self.vbr(6)?);
+        let code = self.vbr(6)?;
+        let count = self.vbr(6)?;
         Ok(Record { code, fields: (0..count).map(|_| self.vbr(6)).collect::<Result<_>>()?, blob: &[] })
     }
 
@@ -179,7 +181,8 @@ impl<'a> Bits<'a> {
     }
 
     fn enter(&mut self, info: &BlockInfo) -> Result<Block<'a>> {
-        let (id, width) = (self.vbr(8)?, self.vbr(4)?);
+        let id = self.vbr(8)?;
+        let width = self.vbr(4)?;
         if !(2..=32).contains(&width) {
             return Err(malformed("bitcode: a block has a bad code width"));
         }
@@ -251,7 +254,8 @@ impl<'a> Block<'a> {
 
 impl BlockInfo {
     pub fn read(mut block: Block<'_>) -> Result<Self> {
-        let (mut info, mut target) = (Self::default(), None);
+        let mut info = Self::default();
+        let mut target = None;
         loop {
             match (block.bits.fixed(block.width)?, target) {
                 (0, _) => return Ok(info),

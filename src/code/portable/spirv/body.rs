@@ -125,7 +125,8 @@ impl Body<'_> {
                 self.builder.atomic(to, at(2)?, value, instruction.name(), Usage::empty());
             }
             _ if is_access_chain(op) => {
-                let (base, element) = (at(2)?, self.pointee(at(2)?));
+                let base = at(2)?;
+                let element = self.pointee(at(2)?);
                 let mut indexes = operands[3..].to_vec();
                 if matches!(op, Op::AccessChain | Op::InBoundsAccessChain) {
                     indexes.insert(0, Operand::integer(0, None));
@@ -151,8 +152,8 @@ impl Body<'_> {
             }
             _ if keeps_bits(op) => builder.derive(to, at(2)?, Rule::Copy),
             Op::ConvertPtrToU => builder.derive(to, at(2)?, Rule::Expose),
-            Op::Select => [at(3)?, at(4)?].into_iter().for_each(|choice| builder.derive(to, choice, Rule::Copy)),
-            Op::Phi => operands.iter().skip(2).step_by(2).for_each(|&choice| builder.derive(to, choice, Rule::Copy)),
+            Op::Select => builder.choose(to, [at(3)?, at(4)?]),
+            Op::Phi => builder.choose(to, operands.iter().copied().skip(2).step_by(2)),
             Op::IAdd | Op::BitwiseOr | Op::ISub => builder.sum(to, at(2)?, at(3)?, op == Op::ISub),
             Op::BitwiseAnd => builder.and(to, at(2)?, at(3)?),
             Op::PtrDiff => builder.sum(to, at(2)?, at(3)?, true),
@@ -186,7 +187,8 @@ impl Body<'_> {
             Op::LifetimeStart | Op::LifetimeStop | Op::Line | Op::NoLine | Op::Return => {}
             Op::ReturnValue => self.builder.steps.push(Step::Return(self.operand(instruction.word(0)?).input)),
             Op::FunctionCall => {
-                let (id, arguments) = (instruction.word(2)?, self.operands(instruction.tail(3)));
+                let id = instruction.word(2)?;
+                let arguments = self.operands(instruction.tail(3));
                 let callee = self.module.functions.get(&id);
                 let &callee =
                     callee.ok_or_else(|| truncated(format_args!("the SPIR-V module, before function %{id}")))?;

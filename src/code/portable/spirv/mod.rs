@@ -249,11 +249,12 @@ impl<'a> Module<'a> {
     fn signature(&self, id: u32, name: &str) -> Result<Signature> {
         let function = *self.functions.get(&id).ok_or_else(|| malformed("SPIR-V: an entry point is no function"))?;
         let list = |key: &str| self.argument_strings.get(&format!("{key}.{name}")).map_or("", String::as_str);
-        let (mut type_names, mut qualifiers) =
-            (split_list(list("kernel_arg_type")), split_list(list("kernel_arg_type_qual")));
+        let mut type_names = split_list(list("kernel_arg_type"));
+        let mut qualifiers = split_list(list("kernel_arg_type_qual"));
         let mut parameters = Vec::new();
         for instruction in self.bodies[function as usize].iter().filter(|i| i.op == Some(Op::FunctionParameter)) {
-            let (ty, id) = (instruction.word(0)?, instruction.word(1)?);
+            let ty = instruction.word(0)?;
+            let id = instruction.word(1)?;
             let decorations = self.decorations(id);
             let referent = match self.types.get(ty)?.shape {
                 _ if !decorations.by_value => None,
