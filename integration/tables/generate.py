@@ -34,6 +34,7 @@ FAMILIES = {
     "h": (10, ["gfx1030"]),
     "i": (11, ["gfx1100", "gfx1150"]),
     "j": (12, ["gfx1201"]),
+    "k": (12, ["gfx1250", "gfx1251"]),
 }
 
 # What probing gets wrong: (encoding, opcode, families) to (mnemonic, shape).
@@ -41,10 +42,15 @@ CORRECTIONS = {
     # These follow a v_mfma_ld_scale_b32 prefix and share their opcodes with the unscaled forms, so they get spare ones.
     ("vop3p", 128 + 0x2D, "f"): ("v_mfma_scale_f32_16x16x128_f8f6f4", "4,8,8,4"),
     ("vop3p", 128 + 0x2E, "f"): ("v_mfma_scale_f32_32x32x64_f8f6f4", "16,8,8,16"),
+    # So do these, after a v_wmma_ld_scale_paired_b32 prefix, or the one for 64 bits.
+    ("vop3p", 0xF0, "k"): ("v_wmma_scale_f32_16x16x128_f8f6f4", "8,16,16,8"),
+    ("vop3p", 0xF1, "k"): ("v_wmma_scale_f32_32x16x128_f4", "16,16,8,16"),
+    ("vop3p", 0xF2, "k"): ("v_wmma_scale16_f32_16x16x128_f8f6f4", "8,16,16,8"),
+    ("vop3p", 0xF3, "k"): ("v_wmma_scale16_f32_32x16x128_f4", "16,16,8,16"),
 }
 
 MARKERS = (16, 48, 80, 112)
-PADDING = 0xBF800000  # s_nop 0: stands in for a literal, and is harmless if there is none.
+PADDING = 0xBF800000  # s_nop 0: stands in for each dword of a literal, and is harmless if there is none.
 SEPARATOR = (0xBF800007, "s_nop 7")
 
 Words = list[int]
@@ -63,6 +69,8 @@ class Probe:
     # Where the opcodes go in the table, which keeps all vector ALU encodings in VOP3's numbering.
     offset: int = 0
     has_shape: bool = False
+    # Whether the opcode is that of the first half of a dual issue.
+    names_first: bool = False
 
 
 def subsets(*masks: int) -> tuple[Fields, ...]:
@@ -124,6 +132,21 @@ def vector_probes(generation: int) -> Iterator[Probe]:
         yield Probe("vop3p", range(128), packed, subsets(15, 7, 3, 6), 0, True)
     if generation >= 11:
         yield Probe("vopd", range(32), lambda op, _: [0x32 << 26 | 8 << 22 | op << 17, 0])
+
+
+def gfx1250_probes() -> Iterator[Probe]:
+    """What gfx1250 has beyond gfx12's encodings: eight bits of VOP3P opcode, VOPD3, and tensor moves."""
+    for high in (0, 1):
+
+        def packed(op: int, f: Fields, high: int = high) -> Words:
+            return [0xCC << 24 | op << 16 | high << 14 | f[0], sources(f) | high * 3 << 27]
+
+        yield Probe("vop3p", range(128, 256), packed, subsets(15), 0, True)
+    move = 8
+    yield Probe("vopd", range(32), lambda op, _: [0xCF << 24 | move << 18 | op << 12, 0, 0])
+    # Only the first half can work on doubles.
+    yield Probe("vopd", range(32, 64), lambda op, _: [0xCF << 24 | op << 18 | move << 12, 0, 0], names_first=True)
+    yield Probe("image", range(256), lambda op, _: [0x34 << 26 | op << 14 | 1 << 22 | 1, 0x7C << 24, 0x7C7C0400])
 
 
 def memory_probes(generation: int) -> Iterator[Probe]:
@@ -196,7 +219,7 @@ def disassemble(processor: str, wave_size: int, requests: list[Words]) -> list[s
     def line(words: Words) -> str:
         return "[" + ",".join(map(hex, struct.pack(f"<{len(words)}I", *words))) + "]\n"
 
-    text = "".join(line([*words, PADDING]) + line([SEPARATOR[0]]) for words in requests)
+    text = "".join(line([*words, PADDING, PADDING]) + line([SEPARATOR[0]]) for words in requests)
     command = [LLVM_MC, "--disassemble", "-triple=amdgcn-amd-amdhsa", f"-mcpu={processor}"]
     command.append(
         f"-mattr=+wavefrontsize{wave_size}" + (",+real-true16" if processor.startswith(("gfx11", "gfx12")) else "")
@@ -221,13 +244,15 @@ def shape(text: str) -> str:
 def survey(processor: str, generation: int, wave_size: int) -> dict[tuple[str, int], tuple[str, str]]:
     """The mnemonic and shape of each (encoding, opcode) of one processor."""
     probes = [*scalar_probes(generation), *vector_probes(generation), *memory_probes(generation)]
+    if processor.startswith("gfx125"):
+        probes.extend(gfx1250_probes())
     asked = [(p, op, fields) for p in probes for op in p.opcodes for fields in p.attempts]
     answers = disassemble(processor, wave_size, [p.build(op, fields) for p, op, fields in asked])
     found: dict[tuple[str, int], tuple[str, str]] = {}
     for (probe, op, _), text in zip(asked, answers, strict=True):
         if text is None:
             continue
-        text = text.split(" :: ")[-1]
+        text = text.split(" :: ")[0 if probe.names_first else -1]
         name = re.sub(r"_e(32|64)$", "", text.split()[0])
         key = (probe.encoding, op + probe.offset)
         if found.setdefault(key, (name, shape(text) if probe.has_shape else "0"))[0] != name:
@@ -242,7 +267,8 @@ def table() -> str:
         for processor in processors:
             found |= survey(processor, generation, 64 if generation == 9 else 32)
         # Matrix instructions spread the same data over twice the lanes in wave64.
-        for key, (name, wide) in survey(processors[0], generation, 64).items() if generation >= 11 else ():
+        has_both_sizes = generation >= 11 and processors[0] != "gfx1250"
+        for key, (name, wide) in survey(processors[0], generation, 64).items() if has_both_sizes else ():
             if key[0] == "vop3p" and wide != found[key][1]:
                 found[key] = (name, f"{found[key][1]}/{wide}")
         for key, row in found.items():

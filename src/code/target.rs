@@ -98,6 +98,21 @@ impl Processor {
         self == Self::GFX90A || (self.major == 9 && self.minor >= 4)
     }
 
+    /// Whether each lane's private memory has flat addresses of its own, which other lanes can use too.
+    pub fn has_shared_scratch(self) -> bool {
+        (self.major, self.minor) == (12, 5)
+    }
+
+    /// Whether a launch can group its workgroups in clusters, whose IDs then take the place of theirs.
+    pub fn has_clusters(self) -> bool {
+        (self.major, self.minor) == (12, 5)
+    }
+
+    /// Whether a mode chooses which of four banks of 256 vector registers an instruction names.
+    pub fn has_register_banks(self) -> bool {
+        (self.major, self.minor) == (12, 5)
+    }
+
     /// Whether its registers and LDS can have error correction.
     pub fn has_sramecc(self) -> bool {
         matches!((self.major, self.minor, self.stepping), (9, 0, 6 | 8 | 10) | (9, 4.., _) | (12, 5, _))

@@ -4,7 +4,8 @@ use super::{Operand, Type};
 
 /// A load, store or atomic. A vector one is done by each active lane, and a scalar one once.
 ///
-/// [`Space`] says how the address is made. Absent terms are zero, and register offsets are unsigned 32-bit values.
+/// [`Space`] says how the address is made. Absent terms are zero. A register offset is a 32-bit value, which is signed
+/// only if its type is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Memory {
     /// How the address is made and where it leads.
@@ -36,6 +37,8 @@ pub struct Memory {
     pub lane_offset: Operand,
     /// A scalar register or a constant.
     pub scalar_offset: Operand,
+    /// What `lane_offset`, or in a scalar access `scalar_offset`, is multiplied by. It is 1 except on gfx1250.
+    pub offset_scale: u8,
     /// A vector register that holds a buffer's record number.
     pub index: Operand,
     /// The immediate offset, in bytes.
@@ -51,6 +54,8 @@ pub enum Space {
     /// `base + lane_offset + scalar_offset + offset`, in global memory.
     Global,
     /// `base + offset`. If `base` lies in the shared or private aperture, the low dword is an LDS or private address.
+    /// gfx1250 may add a `lane_offset`, tests the whole sum, and has private addresses of its own kind: see
+    /// [`Special::ScratchBase`](super::Special::ScratchBase).
     Flat,
     /// `lane_offset + offset`, mod 2³², in the workgroup's LDS.
     Local,

@@ -2,7 +2,8 @@
 
 use super::decode::Decoder;
 use super::table::{Encoding, Family};
-use super::{Access, Inst, Kind, Reg};
+use super::{Access, Inst, Kind, Memory, Operand, Reg};
+use crate::code::Processor;
 
 /// A source operand, by its code.
 #[derive(Clone, Copy)]
@@ -11,6 +12,8 @@ pub(crate) struct Source(u32);
 impl Source {
     /// The 64-bit base of the private aperture.
     pub const PRIVATE_BASE: Source = Source(237);
+    /// The high dword of the base of a wave's scratch, which gfx1250 has instead.
+    pub const SCRATCH_BASE_HIGH: Source = Source(231);
     const LITERAL: Source = Source(255);
 
     /// An inline constant, from -16 to 64.
@@ -55,6 +58,10 @@ impl Assembler {
         self.words.into_iter().flat_map(u32::to_le_bytes).collect()
     }
 
+    pub fn processor(&self) -> Processor {
+        self.decoder.processor()
+    }
+
     fn family(&self) -> Family {
         self.decoder.family()
     }
@@ -92,10 +99,18 @@ impl Assembler {
 
     /// Lets earlier instructions finish with their registers, on the targets that do not always see to that.
     fn settle(&mut self) {
-        if matches!(self.family(), Family::Gfx101 | Family::Gfx12)
+        if matches!(self.family(), Family::Gfx101 | Family::Gfx12 | Family::Gfx125)
             || (self.family() == Family::Gfx11 && self.decoder.wave_size() == 64)
         {
             self.immediate("s_waitcnt_depctr s_wait_alu", 0);
+        }
+        self.wait_for_translation();
+    }
+
+    /// gfx1250 may repeat an access until its address is translated, and until then its registers and `exec` must stay.
+    fn wait_for_translation(&mut self) {
+        if self.family() == Family::Gfx125 {
+            self.immediate("s_wait_xcnt", 0);
         }
     }
 
@@ -119,18 +134,28 @@ impl Assembler {
         self.settle();
     }
 
-    /// A flat load or store of two dwords, and the wait for it.
-    pub fn flat_pair(&mut self, access: Access, value: Reg, address: Reg, offset: i32) {
+    /// A flat load or store of two dwords at the address of `atomic`, and the wait for it.
+    pub fn flat_pair(&mut self, access: Access, value: Reg, atomic: &Memory) {
         // In gfx12's expert scheduling mode, an access does not wait for the arithmetic that makes its operands.
         self.settle();
         let loads = access == Access::Load;
         let names = if loads { "flat_load_dwordx2 flat_load_b64" } else { "flat_store_dwordx2 flat_store_b64" };
-        let (opcode, offset) = (self.opcode(names).1, offset as u32);
-        let [value, address] = [value, address].map(|reg| u32::from(reg.0 % 256));
-        let (dst, data) = if loads { (value, 0) } else { (0, value) };
+        let opcode = self.opcode(names).1;
+        let offset = atomic.offset as u32;
+        let number = |operand: Operand| operand.regs().map_or(0, |regs| u32::from(regs.first.0 % 256));
+        let has_scalar_base = atomic.lane_offset.is_some();
+        let address = number(if has_scalar_base { atomic.lane_offset } else { atomic.base });
+        let dst = if loads { u32::from(value.0 % 256) } else { 0 };
+        let data = if loads { 0 } else { u32::from(value.0 % 256) };
         match self.family() {
-            Family::Gfx12 => {
-                self.words.extend([0xec << 24 | opcode << 14 | 124, dst | data << 23, address | offset << 8])
+            Family::Gfx12 | Family::Gfx125 => {
+                let base = if has_scalar_base { number(atomic.base) } else { 124 };
+                let scales = u32::from(atomic.offset_scale != 1);
+                self.words.extend([
+                    0xec << 24 | opcode << 14 | base,
+                    dst | scales << 16 | data << 23,
+                    address | offset << 8,
+                ]);
             }
             family => {
                 let no_base = if family.is_gfx9() {
@@ -147,10 +172,11 @@ impl Assembler {
         self.wait_for_memory();
     }
 
-    /// Waits until no scalar load can still write a register. It is one dword.
+    /// Waits until no scalar load can still write a register. It is one dword, and two on gfx1250.
     pub fn wait_for_scalar_loads(&mut self) {
+        self.wait_for_translation();
         match self.family() {
-            Family::Gfx12 => self.immediate("s_wait_kmcnt", 0),
+            Family::Gfx12 | Family::Gfx125 => self.immediate("s_wait_kmcnt", 0),
             Family::Gfx11 => self.immediate("s_waitcnt", 0xfc07),
             // On gfx10.1 a scalar write can also overtake a vector access's reading of the register.
             Family::Gfx101 => self.immediate("s_waitcnt", 0),
@@ -160,7 +186,7 @@ impl Assembler {
 
     /// Waits for the wave's vector loads and stores, and its LDS accesses.
     pub fn wait_for_memory(&mut self) {
-        if self.family() == Family::Gfx12 {
+        if self.family().is_gfx12() {
             self.immediate("s_wait_loadcnt_dscnt", 0);
             return self.immediate("s_wait_storecnt", 0);
         }
@@ -214,13 +240,13 @@ impl Assembler {
     pub fn far_jump(&mut self, target: u64, pair: Reg, spare: Reg) {
         self.scalar_alone("s_cselect_b32", spare, &[Source::number(1), Source::number(0)]);
         let distance = target.wrapping_sub(self.address() + 4) as i64;
-        self.scalar("s_getpc_b64", pair, &[]);
+        self.scalar("s_getpc_b64 s_get_pc_i64", pair, &[]);
         self.scalar_alone("s_add_u32 s_add_co_u32", pair, &[pair.into(), Source::LITERAL]);
         self.words.push(distance as u32);
         let high = pair.plus(1);
         self.scalar("s_addc_u32 s_add_co_ci_u32", high, &[high.into(), Source::number((distance >> 32) as i32)]);
         self.restore_scc(spare);
-        self.scalar_alone("s_setpc_b64", Reg(0), &[pair.into()]);
+        self.scalar_alone("s_setpc_b64 s_set_pc_i64", Reg(0), &[pair.into()]);
     }
 
     /// The bytes that [`far_jump`](Self::far_jump) writes.

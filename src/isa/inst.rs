@@ -243,6 +243,9 @@ pub enum HardwareRegister {
     Cycles,
     /// The high half of that counter.
     CyclesHigh,
+    /// gfx1250's `IB_STS2`, in which bits 6-9 are zero unless the launch groups its workgroups in clusters. If it
+    /// does, `ttmp9` and `ttmp7` count clusters, and `ttmp6` has the workgroup's place in its own.
+    Cluster,
     /// Status, identity and the like, by the target's own number.
     Other(u8),
 }

@@ -175,6 +175,11 @@ pub enum Special {
     VccZero,
     /// 1 if the execution mask is zero, else 0.
     ExecZero,
+    /// gfx1250 has this in place of `PrivateBase`: the flat address of lane 0's private memory, whose low dword need not
+    /// be zero. Another lane's is `lane << 52` further on. All private addresses share their top six bits.
+    ScratchBase,
+    /// The high dword of `ScratchBase`, as a 32-bit value.
+    ScratchBaseHigh,
 }
 
 /// Where an operand's bits are.
@@ -202,7 +207,7 @@ pub enum Fill {
     Keep,
 }
 
-/// One source or destination, in eight bytes.
+/// One source or destination, in twelve bytes.
 ///
 /// To read a source: fetch its [`place`](Self::place), from another lane if it [`is_permuted`](Self::is_permuted);
 /// shift right by [`shift`](Self::shift) and keep the width of [`ty`](Self::ty); clear the top bit of that width if
@@ -211,24 +216,22 @@ pub enum Fill {
 /// To write a destination: keep the low bits of the result, as many as `ty` has; shift them left by `shift`; and, if
 /// `ty` is narrower than a dword, treat the rest of the register as [`fill`](Self::fill) says.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[repr(Rust, packed(4))]
 pub struct Operand {
-    payload: u32,
+    payload: u64,
     tag: Tag,
     ty: Type,
     dwords: u8,
     modifiers: u8,
 }
 
-/// What an operand's payload holds. Every constant that can be encoded fits one of these forms.
+/// What an operand's payload holds.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Tag {
     None,
     Reg,
     Special,
-    LowDword,
-    NegativeDword,
-    HighDword,
-    InverseTwoPi,
+    Const,
 }
 
 const BYTE: u8 = 3;
@@ -238,16 +241,15 @@ const PERMUTED: u8 = 16;
 const FILL_SIGN: u8 = 32;
 const FILL_KEEP: u8 = 64;
 
-/// 1 / 2π as an `f64`: the only constant with bits in both dwords.
-pub(super) const INVERSE_TWO_PI: u64 = 0x3fc4_5f30_6dc9_c882;
-
-const SPECIALS: [Special; 6] = [
+const SPECIALS: [Special; 8] = [
     Special::SharedBase,
     Special::SharedLimit,
     Special::PrivateBase,
     Special::PrivateLimit,
     Special::VccZero,
     Special::ExecZero,
+    Special::ScratchBase,
+    Special::ScratchBaseHigh,
 ];
 
 impl Operand {
@@ -257,38 +259,28 @@ impl Operand {
     /// `dwords` registers from `first` on, holding values of type `ty`.
     #[inline]
     pub const fn registers(first: Reg, dwords: u8, ty: Type) -> Operand {
-        Operand { payload: first.0 as u32, tag: Tag::Reg, ty, dwords, modifiers: 0 }
+        Operand { payload: first.0 as u64, tag: Tag::Reg, ty, dwords, modifiers: 0 }
     }
 
     #[inline]
     pub(super) const fn special(special: Special, dwords: u8, ty: Type) -> Operand {
-        Operand { payload: special as u32, tag: Tag::Special, ty, dwords, modifiers: 0 }
+        Operand { payload: special as u64, tag: Tag::Special, ty, dwords, modifiers: 0 }
     }
 
-    /// A constant that an instruction can encode: one dword is all zeros or all ones, or it is 1 / 2π.
     #[inline]
     pub(super) const fn constant(bits: u64, dwords: u8, ty: Type) -> Operand {
-        let (tag, payload) = match (bits >> 32) as u32 {
-            0 => (Tag::LowDword, bits as u32),
-            u32::MAX => (Tag::NegativeDword, bits as u32),
-            _ if bits == INVERSE_TWO_PI => (Tag::InverseTwoPi, 0),
-            high => (Tag::HighDword, high),
-        };
-        Operand { payload, tag, ty, dwords, modifiers: 0 }
+        Operand { payload: bits, tag: Tag::Const, ty, dwords, modifiers: 0 }
     }
 
     /// Where the bits are.
     #[inline]
     pub const fn place(self) -> Place {
-        let payload = self.payload as u64;
+        let payload = self.payload;
         match self.tag {
             Tag::None => Place::None,
             Tag::Reg => Place::Reg(Reg(payload as u16)),
             Tag::Special => Place::Special(SPECIALS[payload as usize]),
-            Tag::LowDword => Place::Const(payload),
-            Tag::NegativeDword => Place::Const(payload | !0 << 32),
-            Tag::HighDword => Place::Const(payload << 32),
-            Tag::InverseTwoPi => Place::Const(INVERSE_TWO_PI),
+            Tag::Const => Place::Const(payload),
         }
     }
 
@@ -370,7 +362,7 @@ impl Operand {
     pub(super) const fn part(mut self, byte: u32, ty: Type) -> Operand {
         self.ty = ty;
         match self.tag {
-            Tag::LowDword if ty.bits() < 32 => self.payload = (self.payload >> (byte * 8)) & ((1 << ty.bits()) - 1),
+            Tag::Const if ty.bits() < 32 => self.payload = (self.payload >> (byte * 8)) & ((1 << ty.bits()) - 1),
             _ => self.modifiers = self.modifiers & !BYTE | byte as u8,
         }
         self

@@ -21,10 +21,11 @@ pub(super) enum Family {
     Gfx103,
     Gfx11,
     Gfx12,
+    Gfx125,
 }
 
 impl Family {
-    pub const COUNT: usize = Family::Gfx12 as usize + 1;
+    pub const COUNT: usize = Family::Gfx125 as usize + 1;
 
     pub fn of(processor: Processor) -> Option<Self> {
         Some(match (processor.major, processor.minor, processor.stepping) {
@@ -38,8 +39,23 @@ impl Family {
             (10, 3, _) => Self::Gfx103,
             (11, 0 | 5, _) => Self::Gfx11,
             (12, 0, _) => Self::Gfx12,
+            (12, 5, 0 | 1) => Self::Gfx125,
             _ => return None,
         })
+    }
+
+    /// Whether it has waves of so many lanes.
+    pub fn has_wave_size(self, lanes: u8) -> bool {
+        match lanes {
+            32 => !self.is_gfx9(),
+            64 => self != Self::Gfx125,
+            _ => false,
+        }
+    }
+
+    #[inline]
+    pub fn is_gfx12(self) -> bool {
+        self >= Self::Gfx12
     }
 
     #[inline]

@@ -2,15 +2,15 @@
 
 use super::Obstacle;
 use super::registers::{Borrowing, Temporaries};
-use crate::isa::{Access, Assembler, Atomic, Inst, Kind, Operand, Reg, Source, Type};
+use crate::isa::{Access, Assembler, Atomic, Inst, Kind, Memory, Operand, Reg, Source, Type};
 
 /// A 64-bit flat atomic, by the first register of each of its pairs.
 pub(super) struct Check<'a> {
     code: &'a [u8],
     operation: Atomic,
     ty: Type,
+    memory: Memory,
     address: Reg,
-    offset: i32,
     data: Reg,
     expected: Option<Reg>,
     dst: Option<Reg>,
@@ -29,8 +29,8 @@ impl<'a> Check<'a> {
         match (memory.access, first(memory.base), first(memory.data)) {
             (Access::Atomic(ReverseSub | SubClamp | SubIfEnough | MaskOr), ..) => Err(Obstacle::Operation),
             (Access::Atomic(operation), Some(address), Some(data)) => {
-                let (ty, offset, expected, dst) = (memory.ty, memory.offset, first(memory.data2), first(memory.dst));
-                Ok(Check { code, operation, ty, address, offset, data, expected, dst })
+                let expected = first(memory.data2);
+                Ok(Check { code, operation, ty: memory.ty, memory, address, data, expected, dst: first(memory.dst) })
             }
             _ => Err(Obstacle::Operation),
         }
@@ -46,7 +46,8 @@ impl<'a> Check<'a> {
     /// Whether `reg` is one of the atomic's operands.
     pub fn names(&self, reg: Reg) -> bool {
         let pairs = [Some(self.address), Some(self.data), self.expected, self.dst];
-        pairs.into_iter().flatten().any(|first| reg == first || reg == first.plus(1))
+        let is_offset = self.memory.lane_offset.regs().is_some_and(|offset| offset.contains(reg));
+        is_offset || pairs.into_iter().flatten().any(|first| reg == first || reg == first.plus(1))
     }
 
     /// Writes the check, which changes no register but the atomic's destination and `temporaries`.
@@ -55,10 +56,10 @@ impl<'a> Check<'a> {
     /// what they counted before.
     pub fn write(&self, code: &mut Assembler, temporaries: &Temporaries) {
         let Temporaries { saved_exec, jump, .. } = *temporaries;
-        let (mask, exec) = (jump.pair, Reg::EXEC);
+        let mask = jump.pair;
+        let exec = Reg::EXEC;
         code.save_scc(jump.spare);
-        code.scalar("s_mov_b64", mask, &[Source::PRIVATE_BASE]);
-        code.vector("v_cmp_eq_u32", mask, None, &[mask.plus(1).into(), self.address.plus(1).into()]);
+        self.write_private_test(code, mask, saved_exec);
         code.scalar("s_and_saveexec_b*", saved_exec, &[mask.into()]);
         let no_private_lane = code.branch_forward("s_cbranch_execz");
         match temporaries.borrowing {
@@ -70,6 +71,23 @@ impl<'a> Check<'a> {
         code.atomic(self.code);
         code.scalar("s_mov_b*", exec, &[saved_exec.into()]);
         code.restore_scc(jump.spare);
+    }
+
+    /// Leaves the lanes whose address is private in `mask`, which is a pair. It changes `spare`.
+    fn write_private_test(&self, code: &mut Assembler, mask: Reg, spare: Reg) {
+        let aperture = mask.plus(1);
+        let high = Source::from(self.address.plus(1));
+        if !code.processor().has_shared_scratch() {
+            code.scalar("s_mov_b64", mask, &[Source::PRIVATE_BASE]);
+            return code.vector("v_cmp_eq_u32", mask, None, &[aperture.into(), high]);
+        }
+        // Only the top six bits count, so the high dword must lie between two limits. A mask is one register here.
+        code.scalar("s_bfm_b32", spare, &[Source::number(26), Source::number(0)]);
+        code.scalar("s_or_b32", aperture, &[Source::SCRATCH_BASE_HIGH, spare.into()]);
+        code.vector("v_cmp_ge_u32", mask, None, &[aperture.into(), high]);
+        code.scalar("s_xor_b32", aperture, &[aperture.into(), spare.into()]);
+        code.vector("v_cmp_le_u32", spare, None, &[aperture.into(), high]);
+        code.scalar("s_and_b32", mask, &[mask.into(), spare.into()]);
     }
 
     /// With no vector register to spare, each private lane in turn lends some of its own to scalar registers.
@@ -107,9 +125,9 @@ impl<'a> Check<'a> {
         };
         let data = readable(self.data, new.plus(2));
         let expected = self.expected.map_or(data, |expected| readable(expected, new.plus(4)));
-        code.flat_pair(Access::Load, old, self.address, self.offset);
+        code.flat_pair(Access::Load, old, &self.memory);
         self.write_operation(code, [new, old, data, expected], mask);
-        code.flat_pair(Access::Store, new, self.address, self.offset);
+        code.flat_pair(Access::Store, new, &self.memory);
         if let Some(dst) = self.dst {
             move_pair(code, if is_accumulator(dst) { "v_accvgpr_write_b32" } else { "v_mov_b32" }, dst, old);
         }
@@ -144,8 +162,8 @@ impl<'a> Check<'a> {
         };
         match (self.operation, self.ty.is_float()) {
             (Atomic::Add, true) => code.vector("v_add_f64", new, None, &[old.into(), data.into()]),
-            (Atomic::Min, true) => code.vector("v_min_f64", new, None, &[old.into(), data.into()]),
-            (Atomic::Max, true) => code.vector("v_max_f64", new, None, &[old.into(), data.into()]),
+            (Atomic::Min, true) => code.vector("v_min_f64 v_min_num_f64", new, None, &[old.into(), data.into()]),
+            (Atomic::Max, true) => code.vector("v_max_f64 v_max_num_f64", new, None, &[old.into(), data.into()]),
             (Atomic::Add, _) => carrying(code, ADD, old, halves(data)),
             (Atomic::Sub, _) => carrying(code, SUB, old, halves(data)),
             (Atomic::Min, _) => choose(code, old, "gt", data, halves(data)),

@@ -70,6 +70,9 @@ pub enum Obstacle {
     /// No target has this 64-bit operation on flat addresses.
     #[error("its operation is not known")]
     Operation,
+    /// On gfx1250, the code may be naming vector registers past the first 256 there, and so would the check.
+    #[error("the code may have switched to another bank of vector registers there")]
+    RegisterBanks,
     /// The file is not laid out as a linker does it.
     #[error("the code object has no place for another segment")]
     Layout,
@@ -125,6 +128,9 @@ fn guard<'a>(
 ) -> Result<(), Obstacle> {
     let check = Check::new(&site.inst, program.bytes(site.address, site.inst.len.into()))?;
     let scope = program.scope(site.address);
+    if scope.has_unknown && site.decoder.processor().has_register_banks() {
+        return Err(Obstacle::RegisterBanks);
+    }
     let temporaries = registers::choose(site, &check, scope, program)?;
     router.divert(site, &temporaries.jump, editor, &|code| check.write(code, &temporaries))?;
     scope.require(temporaries.demand);

@@ -21,6 +21,7 @@ pub(super) struct Usage {
     /// It may also use vector registers that it does not name.
     pub indexes_vectors: bool,
     pub calls: bool,
+    pub has_unknown: bool,
 }
 
 impl Usage {
@@ -35,6 +36,7 @@ impl Usage {
             Kind::Alu(alu) => alu.vector && matches!(alu.op, Op::MovIndexed(_)),
             kind => matches!(kind, Kind::IndexOn { .. } | Kind::Unknown),
         };
+        self.has_unknown |= inst.kind == Kind::Unknown;
         self.calls |= matches!(inst.kind, Kind::Call { .. } | Kind::Jump(_) | Kind::Unknown);
     }
 
@@ -44,6 +46,7 @@ impl Usage {
             vectors: self.vectors.max(other.vectors),
             indexes_vectors: self.indexes_vectors || other.indexes_vectors,
             calls: self.calls || other.calls,
+            has_unknown: self.has_unknown || other.has_unknown,
         }
     }
 }
@@ -73,6 +76,8 @@ pub(super) struct Scope<'a> {
     pub vectors: u16,
     /// How many vector registers each of the kernels has, or can be given.
     pub vector_limit: u16,
+    /// Whether some of the code is not known.
+    pub has_unknown: bool,
     /// What the code that has been added so far needs of each kernel.
     demand: Cell<Option<Demand>>,
 }
@@ -85,6 +90,7 @@ impl<'a> Scope<'a> {
             scalars: usage.scalars,
             vectors: usage.vectors.max(indexed.unwrap_or(0)),
             vector_limit: descriptors().map(vector_limit).min().unwrap_or(u16::MAX),
+            has_unknown: usage.has_unknown,
             demand: Cell::new(None),
             kernels,
         }

@@ -125,8 +125,8 @@ impl<'a> Router<'a> {
         let program = self.program;
         let decoder = site.decoder;
         let size = Assembler::far_jump_size(decoder);
-        // The run's own jump may need a wait before it.
-        let kept = size + 4;
+        // The run's own jump may need waits before it.
+        let kept = size + 8;
         let mut runs = self.movable_runs(function);
         runs.retain(|run| run.end - run.start >= kept + size && is_within_reach(site, run.start + kept));
         runs.sort_by_key(|run| std::cmp::Reverse(run.end - run.start));

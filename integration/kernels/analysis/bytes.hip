@@ -1,5 +1,6 @@
 // Kernels whose bytes the analysis has to bound or prove. None uses __restrict__.
 // build: bytes.hipfb
+// build: bytes-gfx1250.hipfb targets=gfx1250 -nogpulib -include without_library.h
 // build: bytes-19.hipfb clang=19
 // build: bytes-O0.hipfb clang=19 targets=gfx90a,gfx1100 -O0
 #include "lite.h"

@@ -1,5 +1,6 @@
 // Kernels that change a local variable through a flat pointer.
 // build: locals.hipfb
+// build: locals-gfx1250.hipfb targets=gfx1250 -nogpulib -include without_library.h
 // build: locals-19.hipfb clang=19 targets=gfx90a,gfx1100 -O2
 // build: locals-O0.hipfb targets=gfx1201 -O0
 #include "lite.h"

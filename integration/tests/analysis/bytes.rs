@@ -9,7 +9,7 @@ use crate::rig::{Build, Rig, SIZE, bytes, committed, hull};
 /// How close a footprint has to come. A buffer that is not named has exact bounds for its reads, and its writes are
 /// predicted and proved byte for byte.
 #[derive(Clone)]
-enum Slack {
+pub enum Slack {
     /// The buffer's reads are predicted as this range.
     Reads(usize, Range<u64>),
     /// Its writes are predicted as this range, and none is sure.
@@ -18,7 +18,7 @@ enum Slack {
 
 type Case = (&'static str, [u32; 3], [u32; 3], Vec<u64>, Vec<Slack>);
 
-fn cases([a, b, c, d]: [u64; 4], build: &Build) -> Vec<Case> {
+pub fn cases([a, b, c, d]: [u64; 4], build: &Build) -> Vec<Case> {
     use Slack::{Reads, Writes};
     // A loop that tests at its top counts once more than it chooses.
     let choices = if build.name.contains("O0") { 0..24 } else { 0..20 };

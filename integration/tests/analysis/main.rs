@@ -2,6 +2,7 @@
 
 mod bytes;
 mod disguises;
+mod gfx1250;
 mod indirect;
 mod locals;
 mod origins;

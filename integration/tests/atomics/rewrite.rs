@@ -179,3 +179,23 @@ fn the_sites_that_are_checked_are_those_that_some_kernel_asks_for() {
         assert_eq!(rewrite(&object).checked, wanted.len(), "{name}");
     }
 }
+
+#[test]
+fn on_gfx1250_each_site_but_the_guarded_one_is_checked() {
+    let original = object("gfx1250", "gfx1250");
+    for kernel in original.kernels() {
+        let sites = Effects::of(&original, kernel, Metadata::Use).atomics;
+        let checked: Vec<bool> = sites.iter().map(|site| site.checked()).collect();
+        assert_eq!(checked, [kernel.name != "guarded"], "{}", kernel.name);
+    }
+    let outcome = rewrite(&original);
+    assert_eq!((outcome.checked, outcome.refused.len()), (5, 0));
+    assert!(rewrite(&CodeObject::parse(outcome.image.unwrap(), "checked").unwrap()).image.is_none());
+}
+
+#[test]
+fn on_gfx1250_no_check_is_put_where_registers_may_have_other_numbers() {
+    let outcome = rewrite(&object("gfx1250-banks", "gfx1250"));
+    let [refusal] = &outcome.refused[..] else { panic!("{:?}", outcome.refused) };
+    assert_eq!(refusal.why, Obstacle::RegisterBanks);
+}

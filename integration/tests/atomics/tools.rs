@@ -12,6 +12,7 @@ use crate::support::{TARGETS, succeed, texts, toolchain};
 fn rewritten_objects() -> impl Iterator<Item = (CodeObject, Vec<u8>)> {
     let names = ["operations-19", "operations-19-O0", "calls-19", "calls-19-stripped", "awkward", "awkward-far"];
     let objects = names.into_iter().flat_map(|name| TARGETS.map(|target| object(name, target)));
+    let objects = objects.chain([object("gfx1250", "gfx1250")]);
     objects.map(|object| (object.clone(), rewrite(&object).image.unwrap()))
 }
 
@@ -29,11 +30,15 @@ fn llvm_disassembles_rewritten_objects_and_assembles_the_checks_to_the_same_byte
             stdout
         };
         quietly("llvm-readelf-22", &["--all"]);
-        let [_, listing] = ["llvm-objdump-19", "llvm-objdump-22"].map(|objdump| {
+        let disassembled = |objdump| {
             let listing = quietly(objdump, &["-d"]);
             assert!([".long", "<unknown>", "/*", "Error"].iter().all(|flaw| !listing.contains(flaw)), "{listing}");
             listing
-        });
+        };
+        if original.target().unwrap().processor.to_string() != "gfx1250" {
+            disassembled("llvm-objdump-19");
+        }
+        let listing = disassembled("llvm-objdump-22");
 
         // The assembler also enforces what the disassembler does not, such as alignment and the constant bus.
         let checks =
@@ -102,7 +107,9 @@ fn comgr_reads_the_target_the_symbols_and_the_metadata_of_rewritten_objects() {
     const EXECUTABLE: u64 = 8;
     // SAFETY: loading the library runs only its own initialisers.
     let comgr = Comgr(unsafe { libloading::Library::new(toolchain("rocm/lib/libamd_comgr.so")) }.unwrap());
-    for (original, image) in rewritten_objects() {
+    // The toolchain's library is older than gfx1250.
+    let is_known = |(original, _): &(CodeObject, _)| original.target().unwrap().processor.to_string() != "gfx1250";
+    for (original, image) in rewritten_objects().filter(is_known) {
         let data = comgr.get("create_data", &[EXECUTABLE]);
         comgr.call("set_data", [data, image.len() as u64, image.as_ptr() as u64]);
         assert!(comgr.text("get_data_isa_name", data).contains(&original.target().unwrap().processor.to_string()));

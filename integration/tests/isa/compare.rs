@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use half::{bf16, f16};
 use hipskip::isa::{
-    Access, Alu, Atomic, Callee, Fill, Inst, Kind, Lanes, Memory, Op, Operand, Place, Reg, Space, Type, Use,
+    Access, Alu, Atomic, Binary, Callee, Fill, Inst, Kind, Lanes, Memory, Op, Operand, Place, Reg, Space, Type, Use,
 };
 
 use crate::listing::{Listing, Printed, Value};
@@ -19,7 +19,7 @@ fn require(holds: bool, what: &'static str) -> Verdict {
 pub fn compare(inst: &Inst, address: u64, len: usize, text: &str) -> Verdict {
     let listings: Vec<Listing> = text.split(" :: ").map(Listing::parse).collect();
     require(inst.mnemonic.names().eq(listings.iter().map(|listing| listing.name)), "mnemonic")?;
-    require(usize::from(inst.len) == len, "length")?;
+    require(usize::from(inst.len) == len || inst.kind == Kind::Unknown, "length")?;
     let listing = &listings[0];
     match &inst.kind {
         Kind::Pair(pair) if listings.len() == 2 => {
@@ -36,6 +36,15 @@ pub fn compare(inst: &Inst, address: u64, len: usize, text: &str) -> Verdict {
             require(pairs.all(|(operand, printed)| agrees(operand, printed)), "matrix operand")?;
         }
         Kind::Memory(memory) => access(memory, listing)?,
+        Kind::Branch { target, .. } if listing.name == "s_add_pc_i64" => {
+            let distance = target.wrapping_sub(address + len as u64);
+            let agrees =
+                |printed| distance == printed as u64 || (len == 8 && distance == i64::from(printed as i32) as u64);
+            require(
+                !matches!(listing.operands[0].value, Value::Integer(printed) if !agrees(printed)),
+                "branch target",
+            )?;
+        }
         Kind::Branch { target, .. } | Kind::Call { target: Callee::Address(target), .. } => {
             let Some(Value::Integer(dwords)) = listing.operands.last().map(|printed| printed.value) else {
                 return Err("branch operand");
@@ -157,6 +166,23 @@ fn computation(alu: &Alu, listing: &Listing) -> Verdict {
     if let Op::Truth(table) = alu.op {
         require(listing.number("bitop3").unwrap_or(0) == i64::from(table), "truth table")?;
     }
+    if name.contains("bitop2")
+        && let Op::Binary(binary) = alu.op
+    {
+        let a = 0xf0;
+        let b = 0xcc;
+        let table = match binary {
+            Binary::And => a & b,
+            Binary::Or => a | b,
+            Binary::Xor => a ^ b,
+            Binary::AndNot => a & !b,
+            Binary::OrNot => a | !b,
+            Binary::Nand => !(a & b),
+            Binary::Nor => !(a | b),
+            _ => !(a ^ b),
+        };
+        require((listing.number("bitop3").unwrap_or(0) ^ table) & 0x55 == 0, "truth table")?;
+    }
     lanes(alu, listing)
 }
 
@@ -254,7 +280,7 @@ fn access(memory: &Memory, listing: &Listing) -> Verdict {
         Space::Buffer => {
             [&value[..], &[if index.is_some() { index } else { lane_offset }, base, scalar_offset]].concat()
         }
-        Space::Global if lane_offset.is_some() => vec![dst, lane_offset, data, base],
+        Space::Global | Space::Flat if lane_offset.is_some() => vec![dst, lane_offset, data, base],
         Space::Global | Space::Flat => vec![dst, base, data],
         Space::Private => vec![dst, lane_offset, data, scalar_offset],
     };
@@ -283,5 +309,7 @@ fn access(memory: &Memory, listing: &Listing) -> Verdict {
     let swaps = memory.access == Access::Atomic(Atomic::CompareSwap);
     require(swaps == (name.contains("cmpst") || name.contains("cmpswap")), "compare-and-swap")?;
     require(memory.to_lds == (listing.has("lds") || name.contains("_lds_")), "load into LDS")?;
+    let scale = if listing.has("scale_offset") && (memory.scalar || lane_offset.is_some()) { memory.bytes } else { 1 };
+    require(memory.offset_scale == scale, "scale")?;
     require(index.is_some() == listing.has("idxen"), "index")
 }

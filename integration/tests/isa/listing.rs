@@ -79,7 +79,7 @@ fn operand(word: &str) -> Printed {
     let (neg, word) = unwrap(word.into(), inside(word, "neg(", ')').or(minus.map(String::from)));
     let (abs, word) = unwrap(word.clone(), inside(&word, "|", '|'));
     let (sext, word) = unwrap(word.clone(), inside(&word, "sext(", ')'));
-    let word = inside(&word, "lit(", ')').unwrap_or(word);
+    let word = inside(&word, "lit(", ')').or(inside(&word, "lit64(", ')')).unwrap_or(word);
     let (word, high) = match word.rsplit_once('.') {
         Some((register, half @ ("l" | "h"))) => (register, Some(half == "h")),
         _ => (word.as_str(), None),
@@ -90,6 +90,8 @@ fn operand(word: &str) -> Printed {
         "src_shared_limit" => Value::Special(Special::SharedLimit),
         "src_private_base" => Value::Special(Special::PrivateBase),
         "src_private_limit" => Value::Special(Special::PrivateLimit),
+        "src_flat_scratch_base_lo" => Value::Special(Special::ScratchBase),
+        "src_flat_scratch_base_hi" => Value::Special(Special::ScratchBaseHigh),
         "src_vccz" => Value::Special(Special::VccZero),
         "src_execz" => Value::Special(Special::ExecZero),
         _ => (registers(word).map(Value::Regs))
@@ -103,7 +105,7 @@ fn operand(word: &str) -> Printed {
 fn integer(word: &str) -> Option<i64> {
     let (sign, digits) = word.strip_prefix('-').map_or((1, word), |digits| (-1, digits));
     let value = digits.strip_prefix("0x").map_or_else(|| digits.parse(), |hex| u64::from_str_radix(hex, 16));
-    Some(sign * value.ok()? as i64)
+    Some((value.ok()? as i64).wrapping_mul(sign))
 }
 
 fn registers(word: &str) -> Option<Regs> {

@@ -157,6 +157,8 @@ fn random_encodings_of_every_opcode_decode_as_llvm_decodes_them() {
         let mut missed: BTreeSet<_> =
             samples.iter().flat_map(|bytes| decoder.decode(bytes, 0).mnemonic.names()).collect();
         for (text, bytes) in canonical(&decoder, &samples) {
+            // LLVM prints this bit also on the targets that do not have it.
+            let text = if processor == "gfx1250" { text } else { text.replace(" scale_offset", "") };
             let inst = decoder.decode(&bytes, 1 << 20);
             findings.check(&decoder, &inst, 1 << 20, bytes.len(), &text);
             inst.mnemonic.names().for_each(|name| _ = missed.remove(name));

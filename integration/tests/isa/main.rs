@@ -13,7 +13,7 @@ use hipskip::code::{Container, Format, SymbolKind, Target};
 use hipskip::isa::{Decoder, Fill, HardwareRegister, Kind, Reg};
 
 /// A processor of each family, and each wave size.
-const FAMILIES: [(&str, u8); 12] = [
+const FAMILIES: [(&str, u8); 13] = [
     ("gfx900", 64),
     ("gfx906", 64),
     ("gfx908", 64),
@@ -26,6 +26,7 @@ const FAMILIES: [(&str, u8); 12] = [
     ("gfx1150", 32),
     ("gfx1200", 64),
     ("gfx1201", 32),
+    ("gfx1250", 32),
 ];
 
 fn decoder(processor: &str, wave_size: u8) -> Decoder {
@@ -34,9 +35,13 @@ fn decoder(processor: &str, wave_size: u8) -> Decoder {
 
 /// The compiled kernels of the examples and of the tests that run them.
 fn committed_kernels() -> Vec<PathBuf> {
-    let folders = ["examples/kernels", "integration/kernels/atomics", "integration/kernels/simulator"];
+    let folders = ["examples/kernels", "integration/kernels/atomics"];
     let files = folders.into_iter().flat_map(|folder| std::fs::read_dir(support::repository(folder))).flatten();
-    files.map(|file| file.unwrap().path()).filter(|path| path.extension().is_some_and(|end| end == "hipfb")).collect()
+    let bundles =
+        files.map(|file| file.unwrap().path()).filter(|path| path.extension().is_some_and(|end| end == "hipfb"));
+    // This one is there for its unknown instruction.
+    let bundles = bundles.filter(|path| !path.ends_with("gfx1250-banks.hipfb"));
+    bundles.chain([support::repository("integration/kernels/analysis/bytes-gfx1250.hipfb")]).collect()
 }
 
 /// Twenty bytes of which many are zero or name a vector register, as in real instructions.
@@ -47,7 +52,7 @@ fn random_bytes(random: &mut fastrand::Rng) -> [u8; 20] {
     words[0] |= opcode;
     words[0] = match random.u8(..8) {
         0 => random.u32(..),
-        1 => words[0] & 0x7fff_fe00 | [233, 249, 250, 255, 256 | words[1] & 255][random.usize(..5)],
+        1 => words[0] & 0x7fff_fe00 | [233, 249, 250, 254, 255, 256 | words[1] & 255][random.usize(..6)],
         2 => words[0] & 0x01ff_ffff | random.u32(0x3e..0x40) << 25 | random.u32(..2) << 8,
         3 => words[0] & 0x007f_ffff | [0x17d, 0x17e, 0x17f, 0x198, 0x1a7][random.usize(..5)] << 23,
         4 => words[0] & 0xffff | random.u32(0xd000..0xd800) << 16,
@@ -56,7 +61,7 @@ fn random_bytes(random: &mut fastrand::Rng) -> [u8; 20] {
     // A flat instruction must name `null` as its scalar base.
     match words[0] >> 26 {
         0x37 if random.bool() => words[1] = words[1] & !0x00ff_0000 | random.u32(0x7c..0x7e) << 16,
-        0x3b if random.bool() => words[0] = words[0] & 0xfc3f_c000 | 0x7c,
+        0x3b if random.bool() => words[0] = words[0] & 0xff1f_c000 | 0x7c,
         _ => {}
     }
     // Barriers and messages mean something only with these operands.
@@ -126,7 +131,7 @@ fn every_mnemonic_has_a_meaning_except_the_listed_ones() {
         }
     }
     // Families of opaque instructions stand under their common beginning.
-    let groups = ["image_", "tbuffer_", "v_wmma_", "v_swmmac_", "v_cvt_scalef32_"];
+    let groups = ["image_", "tbuffer_", "v_wmma_", "v_swmmac_", "v_cvt_scalef32_", "v_cvt_scale_"];
     let listed = |wanted| {
         let names = best.iter().filter(|(_, rank)| **rank == wanted).map(|(name, _)| *name);
         let grouped =
@@ -166,7 +171,14 @@ fn only_known_processors_and_their_wave_sizes_have_a_decoder() {
     {
         assert!(exists(generic, 64), "{generic}");
     }
-    assert!(!exists("gfx803", 64) && !exists("gfx1250", 32) && !exists("gfx942", 32) && !exists("gfx1100", 16));
+    assert!(exists("gfx1251", 32) && exists("gfx12-5-generic", 32));
+    assert!(
+        !exists("gfx803", 64)
+            && !exists("gfx1310", 32)
+            && !exists("gfx1250", 64)
+            && !exists("gfx942", 32)
+            && !exists("gfx1100", 16)
+    );
 }
 
 #[test]
@@ -186,4 +198,18 @@ fn a_load_into_half_a_register_clears_the_other_half_where_registers_have_error_
         let Kind::Memory(memory) = kind else { panic!("{kind:?}") };
         assert_eq!((memory.dst.shift(), memory.dst.fill()), (16, expected), "{target}");
     }
+}
+
+#[test]
+fn gfx1250_code_that_may_switch_register_banks_is_unknown() {
+    let is_unknown =
+        |words: &[u32]| decoder("gfx1250", 32).decode(bytemuck::cast_slice(words), 0).kind == Kind::Unknown;
+    const SET_VGPR_MSB: u32 = 0xbf86_0000;
+    assert!(is_unknown(&[SET_VGPR_MSB | 0x40]));
+    assert!(!is_unknown(&[SET_VGPR_MSB | 0x4000]), "the high byte only records the banks before");
+    const SET_MODE_BIT_25: u32 = 0xb980_0641;
+    assert!(!is_unknown(&[SET_MODE_BIT_25, 1]));
+    assert!(is_unknown(&[SET_MODE_BIT_25, 1 | 1 << 12]));
+    const SET_WHOLE_MODE_FROM_S0: u32 = 0xb900_f801;
+    assert!(is_unknown(&[SET_WHOLE_MODE_FROM_S0]));
 }

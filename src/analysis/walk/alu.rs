@@ -62,6 +62,11 @@ impl Walker<'_> {
                     self.graph.mix(&[private], false, u32::MAX)
                 }
             }
+            HardwareField { register: HardwareRegister::Cluster, offset: 6, width: 4 }
+                if let Some(constants) = self.wave_constants =>
+            {
+                constants.cluster
+            }
             _ => self.graph.opaque(false, u32::MAX),
         };
         self.write(dst, value);
@@ -165,7 +170,7 @@ impl Walker<'_> {
                         [(self.graph.low(yes), self.graph.low(no)), (self.graph.high(yes), self.graph.high(no))];
                     return Output::Dwords(halves.map(|(yes, no)| self.graph.select(cond, yes, no)));
                 }
-                self.graph.select(cond, yes, no)
+                self.workgroup_id(cond, yes, no).unwrap_or_else(|| self.graph.select(cond, yes, no))
             }
             isa::Op::Convert(to, _) if to.is_float() || ty.is_float() => return self.float(alu, known),
             _ if ty.is_float() => return self.float(alu, known),

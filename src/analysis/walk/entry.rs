@@ -72,6 +72,7 @@ impl Walker<'_> {
             index.into_iter().for_each(|index| self.set(index.into(), id));
         }
         if sgprs.workgroup_ids_in_ttmp {
+            let ids = if self.image.target().processor.has_clusters() { self.enter_cluster(ids) } else { ids };
             let z = if sgprs.has_workgroup_z { ids[2] } else { Value::ZERO };
             let packed = self.graph.insert(ids[1], z, 16, 16);
             self.set(Reg::TTMP.index() + 9, ids[0]);

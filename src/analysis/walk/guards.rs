@@ -74,14 +74,18 @@ impl Walker<'_> {
             }
             let (atom, yes, no) = self.graph.logic.split(pred);
             open.extend([yes, no]);
-            if let Atom::Compare(Test::Equal, Value::PRIVATE_APERTURE, tested)
-            | Atom::Compare(Test::Equal, tested, Value::PRIVATE_APERTURE) = self.graph.atom_of(atom)
-                && self.graph.under(tested, known) == high
-            {
-                let is_private = self.graph.logic.atom(atom);
-                if self.graph.implies(known, !is_private) {
-                    return true;
+            let test = match self.graph.atom_of(atom) {
+                Atom::Compare(Test::Equal, Value::PRIVATE_APERTURE, tested)
+                | Atom::Compare(Test::Equal, tested, Value::PRIVATE_APERTURE) => {
+                    Some((tested, self.graph.logic.atom(atom)))
                 }
+                other => self.scratch_test(other),
+            };
+            if let Some((tested, is_private)) = test
+                && self.graph.under(tested, known) == high
+                && self.graph.implies(known, !is_private)
+            {
+                return true;
             }
         }
         self.work += seen.len() as u64;

@@ -120,7 +120,8 @@ impl Walker<'_> {
     fn address(&mut self, memory: &Memory, known: Pred) -> (Value, Spaces) {
         let [lane, scalar] = [memory.lane_offset, memory.scalar_offset].map(|it| self.dword(it, 0, known));
         let in_aperture = |walker: &mut Self, scalar, aperture| {
-            let sum = walker.graph.add(lane, scalar);
+            let scaled = walker.scaled(lane, memory.offset_scale);
+            let sum = walker.graph.add(scaled, scalar);
             let offset = walker.graph.with_const(Op::Add, sum, memory.offset as u64);
             walker.graph.pair(offset, aperture)
         };
@@ -143,13 +144,19 @@ impl Walker<'_> {
                 let mut address =
                     if memory.base.is_some() { self.fetch(memory.base, known) } else { self.graph.number(0, true) };
                 for offset in [lane, scalar].into_iter().filter(|&offset| offset != Value::ZERO) {
-                    let offset = self.graph.extend(offset, false);
+                    // An access to global memory has only one of the two.
+                    let offset = self.graph.extend(offset, memory.lane_offset.ty().is_signed());
+                    let offset = self.scaled(offset, memory.offset_scale);
                     address = self.graph.add(address, offset);
                 }
                 let address = self.graph.with_const(Op::Add, address, i64::from(memory.offset) as u64);
                 (address, if memory.space == Space::Flat { Spaces::all() } else { Spaces::GLOBAL })
             }
         }
+    }
+
+    fn scaled(&mut self, offset: Value, scale: u8) -> Value {
+        if scale == 1 { offset } else { self.graph.with_const(Op::Mul, offset, scale.into()) }
     }
 
     fn is_only_private(&self, address: Value) -> bool {

@@ -2,6 +2,7 @@
 
 mod alu;
 mod entry;
+mod gfx1250;
 mod guards;
 mod lanes;
 mod loops;
@@ -15,6 +16,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use self::gfx1250::WaveConstants;
 pub use self::guards::walk_alone;
 use self::loops::Guess;
 use self::state::{Cells, Spills, State};
@@ -195,6 +197,7 @@ struct Walker<'a> {
     denied: Leaks,
     /// The index, and whether it applies to sources and to destinations.
     indexing: Option<(Value, bool, bool)>,
+    wave_constants: Option<WaveConstants>,
     work: u64,
     /// Whether one function is being walked, without its callers and callees.
     alone: bool,
@@ -238,6 +241,7 @@ impl<'a> Walker<'a> {
             writers: Vec::new(),
             denied: Leaks::empty(),
             indexing: None,
+            wave_constants: None,
             work: 0,
             alone: false,
         })

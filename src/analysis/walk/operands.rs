@@ -46,6 +46,8 @@ impl Walker<'_> {
                 (Special::SharedBase | Special::PrivateBase, 0) | (Special::VccZero | Special::ExecZero, 1..) => {
                     Value::ZERO
                 }
+                (Special::ScratchBase, 0) => self.scratch_base(0),
+                (Special::ScratchBase | Special::ScratchBaseHigh, _) => self.scratch_base(1),
                 (Special::SharedLimit | Special::PrivateLimit, 0) => Value::ONES,
                 (Special::SharedBase | Special::SharedLimit, _) => Value::SHARED_APERTURE,
                 (Special::PrivateBase | Special::PrivateLimit, _) => self.private_aperture(),

@@ -35,7 +35,7 @@ struct Layout {
 impl Reader<'_> {
     #[cold]
     pub(super) fn image(&mut self) -> Option<Kind> {
-        let layout = if self.family == Family::Gfx12 { self.gfx12_layout() } else { self.older_layout() };
+        let layout = if self.family.is_gfx12() { self.gfx12_layout() } else { self.older_layout() };
         let Meaning::Image(image) = self.row(layout.encoding, layout.opcode)?.meaning() else { return None };
         let mut registers = Registers::new();
         registers.touch(Spaces::GLOBAL, image.access != Access::Store, image.access != Access::Load);

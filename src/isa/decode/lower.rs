@@ -1,7 +1,7 @@
 //! Joins a computation's pattern to the fields of one instruction, whatever its encoding.
 
 use super::opaque::Registers;
-use super::operands::{ACCUMULATOR, EXEC, LITERAL, SCC, VCC, VECTOR, ZERO};
+use super::operands::{ACCUMULATOR, EXEC, LITERAL, LONG_LITERAL, SCC, VCC, VECTOR, ZERO};
 use super::{Reader, emit};
 use crate::isa::meaning::{Compute, Input, Meaning, Output, Slot, View};
 use crate::isa::{Alu, Dpp, Fill, Flag, Kind, Op, Operand, Pair, Reg, Type, inst};
@@ -17,7 +17,7 @@ pub(super) struct Fields {
     pub carry: u32,
     /// The codes of the sources.
     pub sources: [u32; 3],
-    pub literal: u32,
+    pub literal: u64,
     pub abs: u8,
     pub neg: u8,
     /// The 16-bit operands that are in the high half of their register.
@@ -53,7 +53,7 @@ impl Fields {
 
     /// An operand's code, and the byte at which its value starts.
     #[inline(always)]
-    fn locate(&self, code: u32, field: u8, whole: Type) -> (u32, u32) {
+    pub fn locate(&self, code: u32, field: u8, whole: Type) -> (u32, u32) {
         if !matches!(whole, Type::U16 | Type::I16 | Type::F16 | Type::Bf16) {
             (code, 0)
         } else if self.half_in_number && code >= VECTOR {
@@ -168,7 +168,7 @@ impl Reader<'_> {
             Slot::VectorDst => (VECTOR + fields.dst, 3),
             Slot::ScalarDst => (fields.dst, 3),
             Slot::AccumulatorSource => (ACCUMULATOR + fields.sources[0].checked_sub(VECTOR)?, 4),
-            Slot::Literal => (LITERAL, 4),
+            Slot::Literal => (if self.has_long_literal { LONG_LITERAL } else { LITERAL }, 4),
             Slot::Scc => (SCC, 4),
             Slot::Vcc => (VCC, 4),
             Slot::Exec => (EXEC, 4),

@@ -1,7 +1,7 @@
 //! MFMA and WMMA, which give the modifier fields of VOP3P meanings of their own.
 
 use super::opaque::Registers;
-use super::operands::{ACCUMULATOR, LITERAL, VECTOR};
+use super::operands::{ACCUMULATOR, VECTOR, is_literal};
 use super::{Reader, bit, bits};
 use crate::isa::meaning::{Exotic, Meaning, Product};
 use crate::isa::table::{Encoding, Family, Row};
@@ -9,6 +9,18 @@ use crate::isa::{Kind, Layout, Matrix, Operand, Place, Type};
 
 /// The table lists a scaled matrix instruction this far after the plain one.
 const SCALED: u32 = 128;
+
+/// gfx1250's prefixes with scales of 32 and of 64 bits.
+const WMMA_SCALES: [u32; 2] = [0x35, 0x3a];
+/// The instructions that can follow those.
+const SCALABLE_WMMA: [u32; 2] = [0x33, 0x88];
+/// The table lists each combination of the two from this opcode on.
+const SCALED_WMMA: u32 = 0xf0;
+
+/// Whether a VOP3P opcode of gfx1250 is a prefix with scales, or one that the table has borrowed for them.
+pub(super) fn is_for_scaled_wmma(opcode: u32) -> bool {
+    WMMA_SCALES.contains(&opcode) || opcode >= SCALED_WMMA
+}
 
 impl Reader<'_> {
     pub(super) fn matrix(&self, row: &Row, product: &Product) -> Option<Kind> {
@@ -18,7 +30,7 @@ impl Reader<'_> {
         let [dst, a, b, last] = self.matrix_codes(word, second, product.sparse);
         let in_registers = |code, dwords, ty| self.vectors(code, dwords, ty).filter(|_| code >= VECTOR);
         let dst = in_registers(dst, dst_dwords, product.sum)?;
-        let is_constant = |operand: &Operand| matches!(operand.place(), Place::Const(_)) && last != LITERAL;
+        let is_constant = |operand: &Operand| matches!(operand.place(), Place::Const(_)) && !is_literal(last);
         let (c, index) = match last {
             _ if product.sparse => (dst, in_registers(last, 1, Type::U32)?),
             VECTOR.. => (in_registers(last, dst_dwords, product.sum)?, Operand::NONE),
@@ -103,17 +115,24 @@ impl Reader<'_> {
         matrix
     }
 
-    /// The registers of an MFMA whose factors have 8, 6 or 4 bits, as two of its fields say.
+    /// The registers of an instruction whose factors have 8, 6 or 4 bits.
     pub(super) fn mixed_format_matrix(&self, row: &Row, word: u32, second: u32) -> Option<Registers> {
         let Meaning::Exotic(Exotic::MixedFormatMatrix) = *row.meaning() else { return None };
-        let [sum_dwords, ..] = row.shape(64);
-        let factor_dwords = |format| [8, 8, 6, 6, 4].get(format as usize).copied();
+        let [sum_dwords, mut a_dwords, mut b_dwords, _] = row.shape(self.decoder.wave_size);
+        // The table has the widths for 8 bits, except where only 4 bits are possible, and then they differ.
+        if a_dwords == b_dwords {
+            let [a_format, b_format] = match self.family {
+                Family::Gfx125 => [bits(word, 11, 3), bits(second, 27, 2) | bits(word, 14, 1) << 2],
+                _ => [bits(word, 8, 3), bits(second, 29, 3)],
+            };
+            let element_bits = |format| [8, 8, 6, 6, 4].get(format as usize).copied();
+            a_dwords = a_dwords / 8 * element_bits(a_format)?;
+            b_dwords = b_dwords / 8 * element_bits(b_format)?;
+        }
         let [dst, a, b, c] = self.matrix_codes(word, second, false);
         let mut registers = Registers::new();
         registers.write(self.vectors(dst, sum_dwords, Type::U32)?);
-        registers.read(self.block(a, factor_dwords(bits(word, 8, 3))?)?);
-        registers.read(self.block(b, factor_dwords(bits(second, 29, 3))?)?);
-        registers.read(self.block(c, sum_dwords)?);
+        registers.read(self.block(a, a_dwords)?).read(self.block(b, b_dwords)?).read(self.block(c, sum_dwords)?);
         Some(registers)
     }
 
@@ -128,5 +147,17 @@ impl Reader<'_> {
             registers = self.mixed_format_matrix(row, word, second)?;
         }
         Some(registers.read(self.block(scales[0], 1)?).read(self.block(scales[1], 1)?).kind())
+    }
+
+    /// The same on gfx1250, where the prefix never stands alone.
+    pub(super) fn scaled_wmma(&mut self, prefix_opcode: u32, scales: [u32; 2]) -> Option<Kind> {
+        let [_, _, word, second, _] = self.words;
+        let prefix = WMMA_SCALES.iter().position(|&opcode| opcode == prefix_opcode).filter(|_| self.len == 8)?;
+        let product = SCALABLE_WMMA.iter().position(|&opcode| word >> 16 == 0xcc00 | opcode)?;
+        self.len = 16;
+        let row = self.row(Encoding::Vop3p, SCALED_WMMA + (2 * prefix + product) as u32)?;
+        let mut registers = self.mixed_format_matrix(row, word, second)?;
+        let dwords = 1 + prefix as u8;
+        Some(registers.read(self.block(scales[0], dwords)?).read(self.block(scales[1], dwords)?).kind())
     }
 }

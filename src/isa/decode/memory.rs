@@ -1,7 +1,7 @@
 //! SMEM, DS, FLAT and buffer instructions.
 
 use super::opaque::Registers;
-use super::operands::{ACCUMULATOR, LITERAL, VECTOR};
+use super::operands::{ACCUMULATOR, VECTOR, is_literal};
 use super::scalar::scalar;
 use super::{Reader, bit, bits, emit, signed};
 use crate::code::Spaces;
@@ -26,14 +26,15 @@ const fn blank(space: Space, offset: i32) -> Memory {
         base: Operand::NONE,
         lane_offset: Operand::NONE,
         scalar_offset: Operand::NONE,
+        offset_scale: 1,
         index: Operand::NONE,
         offset,
         second_offset: None,
     }
 }
 
-/// The codes of the registers that hold an access's values.
-#[derive(Clone, Copy)]
+/// The codes of the registers that hold an access's values, and what else depends on their size.
+#[derive(Clone, Copy, Default)]
 struct Values {
     dst: u32,
     data: u32,
@@ -41,6 +42,8 @@ struct Values {
     data2: Option<u32>,
     /// Whether an atomic returns the old value.
     returns: bool,
+    /// Whether the offset register counts values rather than bytes.
+    scales_offset: bool,
 }
 
 impl Reader<'_> {
@@ -59,7 +62,7 @@ impl Reader<'_> {
     #[inline]
     fn is_coherent(&self, glc: bool, sc1_bit: u32) -> bool {
         match self.family {
-            Family::Gfx12 => bits(self.words[1], 18, 2) != 0,
+            Family::Gfx12 | Family::Gfx125 => bits(self.words[1], 18, 2) != 0,
             Family::Gfx942 | Family::Gfx950 => glc || bit(self.words[0], sc1_bit),
             _ => glc,
         }
@@ -71,7 +74,7 @@ impl Reader<'_> {
         if code < 128 {
             self.scalar_destination(code, 1, Type::U32)
         } else {
-            self.source(code, Type::U32, 0).filter(|_| code != LITERAL)
+            self.source(code, Type::U32, 0).filter(|_| !is_literal(code))
         }
     }
 
@@ -80,6 +83,9 @@ impl Reader<'_> {
     fn transfer(&self, mut memory: Memory, transfer: &Transfer, values: Values, out: &mut Kind) -> Option<()> {
         let Transfer { access, ty, bytes, half, .. } = *transfer;
         (memory.access, memory.ty, memory.bytes) = (access, ty, bytes);
+        if values.scales_offset {
+            memory.offset_scale = bytes;
+        }
         let dwords = bytes.div_ceil(4);
         let registers = |code, dwords, ty| {
             if memory.scalar { self.scalar_destination(code, dwords, ty) } else { self.vectors(code, dwords, ty) }
@@ -123,6 +129,9 @@ impl Reader<'_> {
         let mut registers = Registers::new();
         registers.touch(spaces, loads, stores).read_m0(untracked.uses_m0).read(address.base).read(address.index);
         registers.read(if untracked.by_lane { Operand::NONE } else { address.lane_offset }).read(address.scalar_offset);
+        if untracked.names_lds_address {
+            registers.read(self.vectors(if loads { values.dst } else { values.data }, 1, Type::U32)?);
+        }
         match (through_lds, loads) {
             (true, _) => registers.touch(Spaces::LOCAL, stores, loads),
             (false, true) => registers.write(self.vectors(values.dst, dwords, Type::U32)?),
@@ -135,7 +144,7 @@ impl Reader<'_> {
     pub(super) fn scalar_memory(&mut self, out: &mut Kind) -> Option<()> {
         let [word, second, ..] = self.words;
         self.len = 8;
-        let gfx12 = self.family == Family::Gfx12;
+        let gfx12 = self.family.is_gfx12();
         let row = self.row(Encoding::Smem, if gfx12 { bits(word, 13, 6) } else { bits(word, 18, 8) })?;
         let data = bits(word, 6, 7);
         let transfer = match row.meaning() {
@@ -166,7 +175,12 @@ impl Reader<'_> {
             scalar_offset: register.map_or(Some(Operand::NONE), |code| self.scalar_offset(code))?,
             ..blank(space, offset)
         };
-        self.transfer(memory, transfer, Values { dst: data, data, data2: None, returns: bit(word, 16) }, out)
+        let scales_offset = self.family == Family::Gfx125 && bit(second, 24) && !transfer.buffer;
+        let values = Values { dst: data, data, data2: None, returns: bit(word, 16), scales_offset };
+        if transfer.buffer && self.family == Family::Gfx125 {
+            return emit(out, self.unmodelled_buffer(memory, transfer, values));
+        }
+        self.transfer(memory, transfer, values, out)
     }
 
     #[inline]
@@ -177,9 +191,9 @@ impl Reader<'_> {
         let row = self.row(Encoding::Ds, bits(word, low, 8))?;
         let file = self.value_file(bit(word, 25));
         let [address, data, data2, dst] = second.to_le_bytes().map(u32::from);
-        let values = Values { dst: file + dst, data: file + data, data2: Some(file + data2), returns: false };
+        let values = Values { dst: file + dst, data: file + data, data2: Some(file + data2), ..Values::default() };
         let (lane_offset, offset) = (self.vector_dword(address)?, bits(word, 0, 16));
-        let in_gds = bit(word, low - 1) && self.family != Family::Gfx12;
+        let in_gds = bit(word, low - 1) && !self.family.is_gfx12();
         match row.meaning() {
             Meaning::Simple(simple) => emit(out, Some(simple.kind())),
             Meaning::Untracked(untracked) => emit(out, self.untracked_local(row, *untracked, address, values)),
@@ -229,9 +243,11 @@ impl Reader<'_> {
     pub(super) fn flat(&mut self, out: &mut Kind) -> Option<()> {
         let [word, second, third, ..] = self.words;
         let family = self.family;
-        self.len = if family == Family::Gfx12 { 12 } else { 8 };
+        self.len = if family.is_gfx12() { 12 } else { 8 };
         let (segment, opcode, returns, offset) = match family {
-            Family::Gfx12 => (bits(word, 24, 2), bits(word, 14, 8), bit(second, 20), signed(third >> 8, 24)),
+            Family::Gfx12 | Family::Gfx125 => {
+                (bits(word, 24, 2), bits(word, 14, 8), bit(second, 20), signed(third >> 8, 24))
+            }
             Family::Gfx11 => (bits(word, 16, 2), bits(word, 18, 7), bit(word, 14), signed(word, 13)),
             _ => (
                 bits(word, 14, 2),
@@ -241,7 +257,9 @@ impl Reader<'_> {
             ),
         };
         let [address, data, base, dst] = match family {
-            Family::Gfx12 => [bits(third, 0, 8), bits(second, 23, 8), bits(word, 0, 7), bits(second, 0, 8)],
+            Family::Gfx12 | Family::Gfx125 => {
+                [bits(third, 0, 8), bits(second, 23, 8), bits(word, 0, 7), bits(second, 0, 8)]
+            }
             _ => [bits(second, 0, 8), bits(second, 8, 8), bits(second, 16, 7), bits(second, 24, 8)],
         };
         let has_base = base != 0x7f && (family.is_gfx9() || base != self.null());
@@ -249,12 +267,13 @@ impl Reader<'_> {
         if let Meaning::Simple(simple) = row.meaning() {
             return emit(out, Some(simple.kind()));
         }
+        let is_gfx125 = family == Family::Gfx125;
         let mut memory = blank([Space::Flat, Space::Private, Space::Global][segment as usize], offset);
         memory.coherent = self.is_coherent(returns, 25);
         match memory.space {
             Space::Private => {
                 let has_address = match family {
-                    Family::Gfx12 => bit(second, 17),
+                    Family::Gfx12 | Family::Gfx125 => bit(second, 17),
                     Family::Gfx11 => bit(second, 23),
                     Family::Gfx942 | Family::Gfx950 => bit(word, 13),
                     _ => base == if family.is_gfx9() { 0x7f } else { self.null() },
@@ -262,16 +281,18 @@ impl Reader<'_> {
                 memory.lane_offset = if has_address { self.vector_dword(address)? } else { Operand::NONE };
                 memory.scalar_offset = if has_base { self.scalars(base, 1, Type::U32)? } else { Operand::NONE };
             }
-            Space::Global if has_base => {
-                (memory.base, memory.lane_offset) = (self.scalars(base, 2, Type::U64)?, self.vector_dword(address)?);
+            Space::Global | Space::Flat if has_base && (memory.space == Space::Global || is_gfx125) => {
+                memory.base = self.scalars(base, 2, Type::U64)?;
+                memory.lane_offset = self.vector_dword(address)?.typed(if is_gfx125 { Type::I32 } else { Type::U32 });
             }
             Space::Global if matches!(row.meaning(), Meaning::Untracked(Untracked { by_lane: true, .. })) => {}
             // Before gfx12, a flat offset has no sign.
-            Space::Flat if offset < 0 && family != Family::Gfx12 => return None,
+            Space::Flat if offset < 0 && !family.is_gfx12() => return None,
             _ => memory.base = self.vectors(VECTOR + address, 2, Type::U64)?,
         }
         let file = self.value_file(bit(second, 23));
-        let values = Values { dst: file + dst, data: file + data, data2: None, returns };
+        let scales_offset = is_gfx125 && bit(second, 16) && memory.lane_offset.is_some();
+        let values = Values { dst: file + dst, data: file + data, data2: None, returns, scales_offset };
         let through_lds = bit(word, 13) && family < Family::Gfx11 && !matches!(family, Family::Gfx942 | Family::Gfx950);
         self.vector_access(row, memory, values, through_lds, out)
     }
@@ -313,9 +334,9 @@ impl Reader<'_> {
     pub(super) fn buffer(&mut self, out: &mut Kind) -> Option<()> {
         let [word, second, third, ..] = self.words;
         let family = self.family;
-        self.len = if family == Family::Gfx12 { 12 } else { 8 };
+        self.len = if family.is_gfx12() { 12 } else { 8 };
         let row = match (family, word >> 26 == 0x3a) {
-            (Family::Gfx12, _) => self.row(Encoding::Buffer, bits(word, 14, 8)),
+            (Family::Gfx12 | Family::Gfx125, _) => self.row(Encoding::Buffer, bits(word, 14, 8)),
             (Family::Gfx101 | Family::Gfx103, true) => {
                 self.row(Encoding::Tbuffer, bits(word, 16, 3) | bits(second, 21, 1) << 3)
             }
@@ -326,11 +347,13 @@ impl Reader<'_> {
             return emit(out, Some(simple.kind()));
         }
         let [offset, address, data, descriptor, scalar_offset] = match family {
-            Family::Gfx12 => [third >> 8, bits(third, 0, 8), bits(second, 0, 8), bits(second, 9, 7), bits(word, 0, 7)],
+            Family::Gfx12 | Family::Gfx125 => {
+                [third >> 8, bits(third, 0, 8), bits(second, 0, 8), bits(second, 9, 7), bits(word, 0, 7)]
+            }
             _ => [bits(word, 0, 12), bits(second, 0, 8), bits(second, 8, 8), bits(second, 16, 5) * 4, second >> 24],
         };
         let [has_offset, has_index, returns, reports_failure] = match family {
-            Family::Gfx12 => [bit(second, 30), bit(second, 31), bit(second, 20), bit(word, 22)],
+            Family::Gfx12 | Family::Gfx125 => [bit(second, 30), bit(second, 31), bit(second, 20), bit(word, 22)],
             Family::Gfx11 => [bit(second, 22), bit(second, 23), bit(word, 14), bit(second, 21)],
             _ => [bit(word, 12), bit(word, 13), bit(word, 14), bit(second, 23) && !family.has_accumulator_bit()],
         };
@@ -343,7 +366,7 @@ impl Reader<'_> {
             ..blank(Space::Buffer, offset as i32)
         };
         let data = self.value_file(bit(second, 23)) + data;
-        let values = Values { dst: data, data, data2: None, returns };
+        let values = Values { dst: data, data, returns, ..Values::default() };
         if reports_failure {
             // One more register says whether the memory was resident.
             let (Meaning::Transfer(Transfer { access: Access::Load, .. })
@@ -354,6 +377,44 @@ impl Reader<'_> {
             let load = Untracked { loads: true, dwords: row.shape(64)[0] + 1, ..Untracked::default() };
             return emit(out, self.untracked(&memory, load, values));
         }
+        if let (Family::Gfx125, Meaning::Transfer(transfer)) = (family, row.meaning()) {
+            return emit(out, self.unmodelled_buffer(memory, transfer, values));
+        }
         self.vector_access(row, memory, values, word >> 26 == 0x38 && bit(word, 16) && family < Family::Gfx11, out)
+    }
+
+    /// gfx1250's descriptors have other fields than [`Space::Buffer`] describes, so only the registers are given.
+    #[cold]
+    fn unmodelled_buffer(&self, memory: Memory, transfer: &Transfer, values: Values) -> Option<Kind> {
+        let mut kind = Kind::Unknown;
+        self.transfer(memory, transfer, values, &mut kind)?;
+        let Kind::Memory(Memory { access, dst, data, data2, base, index, lane_offset, scalar_offset, .. }) = kind
+        else {
+            return None;
+        };
+        let mut registers = Registers::new();
+        registers.touch(Spaces::GLOBAL | Spaces::PRIVATE, access != Access::Store, access != Access::Load).write(dst);
+        for source in [data, data2, base, index, lane_offset, scalar_offset] {
+            registers.read(source);
+        }
+        Some(registers.kind())
+    }
+
+    /// gfx1250's moves of a tile, which up to four groups of scalar registers describe.
+    #[cold]
+    pub(super) fn tensor(&mut self) -> Option<Kind> {
+        let [word, _, third, ..] = self.words;
+        self.len = 12;
+        let Meaning::Untracked(untracked) = self.row(Encoding::Image, bits(word, 14, 8))?.meaning() else {
+            return None;
+        };
+        let mut registers = Registers::new();
+        registers.touch(Spaces::GLOBAL, untracked.loads, untracked.stores);
+        // A load may also signal a barrier in LDS.
+        registers.touch(Spaces::LOCAL, true, true);
+        for (code, dwords) in third.to_le_bytes().into_iter().zip([4, 8, 4, 4]) {
+            registers.read(self.scalar_destination(code.into(), dwords, Type::U32)?);
+        }
+        Some(registers.kind())
     }
 }

@@ -1,5 +1,6 @@
 //! Bytes to instructions: where each encoding keeps its opcode and its operands.
 
+mod dual;
 mod image;
 mod lower;
 mod matrix;
@@ -13,6 +14,7 @@ mod vector;
 use std::fmt;
 use std::sync::OnceLock;
 
+use self::operands::{LITERAL, LONG_LITERAL};
 use super::meaning::Meaning;
 use super::table::{Encoding, Family, Row, Table};
 use super::{Fill, Inst, Kind, Mnemonic};
@@ -46,6 +48,8 @@ struct Reader<'a> {
     words: [u32; LONGEST],
     address: u64,
     len: u8,
+    /// Whether a 64-bit literal has been taken.
+    has_long_literal: bool,
     mnemonic: Mnemonic,
 }
 
@@ -54,8 +58,7 @@ impl Decoder {
     /// of the code, or just its processor.
     pub fn new(target: impl Into<Target>, wave_size: u8) -> Option<Self> {
         let Target { processor, sramecc, .. } = target.into();
-        let family =
-            Family::of(processor).filter(|family| wave_size == 64 || (wave_size == 32 && !family.is_gfx9()))?;
+        let family = Family::of(processor).filter(|family| family.has_wave_size(wave_size))?;
         // Registers with error correction are written whole. Compilers rely on the opposite only if it is known to be
         // off, and Tensile's kernels, which leave the feature open, rely on the zeros.
         let other_half = if processor.has_sramecc() && sramecc != Feature::Off { Fill::Zero } else { Fill::Keep };
@@ -119,7 +122,7 @@ impl Decoder {
     /// Every flat access in `code`, and perhaps a few dwords that only look like one. It decodes nothing else.
     pub fn possible_flat_accesses(self, code: &[u8], address: u64) -> impl Iterator<Item = (u64, Inst)> {
         let (mask, flat) = match self.family {
-            Family::Gfx12 => (0xff00_0000, 0xec00_0000),
+            Family::Gfx12 | Family::Gfx125 => (0xff00_0000, 0xec00_0000),
             Family::Gfx11 => (0xfc03_0000, 0xdc00_0000),
             _ => (0xfc00_c000, 0xdc00_0000),
         };
@@ -189,13 +192,22 @@ const fn signed(word: u32, width: u32) -> i32 {
 impl<'a> Reader<'a> {
     #[inline]
     fn new(decoder: &'a Decoder, words: [u32; LONGEST], address: u64) -> Self {
-        Self { decoder, family: decoder.family, words, address, len: 4, mnemonic: Mnemonic::NONE }
+        Self {
+            decoder,
+            family: decoder.family,
+            words,
+            address,
+            len: 4,
+            has_long_literal: false,
+            mnemonic: Mnemonic::NONE,
+        }
     }
 
     #[inline(always)]
     fn read(&mut self, out: &mut Kind) -> Option<()> {
         let word = self.words[0];
-        let (gfx9, gfx12) = (self.family.is_gfx9(), self.family == Family::Gfx12);
+        let gfx9 = self.family.is_gfx9();
+        let gfx12 = self.family.is_gfx12();
         match word >> 26 {
             0..=0x1f => self.short_vector(out),
             0x20..=0x2f => self.scalar(out),
@@ -205,6 +217,7 @@ impl<'a> Reader<'a> {
             0x34 if gfx9 => self.long_vector(out),
             0x35 if !gfx9 => self.long_vector(out),
             0x33 if !gfx9 && word >> 24 == 0xcc => emit(out, self.packed()),
+            0x33 if self.family == Family::Gfx125 && word >> 24 == 0xcf => emit(out, self.long_dual()),
             0x32 if self.family >= Family::Gfx11 => self.dual(out),
             0x36 => self.local(out),
             0x37 if !gfx12 => self.flat(out),
@@ -212,6 +225,7 @@ impl<'a> Reader<'a> {
             0x38 | 0x3a if !gfx12 => self.buffer(out),
             0x31 if gfx12 => self.buffer(out),
             0x3c if !gfx12 => emit(out, self.image()),
+            0x34 if self.family == Family::Gfx125 => emit(out, self.tensor()),
             0x34 | 0x39 if gfx12 => emit(out, self.image()),
             _ => None,
         }
@@ -231,12 +245,26 @@ impl<'a> Reader<'a> {
         self.len += 4;
         self.words[usize::from(self.len / 4 - 1).min(LONGEST - 1)]
     }
-}
 
-impl Meaning {
-    /// Whether a literal follows whatever the source fields say.
-    #[inline]
-    fn has_literal(&self) -> bool {
-        matches!(self, Meaning::Alu(compute) if compute.has_literal)
+    /// Takes the literal of a 32-bit ALU instruction with these first `sources`. It is zero if there is none, and the
+    /// instruction is invalid if it asks for both widths.
+    #[inline(always)]
+    fn take_literal(&mut self, meaning: &Meaning, sources: [u32; 2]) -> Option<u64> {
+        // Some instructions have one whatever their source fields say.
+        let implied = match meaning {
+            Meaning::Alu(compute) if compute.has_literal => compute.ty.bits(),
+            _ => 0,
+        };
+        let is_short = sources[0] == LITERAL || sources[1] == LITERAL || (1..64).contains(&implied);
+        let is_long = sources[0] == LONG_LITERAL || sources[1] == LONG_LITERAL || implied == 64;
+        if !is_long {
+            return Some(if is_short { self.take_dword().into() } else { 0 });
+        }
+        if is_short || self.family != Family::Gfx125 {
+            return None;
+        }
+        self.has_long_literal = true;
+        let low = u64::from(self.take_dword());
+        Some(u64::from(self.take_dword()) << 32 | low)
     }
 }

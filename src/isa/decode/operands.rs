@@ -1,7 +1,6 @@
 //! The numbers by which instructions name registers and constants.
 
 use super::Reader;
-use crate::isa::operand::INVERSE_TWO_PI;
 use crate::isa::table::Family;
 use crate::isa::{Operand, Reg, Special, Type};
 
@@ -10,6 +9,8 @@ pub(super) const VCC: u32 = 106;
 pub(super) const EXEC: u32 = 126;
 pub(super) const ZERO: u32 = 128;
 pub(super) const SCC: u32 = 253;
+/// A 64-bit literal, which only gfx1250 has.
+pub(super) const LONG_LITERAL: u32 = 254;
 pub(super) const LITERAL: u32 = 255;
 pub(super) const VECTOR: u32 = Reg::V0.0 as u32;
 pub(super) const ACCUMULATOR: u32 = Reg::A0.0 as u32;
@@ -39,7 +40,7 @@ const fn build_scalar_codes(gfx9: bool, m0: usize) -> ScalarCodes {
 
 pub(super) fn scalar_codes(family: Family) -> &'static ScalarCodes {
     match family {
-        Family::Gfx11 | Family::Gfx12 => &const { build_scalar_codes(false, 125) },
+        Family::Gfx11 | Family::Gfx12 | Family::Gfx125 => &const { build_scalar_codes(false, 125) },
         Family::Gfx101 | Family::Gfx103 => &const { build_scalar_codes(false, 124) },
         _ => &const { build_scalar_codes(true, 124) },
     }
@@ -54,15 +55,23 @@ pub(super) const NO_SOURCES: WholeSources = [[Operand::NONE; 512]; 2];
 const HALVES: [u16; 9] = [0x3800, 0xb800, 0x3c00, 0xbc00, 0x4000, 0xc000, 0x4400, 0xc400, 0x3118];
 const SINGLES: [f32; 9] = [0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, f32::from_bits(0x3e22_f983)];
 
+const DOUBLE_INVERSE_TWO_PI: u64 = 0x3fc4_5f30_6dc9_c882;
+
 /// The bits of an inline float. Types narrower than a dword get a whole one, from which `op_sel` picks.
 fn inline_float(index: usize, ty: Type) -> u64 {
     match ty {
         Type::F16 | Type::F16x2 => HALVES[index].into(),
         Type::Bf16 | Type::Bf16x2 => (SINGLES[index].to_bits() >> 16).into(),
         _ if ty.bits() < 64 => SINGLES[index].to_bits().into(),
-        _ if index == 8 => INVERSE_TWO_PI,
+        _ if index == 8 => DOUBLE_INVERSE_TWO_PI,
         _ => f64::from(SINGLES[index]).to_bits(),
     }
+}
+
+/// Whether a source's value follows the instruction.
+#[inline]
+pub(super) fn is_literal(code: u32) -> bool {
+    matches!(code, LITERAL | LONG_LITERAL)
 }
 
 impl Reader<'_> {
@@ -104,13 +113,13 @@ impl Reader<'_> {
     }
 
     pub(super) fn whole_sources(&self) -> WholeSources {
-        let source = |code, ty| self.source(code, ty, 0).filter(|_| code != LITERAL).unwrap_or(Operand::NONE);
+        let source = |code, ty| self.source(code, ty, 0).filter(|_| !is_literal(code)).unwrap_or(Operand::NONE);
         [Type::U32, Type::U64].map(|ty| std::array::from_fn(|code| source(code as u32, ty)))
     }
 
     /// The source with this code, as a value of type `ty`.
     #[inline(always)]
-    pub(super) fn source(&self, code: u32, ty: Type, literal: u32) -> Option<Operand> {
+    pub(super) fn source(&self, code: u32, ty: Type, literal: u64) -> Option<Operand> {
         let dwords = self.dwords(ty);
         if code >= VECTOR {
             return self.vectors(code, dwords, ty).filter(|_| ty != Type::Mask);
@@ -118,22 +127,26 @@ impl Reader<'_> {
         let keep = u64::MAX >> (64 - 32 * u32::from(dwords));
         let constant = |bits: u64| Some(Operand::constant(bits & keep, dwords, ty));
         let special = |special| Some(Operand::special(special, dwords, ty));
+        let is_gfx125 = self.family == Family::Gfx125;
         match code {
             124 | 125 if code == self.null() && !self.family.is_gfx9() => constant(0),
             0..=127 => self.scalars(code, dwords, ty),
             128..=192 => constant((code - ZERO).into()),
             193..=208 => constant((192 - i64::from(code)) as u64),
+            230 if is_gfx125 => special(Special::ScratchBase),
+            231 if is_gfx125 => special(if dwords == 1 { Special::ScratchBaseHigh } else { Special::ScratchBase }),
             235 => special(Special::SharedBase),
             236 => special(Special::SharedLimit),
-            237 => special(Special::PrivateBase),
-            238 => special(Special::PrivateLimit),
+            237 if !is_gfx125 => special(Special::PrivateBase),
+            238 if !is_gfx125 => special(Special::PrivateLimit),
             240..=248 => constant(inline_float(code as usize - 240, ty)),
             251 => special(Special::VccZero),
             252 => special(Special::ExecZero),
             SCC if dwords == 1 => Some(Operand::registers(Reg::SCC, 1, ty)),
-            LITERAL if ty == Type::F64 => constant(u64::from(literal) << 32),
+            LITERAL if ty == Type::F64 => constant(literal << 32),
             LITERAL if ty == Type::I64 => constant(i64::from(literal as i32) as u64),
-            LITERAL => constant(literal.into()),
+            LITERAL => constant(literal),
+            LONG_LITERAL if self.has_long_literal => constant(literal),
             _ => None,
         }
     }

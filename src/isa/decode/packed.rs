@@ -1,18 +1,24 @@
 //! VOP3P: packed arithmetic, mixed precision and dot products.
 
 use super::lower::{Fields, pair};
+use super::matrix::is_for_scaled_wmma;
 use super::opaque::Registers;
 use super::operands::VECTOR;
 use super::{Reader, bits};
 use crate::isa::meaning::{Compute, Exotic, Meaning, Quirk, View};
-use crate::isa::table::Encoding;
+use crate::isa::table::{Encoding, Family};
 use crate::isa::{Fill, Kind, Op, Shuffle, Type};
 
 impl Reader<'_> {
     pub(super) fn packed(&mut self) -> Option<Kind> {
         let [word, second, ..] = self.words;
         let mut low = self.long_fields()?;
-        let row = self.row(Encoding::Vop3p, bits(word, 16, 7))?;
+        let is_gfx125 = self.family == Family::Gfx125;
+        let opcode = bits(word, 16, if is_gfx125 { 8 } else { 7 });
+        if is_gfx125 && is_for_scaled_wmma(opcode) {
+            return self.scaled_wmma(opcode, [low.sources[0], low.sources[1]]);
+        }
+        let row = self.row(Encoding::Vop3p, opcode)?;
         low.high = bits(word, 11, 3) as u8;
         let high = Fields {
             high: (bits(second, 27, 2) | bits(word, 14, 1) << 2) as u8,
@@ -44,7 +50,9 @@ impl Reader<'_> {
         }
         for fields in [&mut low, &mut high] {
             for (index, code) in fields.sources.iter_mut().enumerate() {
-                let is_register = *code < 124 || matches!(*code, 126 | VECTOR..511);
+                // gfx1250 gives both halves the same scalar.
+                let is_scalar_pair = matches!(*code, ..124 | 126) && self.family != Family::Gfx125;
+                let is_register = is_scalar_pair || (VECTOR..511).contains(code);
                 *code += u32::from(is_register && fields.high >> index & 1 != 0);
             }
         }
@@ -54,7 +62,7 @@ impl Reader<'_> {
 
     fn mixed(&self, mut compute: Compute, low: Fields, high: &Fields) -> Option<Kind> {
         for (index, input) in compute.inputs[..3].iter_mut().enumerate() {
-            input.whole = if high.high >> index & 1 != 0 { Type::F16 } else { Type::F32 };
+            input.whole = if high.high >> index & 1 != 0 { input.whole } else { Type::F32 };
         }
         self.alu(&compute, &Fields { abs: high.neg, fill: Fill::Keep, ..low }).map(Kind::Alu)
     }

@@ -6,7 +6,7 @@ use super::operands::{LITERAL, ZERO};
 use super::{Reader, bit, bits, emit};
 use crate::isa::meaning::{Control, Meaning, Slot};
 use crate::isa::table::{Encoding, Family};
-use crate::isa::{Alu, Callee, Condition, HardwareField, HardwareRegister, Kind, Op, Operand, Reg, Type};
+use crate::isa::{Alu, Callee, Condition, HardwareField, HardwareRegister, Kind, Op, Operand, Place, Reg, Type};
 
 /// The message that asks for the time.
 const GET_REALTIME: u32 = 0x83;
@@ -27,15 +27,14 @@ impl Reader<'_> {
         };
         let meaning = self.row(encoding, opcode)?.meaning();
         let mut fields = Fields::new(dst, sources);
-        if sources[0] == LITERAL || sources[1] == LITERAL || meaning.has_literal() {
-            fields.literal = self.take_dword();
-        }
+        fields.literal = self.take_literal(meaning, [sources[0], sources[1]])?;
         match meaning {
             Meaning::Simple(simple) => return emit(out, Some(simple.kind())),
             Meaning::Control(control) => return emit(out, self.control(*control, &fields)),
             Meaning::Alu(compute) if matches!(encoding, Encoding::Sopk) => {
                 fields.sources[0] = LITERAL;
-                fields.literal = if compute.ty.is_signed() { word as i16 as u32 } else { bits(word, 0, 16) };
+                let immediate = if compute.ty.is_signed() { word as i16 as u32 } else { bits(word, 0, 16) };
+                fields.literal = immediate.into();
             }
             _ => {}
         }
@@ -55,6 +54,14 @@ impl Reader<'_> {
                 let condition = if non_zero { Condition::NonZero(tested) } else { Condition::Zero(tested) };
                 Kind::Branch { condition, target }
             }
+            Control::BranchBy => {
+                let Place::Const(distance) = source(Type::I64)?.place() else { return None };
+                let target = self.address.wrapping_add(self.len.into()).wrapping_add(distance);
+                Kind::Branch { condition: Condition::Always, target }
+            }
+            Control::SetVectorBanks if immediate & 0xff == 0 => Kind::Nop,
+            Control::SetVectorBanks => return None,
+            Control::Clock => scalar(Op::Clock, destination(Type::U64)?, None),
             Control::Jump => Kind::Jump(source(Type::U64)?),
             Control::Call => Kind::Call { target: Callee::Register(source(Type::U64)?), link: destination(Type::U64)? },
             Control::CallRelative => Kind::Call { target: Callee::Address(target), link: destination(Type::U64)? },
@@ -74,10 +81,10 @@ impl Reader<'_> {
                 Some(base) => scalar(Op::Mov, destination(Type::U32)?, Some(base)),
                 None => Kind::GetRegister { field: self.hardware_field(immediate), dst: destination(Type::U32)? },
             },
-            Control::SetRegister => self.set_register(immediate, self.source(fields.dst, Type::U32, 0)?),
+            Control::SetRegister => self.set_register(immediate, self.source(fields.dst, Type::U32, 0)?)?,
             Control::SetRegisterToLiteral => {
                 let literal = self.take_dword();
-                self.set_register(immediate, Operand::constant(literal.into(), 1, Type::U32))
+                self.set_register(immediate, Operand::constant(literal.into(), 1, Type::U32))?
             }
             Control::SetMode(offset) => Kind::SetRegister {
                 field: HardwareField { register: HardwareRegister::Mode, offset, width: 4 },
@@ -92,15 +99,17 @@ impl Reader<'_> {
                 let index = self.source(fields.sources[1], Type::U32, fields.literal)?;
                 Kind::SkipVectors { bits: source(Type::U32)?, index }
             }
-            Control::BarrierSignal | Control::BarrierWait | Control::Clock | Control::GridBarrier => return None,
+            Control::BarrierSignal | Control::BarrierWait | Control::GridBarrier => return None,
         })
     }
 
-    fn set_register(&self, immediate: u32, src: Operand) -> Kind {
-        match self.scratch_base(immediate) {
-            Some(base) => scalar(Op::Mov, base, Some(src)),
-            None => Kind::SetRegister { field: self.hardware_field(immediate), src },
+    fn set_register(&self, immediate: u32, src: Operand) -> Option<Kind> {
+        if let Some(base) = self.scratch_base(immediate) {
+            return Some(scalar(Op::Mov, base, Some(src)));
         }
+        let field = self.hardware_field(immediate);
+        let switches_banks = self.family == Family::Gfx125 && may_set_vector_banks(field, src);
+        (!switches_banks).then_some(Kind::SetRegister { field, src })
     }
 
     /// The half of the scratch base that a whole hardware register stands for, from gfx10 on.
@@ -112,13 +121,26 @@ impl Reader<'_> {
     fn hardware_field(&self, immediate: u32) -> HardwareField {
         let register = match bits(immediate, 0, 6) {
             1 => HardwareRegister::Mode,
-            15 if self.family < Family::Gfx12 => HardwareRegister::MemoryBases,
+            15 if !self.family.is_gfx12() => HardwareRegister::MemoryBases,
+            28 if self.family == Family::Gfx125 => HardwareRegister::Cluster,
             29 if self.family >= Family::Gfx103 => HardwareRegister::Cycles,
-            30 if self.family == Family::Gfx12 => HardwareRegister::CyclesHigh,
+            30 if self.family.is_gfx12() => HardwareRegister::CyclesHigh,
             number => HardwareRegister::Other(number as u8),
         };
         HardwareField { register, offset: bits(immediate, 6, 5) as u8, width: bits(immediate, 11, 5) as u8 + 1 }
     }
+}
+
+/// Whether a write may make gfx1250's instructions name vector registers past the first 256. That is not modelled.
+fn may_set_vector_banks(field: HardwareField, src: Operand) -> bool {
+    const BANK_BITS: u64 = 0xff << 12;
+    let whole_field = (1 << field.width) - 1;
+    let may_be_set = match src.place() {
+        // Hardware also takes those bits of a literal, whatever the field.
+        Place::Const(literal) => (literal & whole_field) << field.offset | literal,
+        _ => whole_field << field.offset,
+    };
+    field.register == HardwareRegister::Mode && may_be_set & BANK_BITS != 0
 }
 
 /// A scalar computation in the type of its destination.

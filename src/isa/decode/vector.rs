@@ -1,4 +1,4 @@
-//! VOP1, VOP2, VOPC, VOP3 and VOPD, with their SDWA and DPP forms.
+//! VOP1, VOP2, VOPC and VOP3, with their SDWA and DPP forms.
 
 use super::lower::{Fields, pair};
 use super::opaque::Registers;
@@ -6,7 +6,7 @@ use super::operands::{LITERAL, VCC, VECTOR};
 use super::{Reader, bit, bits, emit};
 use crate::isa::meaning::{Compute, Exotic, Meaning, Quirk, Slot, View};
 use crate::isa::table::{Encoding, Family, Row};
-use crate::isa::{Alu, Dpp, Fill, Flag, Kind, Mnemonic, Op, Operand, Type};
+use crate::isa::{Alu, Dpp, Fill, Flag, Kind, Op, Operand, Type};
 
 // Codes in the first source field which say that another dword follows.
 const DPP8: u32 = 233;
@@ -32,8 +32,9 @@ impl Reader<'_> {
         let mut fields = Fields::new(dst, [bits(word, 0, 9), VECTOR + bits(word, 9, 8), VCC]);
         fields.half_in_number = self.family >= Family::Gfx11;
         fields.fill = if gfx9 { Fill::Zero } else { Fill::Keep };
+        fields.literal = self.take_literal(meaning, [fields.sources[0], VECTOR])?;
         match fields.sources[0] {
-            code if code == LITERAL || meaning.has_literal() => fields.literal = self.take_dword(),
+            _ if self.len > 4 => {}
             SDWA if self.family < Family::Gfx11 => return emit(out, self.sdwa(row, fields)),
             DPP16 => {
                 let dword = self.permute(&mut fields)?;
@@ -84,7 +85,7 @@ impl Reader<'_> {
             if self.family.is_gfx9() {
                 return None;
             }
-            fields.literal = self.take_dword();
+            fields.literal = self.take_dword().into();
         }
         Some(fields)
     }
@@ -130,10 +131,17 @@ impl Reader<'_> {
     #[cold]
     pub(super) fn exotic(&self, row: &Row, exotic: Exotic, fields: &Fields) -> Option<Kind> {
         let [written, read @ ..] = row.shape(self.decoder.wave_size);
-        let dst = self.vectors(VECTOR + fields.dst, written, Type::U32)?;
+        let mut dst = VECTOR + fields.dst;
+        let mut sources = fields.sources;
+        if let Exotic::Narrow { dst: narrow_dst, source: narrow_source } = exotic {
+            let register = |code, is_narrow| if is_narrow { fields.locate(code, 0, Type::U16).0 } else { code };
+            dst = register(dst, narrow_dst);
+            sources[0] = register(sources[0], narrow_source);
+        }
+        let dst = self.vectors(dst, written, Type::U32)?;
         let mut registers = Registers::new();
         registers.write(dst);
-        for (code, dwords) in fields.sources.into_iter().zip(read) {
+        for (code, dwords) in sources.into_iter().zip(read) {
             registers.read(self.block(code, dwords)?);
         }
         match exotic {
@@ -150,7 +158,7 @@ impl Reader<'_> {
             _ if dwords == 0 => Some(Operand::NONE),
             VECTOR.. => self.vectors(code, dwords, Type::U32),
             0..=127 => self.scalar_destination(code, dwords, Type::U32),
-            235..=238 => None,
+            230 | 231 | 235..=238 => None,
             _ => self.source(code, Type::U32, 0),
         }
     }
@@ -205,24 +213,6 @@ impl Reader<'_> {
             Meaning::Exotic(exotic) => self.exotic(row, *exotic, &fields),
             _ => None,
         }
-    }
-
-    #[inline]
-    pub(super) fn dual(&mut self, out: &mut Kind) -> Option<()> {
-        let [word, second, ..] = self.words;
-        self.len = 8;
-        let (x, y) = (self.row(Encoding::Vopd, bits(word, 22, 4))?, self.row(Encoding::Vopd, bits(word, 17, 5))?);
-        self.mnemonic = Mnemonic([x.line, y.line]);
-        let (Meaning::Alu(x), Meaning::Alu(y)) = (x.meaning(), y.meaning()) else { return None };
-        let has_literal =
-            bits(word, 0, 9) == LITERAL || bits(second, 0, 9) == LITERAL || x.has_literal || y.has_literal;
-        let literal = if has_literal { self.take_dword() } else { 0 };
-        let fields =
-            |dst, word| Fields { literal, ..Fields::new(dst, [bits(word, 0, 9), VECTOR + bits(word, 9, 8), VCC]) };
-        // The two destinations are in different banks, so the second omits its lowest bit.
-        let x_dst = bits(second, 24, 8);
-        let y_dst = bits(second, 17, 7) << 1 | (!x_dst & 1);
-        emit(out, Some(pair(&self.alu(x, &fields(x_dst, word))?, &self.alu(y, &fields(y_dst, second))?)))
     }
 }
 

@@ -80,7 +80,7 @@ pub(in crate::isa) enum Quirk {
     CountHalf,
     /// The sign and output modifiers hold a truth table.
     Truth,
-    /// `op_sel_hi` says which sources are 16 bits wide.
+    /// `op_sel_hi` says which sources are 16 bits wide, as the pattern has them, and which are `F32`.
     Mixed,
     /// `neg` says which sources have signed elements.
     SignedElements,

@@ -41,6 +41,8 @@ pub(in crate::isa) struct Untracked {
     pub transposes: bool,
     /// What it loads goes to LDS rather than to registers, or what it stores comes from there.
     pub through_lds: bool,
+    /// A vector register gives the address in LDS, where its value would be.
+    pub names_lds_address: bool,
     /// The lane's number takes the place of the address register.
     pub by_lane: bool,
     /// It writes its address register too.
@@ -164,8 +166,16 @@ pub(super) fn vector(text: &str) -> Option<Meaning> {
         "inv" | "wb" | "wbinv" | "gl0_inv" | "gl1_inv" | "invl2" | "wbl2" | "wbinvl1" | "wbinvl1_vol" => {
             return Some(Meaning::Simple(Simple::Fence));
         }
-        "load_tr_b64" => Untracked { dwords: 2, transposes: true, ..plain },
-        "load_tr_b128" => Untracked { dwords: 4, transposes: true, ..plain },
+        "prefetch_b8" => return Some(Meaning::Simple(Simple::Nop)),
+        "load_tr6_b96" => Untracked { dwords: 3, ..plain },
+        "load_monitor_b32" => Untracked { dwords: 1, ..plain },
+        "load_monitor_b64" => Untracked { dwords: 2, ..plain },
+        "load_monitor_b128" => Untracked { dwords: 4, ..plain },
+        _ if text.contains("_async_") => {
+            Untracked { through_lds: true, names_lds_address: true, uses_m0: true, ..plain }
+        }
+        "load_tr_b64" | "load_tr4_b64" | "load_tr8_b64" => Untracked { dwords: 2, transposes: true, ..plain },
+        "load_tr_b128" | "load_tr16_b128" => Untracked { dwords: 4, transposes: true, ..plain },
         "load_block" | "store_block" => Untracked { dwords: 32, uses_m0: true, ..plain },
         _ if text.contains("format") => plain,
         _ if text.contains("addtid") => Untracked { dwords: 1, by_lane: true, ..plain },
@@ -174,9 +184,16 @@ pub(super) fn vector(text: &str) -> Option<Meaning> {
     }))
 }
 
+/// A move of a whole tile between global memory and LDS.
+pub(super) fn tensor(text: &str) -> Option<Meaning> {
+    let loads = text == "load_to_lds";
+    let stores = text == "store_from_lds";
+    (loads || stores).then_some(Meaning::Untracked(Untracked { loads, stores, ..Untracked::default() }))
+}
+
 pub(super) fn local(text: &str, family: Family) -> Option<Meaning> {
     // gfx10 and gfx11 permute each half of a wave64 on its own.
-    let span = if family.is_gfx9() || family == Family::Gfx12 { 64 } else { 32 };
+    let span = if family.is_gfx9() || family.is_gfx12() { 64 } else { 32 };
     let plain = Untracked::default();
     let updates = Untracked { loads: true, stores: true, ..plain };
     Some(Meaning::Untracked(match text {
@@ -191,8 +208,8 @@ pub(super) fn local(text: &str, family: Family) -> Option<Meaning> {
         "read_addtid_b32" | "load_addtid_b32" => Untracked { loads: true, uses_m0: true, ..plain },
         "write_addtid_b32" | "store_addtid_b32" => Untracked { stores: true, uses_m0: true, ..plain },
         _ if text.starts_with("bvh_") => Untracked { moves_address: true, ..updates },
-        _ if text.contains("_src2_") => updates,
-        _ if text.contains("_tr_") => Untracked { loads: true, ..plain },
+        _ if text.contains("_src2_") || text.contains("_barrier_arrive_") => updates,
+        _ if text.contains("_tr") => Untracked { loads: true, ..plain },
         _ => return local_transfer(text).map(Meaning::Transfer),
     }))
 }

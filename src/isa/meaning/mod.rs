@@ -39,11 +39,16 @@ pub(super) enum Meaning {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Exotic {
     Plain,
+    /// As `Plain`, but with a 16-bit destination or source, which a short encoding names by its half.
+    Narrow {
+        dst: bool,
+        source: bool,
+    },
     /// It reads its destination too.
     Accumulates,
     /// It writes its source too.
     Exchanges,
-    /// An MFMA in which the widths of the factors follow their number formats.
+    /// A matrix instruction in which the widths of the factors follow their number formats.
     MixedFormatMatrix,
     /// The prefix that gives the next matrix instruction its scales.
     MatrixScales,
@@ -55,6 +60,8 @@ pub(super) enum Control {
     Branch,
     /// A branch on `scc`, `vcc` or `exec`, taken if that is (not) zero.
     BranchIf(Slot, bool),
+    /// A branch by as many bytes as a source says.
+    BranchBy,
     Jump,
     Call,
     CallRelative,
@@ -72,6 +79,8 @@ pub(super) enum Control {
     SetMode(u8),
     IndexOn,
     SkipVectors,
+    /// Sets the high bits of the numbers of vector registers.
+    SetVectorBanks,
     GridBarrier,
 }
 
@@ -111,6 +120,7 @@ impl Meaning {
             "s" => scalar::meaning(rest, family).or_else(|| memory::scalar(rest)),
             "v" => vector::meaning(rest.strip_prefix("dual_").unwrap_or(rest), family),
             "ds" => memory::local(rest, family),
+            "tensor" => memory::tensor(rest),
             "image" => memory::image(rest),
             _ => memory::vector(rest),
         });

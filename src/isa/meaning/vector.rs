@@ -12,7 +12,8 @@ pub(super) fn meaning(text: &str, family: Family) -> Option<Meaning> {
         "illegal" => return Some(Meaning::Simple(Simple::Halt)),
         _ => {}
     }
-    if let Some(product) = super::matrix::product(text, family) {
+    // gfx1250's layouts are not modelled.
+    if let Some(product) = super::matrix::product(text, family).filter(|_| family != Family::Gfx125) {
         return Some(Meaning::Matrix(product));
     }
     let name = Name::new(text, family);
@@ -29,7 +30,7 @@ pub(super) fn meaning(text: &str, family: Family) -> Option<Meaning> {
         };
     }
     let special = comparison(&name, family).or_else(|| conversion(&name)).or_else(|| lanes(&name));
-    let special = special.or_else(|| dot(&name, text)).or_else(|| chain(&name)).or_else(|| other(&name));
+    let special = special.or_else(|| dot(&name, text)).or_else(|| chain(&name, text)).or_else(|| other(&name));
     match special.map(Meaning::Alu).or_else(|| arithmetic::meaning(&name, true))? {
         Meaning::Alu(compute) => {
             Some(Meaning::Alu(Compute { clears_high_half: family.is_gfx9() && text.contains("legacy"), ..compute }))
@@ -39,7 +40,20 @@ pub(super) fn meaning(text: &str, family: Family) -> Option<Meaning> {
 }
 
 fn exotic(text: &str) -> Option<Exotic> {
-    const PLAIN: [&str; 13] = [
+    const PLAIN: &[&str] = &[
+        "add_max_",
+        "add_min_",
+        "pk_add_max_",
+        "pk_add_min_",
+        "tanh_",
+        "perm_pk16_",
+        "permlane_",
+        "cvt_scale_",
+        "cvt_sr_pk_",
+        "cvt_pk_fp8_f16",
+        "cvt_pk_bf8_f16",
+        "cvt_sr_fp8_f16",
+        "cvt_sr_bf8_f16",
         "wmma_",
         "cube",
         "cvt_scalef32_",
@@ -56,11 +70,16 @@ fn exotic(text: &str) -> Option<Exotic> {
     ];
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| text.starts_with(prefix));
     Some(match text {
+        "tanh_f16" | "tanh_bf16" => Exotic::Narrow { dst: true, source: true },
+        "cvt_f16_fp8" | "cvt_f16_bf8" | "sat_pk4_i4_i8" | "sat_pk4_u4_u8" => {
+            Exotic::Narrow { dst: true, source: false }
+        }
+        "cvt_pk_f16_fp8" | "cvt_pk_f16_bf8" => Exotic::Narrow { dst: false, source: true },
         "mfma_ld_scale_b32" => Exotic::MatrixScales,
         "permlane16_swap_b32" | "permlane32_swap_b32" => Exotic::Exchanges,
-        _ if starts(&["mfma_"]) => Exotic::MixedFormatMatrix,
+        _ if text.ends_with("_f8f6f4") || text.ends_with("_f4") => Exotic::MixedFormatMatrix,
         _ if starts(&["swmmac_", "cvt_pkaccum_"]) => Exotic::Accumulates,
-        _ if starts(&PLAIN) => Exotic::Plain,
+        _ if starts(PLAIN) => Exotic::Plain,
         _ => return None,
     })
 }
@@ -183,7 +202,7 @@ fn dot(name: &Name, text: &str) -> Option<Compute> {
 }
 
 /// Two operations in one instruction.
-fn chain(name: &Name) -> Option<Compute> {
+fn chain(name: &Name, text: &str) -> Option<Compute> {
     use Binary::*;
     let (stem, ty, from) = (name.stem.as_str(), name.first()?, name.last()?);
     let (first, second) = match stem {
@@ -205,7 +224,7 @@ fn chain(name: &Name) -> Option<Compute> {
         Compute::on(Op::Chain(first, second), ty, true, &[from, if first == Shl { Type::U32 } else { from }, ty]);
     Some(match stem {
         "mac_legacy" => compute.with(2, Slot::VectorDst.of(ty)),
-        "mad" | "mad_co" if ty.bits() == 64 => compute.flag(Flag::Carry),
+        "mad" | "mad_co" if ty.bits() == 64 && !text.contains("_nc_") => compute.flag(Flag::Carry),
         _ => compute,
     })
 }
@@ -232,7 +251,7 @@ fn other(name: &Name) -> Option<Compute> {
         "med3" => three(Op::Median),
         "bfe" => on(Op::Extract, &[ty, count, count]),
         "bfi" => three(Op::Insert),
-        "bitop3" => three(Op::Truth(0)).quirk(Quirk::Truth),
+        "bitop2" | "bitop3" => three(Op::Truth(0)).quirk(Quirk::Truth),
         "alignbit" => three(Op::AlignBit).quirk(Quirk::CountHalf),
         "alignbyte" => three(Op::AlignByte).quirk(Quirk::CountHalf),
         "perm" => three(Op::PermuteBytes),
@@ -245,7 +264,8 @@ fn other(name: &Name) -> Option<Compute> {
             ("s", function) => Compute::on(Op::Unary(unary(function, ty)?), ty, false, &[ty]),
             (multiply_add, half @ ("mix" | "mixlo" | "mixhi")) => {
                 let op = if multiply_add == "fma" { Op::Fma } else { Op::Chain(Binary::Mul, Binary::Add) };
-                let compute = Compute::on(op, Type::F32, true, &[Type::F32; 3]).quirk(Quirk::Mixed);
+                let narrow = if name.last()? == Type::Bf16 { Type::Bf16 } else { Type::F16 };
+                let compute = Compute::on(op, Type::F32, true, &[narrow; 3]).quirk(Quirk::Mixed);
                 compute.to(if half == "mixhi" { Slot::VectorDst.of(ty).part(2, ty) } else { Slot::VectorDst.of(ty) })
             }
             _ => return None,

@@ -111,7 +111,7 @@ impl Lowering {
             HardwareRegister::MemoryBases => Value::constant(PRIVATE_APERTURE >> 48 | SHARED_APERTURE >> 48 << 16),
             HardwareRegister::Cycles => self.clock(),
             HardwareRegister::CyclesHigh => Value::new(self.clock().words[1], Word::ZERO),
-            HardwareRegister::Other(_) => Value::ZERO,
+            HardwareRegister::Cluster | HardwareRegister::Other(_) => Value::ZERO,
         };
         let routine = routine!(scalar |a: u32, shift: u32, mask: u32| -> u32 { a.wrapping_shr(shift) & mask });
         let value = self.apply(routine, &[register, Value::word(field.offset.into()), Value::word(field_mask(field))]);

@@ -30,7 +30,8 @@ impl Lowering {
             Place::Const(bits) => Value::constant(bits),
             Place::Special(Special::SharedBase) => Value::constant(SHARED_APERTURE),
             Place::Special(Special::SharedLimit) => Value::constant(SHARED_APERTURE + u64::from(u32::MAX)),
-            Place::Special(Special::PrivateBase) => Value::constant(PRIVATE_APERTURE),
+            Place::Special(Special::ScratchBaseHigh) => Value::constant(PRIVATE_APERTURE >> 32),
+            Place::Special(Special::PrivateBase | Special::ScratchBase) => Value::constant(PRIVATE_APERTURE),
             Place::Special(Special::PrivateLimit) => Value::constant(PRIVATE_APERTURE + u64::from(u32::MAX)),
             Place::Special(special @ (Special::VccZero | Special::ExecZero)) => {
                 let first = if special == Special::VccZero { Reg::VCC } else { Reg::EXEC };
