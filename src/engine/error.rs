@@ -69,10 +69,10 @@ pub enum Error {
         /// The number of elements there are.
         len: usize,
     },
-    /// The device was needed inside a stream callback, where HIP allows no call.
+    /// A stream callback tried to change a buffer, or needed the device, where HIP allows no call.
     #[error(
-        "this needs a copy or a wait, which HIP does not allow inside a stream callback; open the guard before queuing \
-         the callback, or have the callback wake another thread"
+        "a stream callback can only read bytes that the host already has, since HIP allows no copy or wait there; read \
+         them before queuing the callback, or have the callback wake another thread"
     )]
     InCallback,
     /// Source could not be compiled. The text holds the compiler's messages.

@@ -47,6 +47,28 @@ impl State {
         last_of_each(downloads.flat_map(|step| self.writers(id, step.range.clone())))
     }
 
+    /// Downloads the stale bytes of `range`, which no unfinished work writes, without releasing the lock.
+    pub(super) fn fetch_locked(&mut self, id: RegionId, range: Range<u64>) -> Result<()> {
+        let mut steps = self.plan_for_host(id, [range].into_iter());
+        steps.retain(|step| step.reason.action() == Action::Download);
+        if steps.is_empty() {
+            return Ok(());
+        }
+        let lessons = self.confirm(id, Direction::Download, &mut steps, Purpose::HOST)?;
+        let stream = self.helper(self.space[id].device, Helper::Transfers)?;
+        self.queue_downloads(stream, id, &steps)?;
+        self.wait_locked(self.streams[stream].queue.end())?;
+        self.learn_from_downloads(id, lessons);
+        Ok(())
+    }
+
+    fn queue_downloads(&mut self, stream: StreamId, id: RegionId, steps: &[Step]) -> Result<()> {
+        self.copy(stream, id, Direction::Download, steps, Purpose::HOST).map_err(|stop| match stop {
+            Stop::Failed(error) => error,
+            Stop::Wait(_) => unreachable!("downloads are not ordered after anything"),
+        })
+    }
+
     /// The stream on which downloads can simply follow their one writer.
     fn carrier(&self, id: RegionId, writers: &[Stamp], steps: &[Step]) -> Option<StreamId> {
         let [writer] = *writers else { return None };
@@ -124,12 +146,8 @@ impl Locked<'_> {
         let lessons = self.confirm(id, Direction::Download, &mut steps, Purpose::HOST)?;
         label_read_ahead(&mut steps, wanted);
         let device = self.space[id].device;
-        let queued = carrier.map_or_else(|| self.helper(device, Helper::Transfers), Ok).and_then(|stream| {
-            self.copy(stream, id, Direction::Download, &steps, Purpose::HOST).map_err(|stop| match stop {
-                Stop::Failed(error) => error,
-                Stop::Wait(_) => unreachable!("downloads are not ordered after anything"),
-            })
-        });
+        let stream = carrier.map_or_else(|| self.helper(device, Helper::Transfers), Ok);
+        let queued = stream.and_then(|stream| self.queue_downloads(stream, id, &steps));
         if self.space.reach_writes() != reach_writes {
             // Work that another thread queued during the wait is newer than what was fetched.
             ranges().for_each(|range| self.space.doubt(id, range));

@@ -2,15 +2,13 @@
 
 use std::ops::Range;
 
-use super::error::Result;
+use super::error::{Error, Result};
 use super::fetch::Waited;
 use super::gpu::InCallback;
 use super::ledger::Purpose;
 use super::mirror::Mirror;
 use super::state::{Engine, Locked, State};
-use crate::plan::{ByteState, Demand, Extent, GuardKind, Reason, RegionId, Use, length, skip};
-
-const READING: GuardKind = GuardKind { writes: false, disjoint: false };
+use crate::plan::{ByteState, Demand, Extent, GuardKind, Reason, RegionId, Use, last_of_each, length, skip};
 
 /// What the host is about to do with some bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -79,6 +77,7 @@ impl Engine {
             return Err(error);
         }
         state.give(guard, &demand);
+        state.refresh_guards();
         Ok(state.mirrors[id].at(guard.extent.start))
     }
 
@@ -104,6 +103,7 @@ impl Engine {
             state.witness(id, run.clone());
             state.space.host_wrote(id, run);
         }
+        state.refresh_guards();
         merged.and(state.publish_if_unseen(id, &demand))
     }
 
@@ -122,6 +122,10 @@ impl Engine {
 impl State {
     fn admit_host(&self, id: RegionId, demand: &Demand) -> Result<()> {
         self.check_alive(id)?;
+        // The work behind a callback has been given its bytes already, and would miss the change.
+        if InCallback::is_current() && demand.usage().writes() {
+            return Err(Error::InCallback);
+        }
         let holds = &self.space.mirrored(id).holds;
         let found = demand.iter().find_map(|(range, usage)| holds.against_host(&range, usage));
         found.map_or(Ok(()), |found| Err(self.conflict(id, found, Purpose::HOST)))
@@ -227,20 +231,31 @@ impl Locked<'_> {
     /// Merges into a write guard's bytes what work that could reach them has written.
     fn take_in_reach(&mut self, guard: Guard) -> Result<()> {
         let id = guard.region;
-        let reached: Vec<_> = guard.extent.runs().flat_map(|run| self.reached_under_guard(id, run)).collect();
-        for range in reached {
-            let writers = self.writers(id, range.clone());
-            if self.wait(writers)? {
-                self.check_alive(id)?;
-                self.note(Reason::AwaitResult, id, 0..0, Purpose::HOST);
+        let mut has_waited = false;
+        loop {
+            let reached: Vec<_> = guard.extent.runs().flat_map(|run| self.reached_under_guard(id, run)).collect();
+            let writers = last_of_each(reached.iter().flat_map(|range| self.writers(id, range.clone())));
+            if writers.is_empty() {
+                return reached.into_iter().try_for_each(|range| self.merge_device_changes(id, range));
             }
-            self.merge_device_changes(id, range)?;
+            // Another thread may launch during every wait, so from the second on the others are kept out.
+            if has_waited && !self.streams.order.has_gates() {
+                writers.iter().try_for_each(|work| self.wait_locked(*work))?;
+            }
+            has_waited = true;
+            self.wait(writers)?;
+            self.check_alive(id)?;
+            self.note(Reason::AwaitResult, id, 0..0, Purpose::HOST);
         }
-        Ok(())
     }
+}
 
-    /// Follows a wait of the program's: shows open guards what finished work has written to them without naming it.
+impl State {
+    /// Follows any wait of the program's: shows open guards what finished work has written to them without naming it.
     pub(super) fn refresh_guards(&mut self) {
+        if self.reached_guards.is_empty() || InCallback::is_current() {
+            return;
+        }
         for id in std::mem::take(&mut self.reached_guards) {
             if self.mirrors.contains_key(id) {
                 let refreshed = self.refresh_guards_of(id);
@@ -266,12 +281,8 @@ impl Locked<'_> {
                 self.reached_guards.insert(id);
                 continue;
             }
-            // The guard may close while the state is unlocked.
-            self.space.mirrored_mut(id).holds.open(range.clone(), READING);
-            let fetched = self.fetch_witnessed(id, &demand, &range, &mut Waited::default());
-            self.check_alive(id)?;
-            self.space.mirrored_mut(id).holds.close(range, READING);
-            fetched?;
+            self.fetch_locked(id, range.clone())?;
+            self.witness_at_rest(id, range);
         }
         Ok(())
     }

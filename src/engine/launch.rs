@@ -224,7 +224,7 @@ impl State {
     fn commit_parts(&mut self, submission: Submission<'_>, cache: &mut LaunchCache, index: usize) {
         let stream = submission.stream;
         let work = Stamp { stream, position: cache.entries[index].position };
-        let can_be_marked = self.streams[stream].can_be_marked();
+        let can_be_marked = self.streams[stream].can_be_marked() && !self.marks_each_work(stream);
         for number in mem::take(&mut cache.entries[index].unsettled) {
             let entry = &mut cache.entries[index];
             let part = &entry.parts[number as usize].part;

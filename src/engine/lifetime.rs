@@ -271,7 +271,7 @@ impl Drop for Engine {
         resources.retain(|(_, resource)| !matches!(resource, Resource::Pinned(block) if block.is_shared()));
         let streams = std::mem::take(&mut state.streams);
         for device in &state.devices {
-            let helpers = device.helpers.iter().flatten().map(|stream| &streams[*stream]);
+            let helpers = device.helpers.values().map(|stream| &streams[*stream]);
             let helpers =
                 helpers.filter(|stream| stream.kind == StreamKind::Own).map(|stream| Resource::Stream(stream.handle));
             let slabs = device.pinned.slabs.iter().map(|slab| Resource::Pinned(*slab));

@@ -208,6 +208,14 @@ impl Engine {
         }
     }
 
+    /// Comes before the first buffer. Kernels were not analysed until now, so any that is unfinished may wait for the host.
+    pub fn assume_gates(&self) {
+        let mut state = self.lock();
+        for end in state.unfinished(Scope::Everything) {
+            state.streams.order.add_gate(end);
+        }
+    }
+
     /// Comes before the first capture of the process begins. Only a wait for whole devices covers work on an unknown stream,
     /// and HIP allows none until the last capture has ended.
     pub fn before_captures(&self) -> Result<()> {
@@ -227,7 +235,8 @@ impl Engine {
             // A marker on the null stream would end the capture of a blocking one.
             state.mark_before_gate(queue.id)?;
             if state.streams[queue.id].uses_buffers && !state.streams.order.is_finished(queue.end()) {
-                let relay = state.helper(state.streams.order.device(queue.id), Helper::Relay)?;
+                let relay = if state.streams.order.has_gates() { Helper::RelayOf(queue.id) } else { Helper::Relay };
+                let relay = state.helper(state.streams.order.device(queue.id), relay)?;
                 if state.streams[queue.id].kind == StreamKind::PerThread {
                     state.streams.mark(queue.id)?;
                 }

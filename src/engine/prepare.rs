@@ -164,9 +164,28 @@ impl State {
         let is_at_home = self.streams[stream].kind != StreamKind::Unknown && self.streams.order.device(stream) == home;
         let carrier = if is_at_home { stream } else { self.helper(home, Helper::Relay)? };
         self.confirm(id, Direction::Upload, steps, purpose)?;
-        self.copy(carrier, id, Direction::Upload, steps, purpose)?;
-        self.fill_device(carrier, id, steps, purpose)?;
+        // Behind a gate, the bytes would hold up every other stream that needs them, and the host's next write.
+        let bypass = if self.streams.order.has_gates() { self.idle_carrier(id, steps)? } else { None };
+        self.copy(bypass.unwrap_or(carrier), id, Direction::Upload, steps, purpose)?;
+        self.fill_device(bypass.unwrap_or(carrier), id, steps, purpose)?;
         demand.iter().try_for_each(|(range, usage)| self.show_guards(carrier, id, range, usage, purpose))
+    }
+
+    /// The stream of transfers, if no other's unfinished work uses the bytes from the first of `steps` to the last.
+    fn idle_carrier(&mut self, id: RegionId, steps: &[Step]) -> Result<Option<StreamId>> {
+        let Some((first, last)) = steps.first().zip(steps.last()) else { return Ok(None) };
+        let transfers = self.helper(self.space[id].device, Helper::Transfers)?;
+        let hull = first.range.start..last.range.end;
+        let users =
+            self.space.hazards(Some(id), hull, Use::OVERWRITE, |work| self.streams.order.is_before(work, transfers));
+        Ok(users.is_empty().then_some(transfers))
+    }
+
+    /// Whether a marker recorded later might not do for a stream's work. Only its own thread can mark a per-thread stream,
+    /// and work on the null stream can put a blocking one behind another's gate.
+    pub(super) fn marks_each_work(&mut self, stream: StreamId) -> bool {
+        self.streams[stream].kind == StreamKind::PerThread
+            || self.streams.order.class(stream) != StreamClass::NonBlocking && self.streams.order.has_gates()
     }
 
     /// Whether a repeat of a part would have anything to do, were nothing to disturb it.
@@ -209,11 +228,11 @@ impl State {
         }
     }
 
-    /// Stamps work on buffers that has just been queued. Only its own thread can mark a per-thread stream.
+    /// Stamps work on buffers that has just been queued.
     pub(super) fn close_work(&mut self, stream: StreamId) -> Stamp {
         let work = self.streams[stream].queue.advance();
         self.device(self.streams.order.device(stream)).ledger.stats.launches += 1;
-        if self.streams[stream].kind == StreamKind::PerThread {
+        if self.marks_each_work(stream) {
             let marked = self.streams.mark(stream);
             self.defer(marked);
         }
@@ -226,14 +245,19 @@ impl State {
         let order = &self.streams.order;
         let is_linked =
             |other| order.class(other) != StreamClass::NonBlocking && order.device(other) == order.device(stream);
-        let held_up = match order.class(stream) {
+        let held_up: Vec<_> = match order.class(stream) {
             _ if self.space.mirrored_count() == 0 => Vec::new(),
-            StreamClass::NonBlocking => self.streams.ends([stream].into_iter()),
-            _ => self.streams.ends(self.streams.live().filter(|other| is_linked(*other))),
+            StreamClass::NonBlocking => vec![stream],
+            _ => self.streams.live().filter(|other| is_linked(*other)).collect(),
         };
-        for end in held_up {
-            if self.streams[end.stream].uses_buffers {
-                self.streams.cover(end)?;
+        for other in held_up.into_iter().filter(|other| self.streams[*other].uses_buffers).collect::<Vec<_>>() {
+            let queue = self.streams[other].queue.clone();
+            if other != stream {
+                // Its launches are marked from now on, which the fast path does not do.
+                self.unsettle_cache(other, &mut queue.lock().launches.0);
+            }
+            if !self.streams.order.is_finished(queue.end()) {
+                self.streams.cover(queue.end())?;
             }
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut, Range};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use slotmap::SecondaryMap;
 
 use super::error::{Error, Result, Stop};
@@ -49,12 +49,14 @@ pub enum Resource {
 }
 
 /// One of the streams that the engine makes on a device for its own use.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Helper {
     /// For copies that wait for nothing. All threads share it, so it must never stand behind a kernel.
     Transfers,
     /// For what has to follow other work and cannot go on the stream that needs it.
     Relay,
+    /// The same for one stream, whose work may stand behind a gate.
+    RelayOf(StreamId),
 }
 
 #[derive(Debug)]
@@ -64,7 +66,7 @@ pub(super) struct DeviceState {
     pub pinned: PinnedPool,
     /// The blocks that uploads are reading, oldest first.
     pub staging: VecDeque<(Stamp, PinnedBlock)>,
-    pub helpers: [Option<StreamId>; 2],
+    pub helpers: FxHashMap<Helper, StreamId>,
     /// Whether work may have been queued on it.
     pub is_used: bool,
 }
@@ -76,7 +78,7 @@ impl DeviceState {
             ledger: Ledger::default(),
             pinned: PinnedPool::default(),
             staging: VecDeque::new(),
-            helpers: [None; 2],
+            helpers: FxHashMap::default(),
             is_used: false,
         }
     }
@@ -310,11 +312,11 @@ impl State {
     }
 
     pub fn helper(&mut self, device: DeviceId, helper: Helper) -> Result<StreamId> {
-        if let Some(stream) = self.device(device).helpers[helper as usize] {
+        if let Some(&stream) = self.device(device).helpers.get(&helper) {
             return Ok(stream);
         }
         let stream = self.create_stream(device)?;
-        self.device(device).helpers[helper as usize] = Some(stream);
+        self.device(device).helpers.insert(helper, stream);
         Ok(stream)
     }
 

@@ -15,7 +15,7 @@ use super::queue::{Queue, StreamName};
 use crate::hip;
 use crate::plan::{DeviceId, Order, Stamp, StreamClass, StreamId};
 
-/// How many markers of unfinished work a stream keeps. A later one covers for those dropped.
+/// How many markers of unfinished work a stream keeps while there is no gate.
 const MARKERS_KEPT: usize = 64;
 /// Streams that have gone with work unfinished are asked about once there are this many.
 const FEWEST_TO_SWEEP: usize = 32;
@@ -207,11 +207,17 @@ impl Streams {
 
     /// Records a marker at the end of a stream whose handle is valid on this thread.
     pub fn mark(&mut self, id: StreamId) -> Result<()> {
-        let stream = &mut self.slots[id as usize];
-        let is_spent = |marker: &Marker| self.order.is_finished(Stamp { stream: id, position: marker.position });
-        while stream.markers.len() >= MARKERS_KEPT || stream.markers.front().is_some_and(is_spent) {
-            stream.markers.pop_front();
+        while let Some(oldest) = self[id].markers.front().map(|marker| Stamp { stream: id, position: marker.position })
+        {
+            let is_full = self[id].markers.len() >= MARKERS_KEPT;
+            // The next marker covers for one that is dropped, unless a gate lies between them.
+            let is_spare = self.order.is_finished(oldest) || is_full && (!self.order.has_gates() || self.poll(oldest));
+            if !is_spare {
+                break;
+            }
+            self.slots[id as usize].markers.pop_front();
         }
+        let stream = &mut self.slots[id as usize];
         let position = stream.queue.end().position;
         stream.last_marked = position;
         let event = record(&stream.gpu, stream.handle)?;
@@ -239,13 +245,16 @@ impl Streams {
         Ok(())
     }
 
-    /// Replaces a stream's markers by one on `relay` that follows all its work. HIP refuses to wait for an event while
+    /// Replaces a stream's markers by ones on `relay` that follow them and all its work. HIP refuses to wait for an event while
     /// the stream that it was recorded on is capturing.
     pub fn move_markers(&mut self, id: StreamId, relay: StreamId) -> Result<(), Stop> {
-        let end = self[id].queue.end();
-        self.follow(relay, end)?;
-        let event = record(&self[relay].gpu, self[relay].handle)?;
-        self.slots[id as usize].markers = [Marker { position: end.position, event }].into();
+        self.cover(self[id].queue.end())?;
+        let mut moved = VecDeque::new();
+        for position in self[id].markers.iter().map(|marker| marker.position).collect::<Vec<_>>() {
+            self.follow(relay, Stamp { stream: id, position })?;
+            moved.push_back(Marker { position, event: record(&self[relay].gpu, self[relay].handle)? });
+        }
+        self.slots[id as usize].markers = moved;
         Ok(())
     }
 }

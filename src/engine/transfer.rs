@@ -52,6 +52,9 @@ impl State {
         };
         for hazard in self.space.hazards(region, range, usage, |work| is_before(self, work)) {
             if !is_before(self, hazard.work) {
+                if self.streams.order.has_gates() {
+                    self.mark_before_gate(stream)?;
+                }
                 self.streams.follow(stream, hazard.work)?;
                 match region {
                     Some(id) => self.note(hazard.reason, id, 0..0, purpose),
@@ -239,7 +242,7 @@ impl State {
         // SAFETY: there is room for the bytes, which are kept until the copy is known to be over.
         gpu.call(|device| unsafe { device.download(handle, to, addresses.start, Rows::one(length(addresses))) })?;
         let work = self.streams[stream].queue.advance();
-        match self.finish_transfer(work) {
+        match self.wait_locked(work) {
             Ok(()) => Ok(bytes),
             Err(error) => {
                 std::mem::forget(bytes);
@@ -248,8 +251,12 @@ impl State {
         }
     }
 
-    fn finish_transfer(&mut self, work: Stamp) -> Result<()> {
-        let marker = self.streams.cover(work)?.expect("the engine's own streams can be marked");
+    /// Waits for work that stands behind no gate, without releasing the lock. Work on an unknown stream stays unfinished.
+    pub(super) fn wait_locked(&mut self, work: Stamp) -> Result<()> {
+        if self.streams.order.is_finished(work) {
+            return Ok(());
+        }
+        let Some(marker) = self.streams.cover(work)? else { return Ok(()) };
         // SAFETY: the event is this device's.
         marker.event.gpu.call(|device| unsafe { device.wait(marker.event.event) })?;
         self.streams.order.finish(work);

@@ -128,6 +128,7 @@ pub fn turn_off(reason: &str) {
 /// Comes before a buffer is made. From then on it matters whether every launch is seen.
 pub fn use_buffers() {
     if !HAS_HAD_BUFFERS.swap(true, Ordering::AcqRel) {
+        start().assume_gates();
         tell_unseen();
     }
 }

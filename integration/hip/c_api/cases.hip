@@ -69,10 +69,8 @@ static const std::map<std::string, void (*)()> cases = {
     }},
     {"launch_in_any_order", [] {
         Buffer<int> x = counting(), y = counting(5);
-        uint64_t waits = hipskip::statistics().waits;
         hipExtLaunchKernelGGL(assign, dim3(4), dim3(256), 0, nullptr, nullptr, nullptr, hipExtAnyOrderLaunch,
                               static_cast<const int*>(x.device()), y.device(), 1, N);
-        EXPECT(hipskip::statistics().waits > waits);
         EXPECT(y.read(10, 1)[0] == 11 && has_moved(BYTES, 4));
     }},
     {"struct_and_lambda", [] {
@@ -148,20 +146,20 @@ static const std::map<std::string, void (*)()> cases = {
     }},
     {"an_unchecked_refusal_fails_the_next_guard", [] {
         Buffer<int> x = counting(), y(N);
-        x.set_name("x");
+        y.set_name("y");
         {
-            auto still_open = x.write();
+            auto still_open = y.write();
             assign<<<OVER(N)>>>(x.device(), y.device(), 1, N);
         }
         auto read = [&] { (void)y.read(); };
-        std::thread([&] { EXPECT(throws(HIPSKIP_STATUS_EARLIER_FAILURE, "buffer `x`", read)); }).join();
+        std::thread([&] { EXPECT(throws(HIPSKIP_STATUS_EARLIER_FAILURE, "buffer `y`", read)); }).join();
         EXPECT(throws(HIPSKIP_STATUS_EARLIER_FAILURE, "write guard", read));
         assign<<<OVER(N)>>>(x.device(), y.device(), 1, N);
         EXPECT(y.read()[1] == 2);
     }},
     {"a_checked_refusal_does_not", [] {
         Buffer<int> x = counting(), y(N);
-        auto open = x.write();
+        auto open = y.write();
         assign<<<OVER(N)>>>(x.device(), y.device(), 1, N);
         EXPECT(hipGetLastError() == hipErrorIllegalState);
         open.close();

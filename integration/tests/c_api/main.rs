@@ -1,6 +1,7 @@
 //! The C interface and the C++ header, in programs that link `libhipskip` and run on the simulator.
 
 mod cpp;
+mod programs;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -1,6 +1,7 @@
 //! Captures and graphs. An executable graph's work is planned from the nodes that it was made of.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::ptr;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
@@ -13,7 +14,7 @@ use super::{pooling, unknown, work};
 use crate::backend::Grid;
 use crate::engine::{self, Block, Kernel};
 use crate::hip::request::Request;
-use crate::hip::{Graph, GraphExec, GraphNode, KernelNodeParams, Status, Stream};
+use crate::hip::{Graph, GraphExec, GraphNode, KernelNodeParams, MemsetParams, Status, Stream};
 use crate::plan::{DeviceId, Use, Work};
 use crate::shim::system::runtime::{self, real};
 use crate::shim::{process, refusals, registry, streams};
@@ -172,15 +173,14 @@ fn as_chain(graph: Graph, nodes: &[GraphNode]) -> Option<Vec<GraphNode>> {
 }
 
 fn read_node(node: GraphNode, device: DeviceId, depth: u32) -> Option<Node> {
-    let everywhere = |usage| Some(Node::Fixed(Work::reaching([(0..u64::MAX, usage)])));
     let mut kind = u32::MAX;
     // SAFETY: it writes one integer.
     unsafe { real!(hipGraphNodeGetType(node, &mut kind)) }.result().ok()?;
     match kind {
         KERNEL_NODE => read_launch(node, device),
         // What HIP says of these does not always give all their bytes: it leaves out a linear copy, and a fill's depth.
-        COPY_NODE => everywhere(Use::READ | Use::WRITE),
-        FILL_NODE => everywhere(Use::WRITE),
+        COPY_NODE => Some(Node::Fixed(Work::reaching([(0..u64::MAX, Use::READ | Use::WRITE)]))),
+        FILL_NODE => Some(Node::Fixed(Work::reaching([(fill_bounds(node).unwrap_or(0..u64::MAX), Use::WRITE)]))),
         HOST_NODE => Some(Node::Fixed(Work { may_wait: true, ..Work::default() })),
         EMPTY_NODE => Some(Node::Fixed(Work::default())),
         CHILD_NODE => {
@@ -191,6 +191,18 @@ fn read_node(node: GraphNode, device: DeviceId, depth: u32) -> Option<Node> {
         }
         _ => None,
     }
+}
+
+/// From where a fill starts to the end of that allocation.
+fn fill_bounds(node: GraphNode) -> Option<Range<u64>> {
+    let mut params = MaybeUninit::<MemsetParams>::zeroed();
+    // SAFETY: it fills the structure, of which zeros are a value.
+    let start = unsafe {
+        real!(hipGraphMemsetNodeGetParams(node, params.as_mut_ptr())).result().ok()?;
+        params.assume_init().dst as u64
+    };
+    let [region] = process::start().regions_at([start]);
+    Some(start..region?.allocation.end)
 }
 
 fn read_launch(node: GraphNode, device: DeviceId) -> Option<Node> {

@@ -105,7 +105,8 @@ fn wait(invocation: &Invocation<'_>, scope: Scope) -> Status {
 }
 
 fn finish(finished: Vec<Stamp>) {
-    if !finished.is_empty() {
+    // A guard's wait may have covered the work already, and open guards still have to be shown what it wrote.
+    if !finished.is_empty() || process::has_had_buffers() {
         let _relaxed = process::has_had_buffers().then(streams::Relaxed::enter);
         process::start().finish(finished);
     }

@@ -1,0 +1,218 @@
+// Buffers beside work that waits for the host, and guards that stay open while kernels can reach them.
+#include <unistd.h>
+
+#include <atomic>
+#include <hipskip.hpp>
+#include <thread>
+
+#include "case.h"
+
+using Buffer = hipskip::Buffer<int>;
+constexpr int N = 64;
+
+__global__ void fill_kernel(int* to, int value) { to[THREAD_INDEX] = value; }
+__global__ void copy_kernel(int* to, const int* from) { to[THREAD_INDEX] = from[THREAD_INDEX]; }
+__global__ void scatter(int* bins, const int* keys) { bins[keys[THREAD_INDEX]] = 1; }
+__global__ void fill_through(int** table, int value) { table[0][THREAD_INDEX] = value; }
+__global__ void spin(volatile int* go) {
+    while (!*go) {}
+}
+
+void fill(Buffer& to, int value, hipStream_t stream) { fill_kernel<<<1, N, 0, stream>>>(to.device(), value); }
+void copy(Buffer& to, Buffer& from, hipStream_t stream) { copy_kernel<<<1, N, 0, stream>>>(to.device(), from.device()); }
+Buffer all(int value) { return Buffer(std::vector<int>(N, value)); }
+
+// Holds a stream up until it goes out of scope.
+class Gate {
+    std::atomic<bool> is_open{false};
+
+public:
+    explicit Gate(hipStream_t stream) {
+        auto wait = [](void* gate) {
+            while (!static_cast<Gate*>(gate)->is_open) usleep(1000);
+        };
+        HIP(hipLaunchHostFunc(stream, wait, this));
+    }
+    ~Gate() {
+        is_open = true;
+        HIP(hipDeviceSynchronize());
+    }
+};
+
+// Sets `x` to 7 through a pointer that hipskip cannot see, and waits for that by reading another buffer.
+void write_unnamed(Buffer& x) {
+    int** table = device_array<int*>(1);
+    int* pointer = x.device();
+    HIP(hipMemcpy(table, &pointer, sizeof pointer, hipMemcpyDefault));
+    Buffer other(N);
+    fill_through<<<1, N>>>(table, 7);
+    fill(other, 1, nullptr);
+    EXPECT(other.read()[0] == 1);
+}
+
+// Runs `round` on a buffer, while another thread launches kernels that could reach it and never do.
+template <class Round> size_t beside_scatters(int launches_per_wait, Round round) {
+    Buffer bins(N), keys(noise(N, 1, N)), own(N);
+    std::atomic<bool> stop{false};
+    std::thread launcher([&] {
+        hipStream_t stream = own_stream();
+        for (int count = 1; !stop; count++) {
+            scatter<<<1, N, 0, stream>>>(bins.device(), keys.device());
+            if (count % launches_per_wait == 0) HIP(hipStreamSynchronize(stream));
+        }
+    });
+    for (int index = 0; index < 1500; index++) round(own, index);
+    stop = true;
+    launcher.join();
+    return 0;
+}
+
+const Cases cases = {
+    {"read_before_a_wait_for_gated_work", [] {
+        hipStream_t gated = own_stream(), other = own_stream();
+        Buffer a(N), b(N), c(N);
+        fill(a, 1, other);
+        Gate gate(gated);
+        fill(b, 2, gated);
+        copy(c, b, other);
+        EXPECT(a.read()[0] == 1);
+        return 0;
+    }},
+    {"read_before_null_stream_work_behind_a_gate", [] {
+        hipStream_t gated, other;
+        HIP(hipStreamCreate(&gated));
+        HIP(hipStreamCreate(&other));
+        Buffer a(N), b(N);
+        fill(a, 1, other);
+        Gate gate(gated);
+        fill(a, 1, other);
+        fill(b, 2, nullptr);
+        EXPECT(a.read()[0] == 1);
+        return 0;
+    }},
+    {"read_before_many_uploads_behind_a_gate", [] {
+        hipStream_t stream = own_stream();
+        Buffer a(N), out(N);
+        std::vector<Buffer> inputs;
+        for (int index = 0; index < 70; index++) inputs.push_back(all(index));
+        fill(a, 1, stream);
+        Gate gate(stream);
+        for (Buffer& input : inputs) copy(out, input, stream);
+        EXPECT(a.read()[0] == 1);
+        return 0;
+    }},
+    {"read_before_a_capture_behind_a_gate", [] {
+        hipStream_t stream = own_stream();
+        Buffer a(N), b(N);
+        fill(a, 1, stream);
+        Gate gate(stream);
+        hipGraph_t graph;
+        HIP(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+        fill(b, 2, stream);
+        HIP(hipStreamEndCapture(stream, &graph));
+        EXPECT(a.read()[0] == 1);
+        return 0;
+    }},
+    {"a_gated_reader_holds_up_no_other", [] {
+        hipStream_t gated = own_stream(), other = own_stream();
+        Buffer x = all(5), a(N), b(N);
+        {
+            Gate gate(gated);
+            copy(a, x, gated);
+            copy(b, x, other);
+            EXPECT(b.read()[0] == 5);
+            x.write()[0] = 6;
+        }
+        EXPECT(a.read()[0] == 5);
+        return 0;
+    }},
+    {"a_kernel_from_before_the_first_buffer_is_a_gate", [] {
+        hipStream_t spinning = own_stream(), other = own_stream();
+        int* go = pinned_array<int>(1);
+        hipEvent_t event;
+        HIP(hipEventCreate(&event));
+        spin<<<1, 1, 0, spinning>>>(go);
+        HIP(hipEventRecord(event, spinning));
+        Buffer a(N);
+        fill(a, 1, other);
+        HIP(hipStreamWaitEvent(other, event, 0));
+        EXPECT(a.read()[0] == 1);
+        __atomic_store_n(go, 1, __ATOMIC_SEQ_CST);
+        HIP(hipDeviceSynchronize());
+        return 0;
+    }},
+    {"a_gated_graph_that_fills_plain_memory_holds_up_no_buffer", [] {
+        hipStream_t stream = own_stream();
+        Buffer x = all(5);
+        int* plain = device_array<int>(N);
+        hipGraph_t graph;
+        hipGraphExec_t executable;
+        HIP(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+        HIP(hipMemsetAsync(plain, 0, N * sizeof(int), stream));
+        HIP(hipStreamEndCapture(stream, &graph));
+        HIP(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
+        Gate gate(stream);
+        HIP(hipGraphLaunch(executable, stream));
+        EXPECT(x.read()[0] == 5);
+        return 0;
+    }},
+    {"a_callback_cannot_change_a_buffer", [] {
+        static Buffer x = all(5);
+        static bool was_refused;
+        auto change = [](void*) {
+            try {
+                x.write()[0] = 9;
+            } catch (const std::exception& error) {
+                was_refused = std::string(error.what()).find("stream callback") != std::string::npos;
+            }
+        };
+        HIP(hipLaunchHostFunc(own_stream(), change, nullptr));
+        HIP(hipDeviceSynchronize());
+        EXPECT(was_refused && x.read()[0] == 5);
+        return 0;
+    }},
+    {"any_wait_refreshes_a_read_guard", [] {
+        Buffer x = all(5);
+        auto guard = x.read();
+        write_unnamed(x);
+        EXPECT(guard[0] == 7);
+        return 0;
+    }},
+    {"any_wait_refreshes_a_write_guard", [] {
+        Buffer x = all(5);
+        {
+            auto guard = x.write();
+            write_unnamed(x);
+            guard[0] += 1;
+            guard[1] = 5;
+        }
+        EXPECT(x.read()[0] == 8 && x.read()[1] == 5 && x.read()[2] == 7);
+        return 0;
+    }},
+    {"another_threads_reach_undoes_no_write", [] {
+        return beside_scatters(8, [](Buffer& own, int index) {
+            {
+                auto guard = own.write();
+                guard[0] = 2 * index;
+                usleep(200);
+                guard[0] = 2 * index + 1;
+            }
+            EXPECT(own.read()[0] == 2 * index + 1);
+        });
+    }},
+    {"another_threads_wait_refuses_no_guard", [] {
+        return beside_scatters(1, [](Buffer& own, int index) {
+            {
+                auto guard = own.read();
+                usleep(200);
+            }
+            own.write()[0] = index;
+        });
+    }},
+};
+
+int main(int argc, char** argv) {
+    // A hang is a failure.
+    alarm(60);
+    return run_case(cases, argc, argv);
+}
