@@ -9,7 +9,7 @@ use std::{env, fs};
 
 use hipskip::{Buffer, Context, Grid, Kernel};
 
-use crate::support::{prefix, repository, succeed};
+use crate::support::{build_hip, prefix, repository, succeed};
 use crate::{against, build_openmp, scratch};
 
 /// The argument that makes this benchmark the Rust contender.
@@ -83,6 +83,19 @@ fn ours() -> [Command; 3] {
     all
 }
 
+/// A compiled `<<<>>>` on the simulator, without hipskip and on buffers.
+fn chevrons() -> [Command; 2] {
+    let prefix = prefix().display();
+    let linked = [format!("-I{prefix}/include"), format!("-L{prefix}/lib"), "-lhipskip".to_owned()];
+    [&["-DBARE".to_owned()][..], &linked].map(|flags| {
+        let flags: Vec<_> = flags.iter().map(String::as_str).chain(["-O2", "-std=c++17"]).collect();
+        let mut command =
+            Command::new(build_hip(repository("benches/peers/launch/chevrons.hip"), 22, &["gfx942"], &flags));
+        command.env("LD_LIBRARY_PATH", format!("{prefix}/lib/hipskip/sim:{prefix}/lib"));
+        command
+    })
+}
+
 /// Runs `contender`, after the words of `tool` if there are any.
 fn run(tool: &[&str], contender: &Command, buffers: usize, rounds: u32) -> String {
     let mut words = tool.iter().map(AsRef::as_ref).chain([contender.get_program()]).chain(contender.get_args());
@@ -108,9 +121,10 @@ pub fn compare() {
         "OpenMP target region",
         "hipskip from Rust",
         "hipskip from C",
-        "HIP's launch, observed",
+        "hipModuleLaunchKernel",
     ];
     let [rust, c, through_hip] = ours();
+    let [bare, on_buffers] = chevrons();
     let contenders = [starpu(), build_openmp("launch/openmp.c"), rust, c, through_hip];
     println!("Host cost of a launch; targets: 10x below StarPU and 25x below OpenMP, from Rust and from C");
     for buffers in [3, 8] {
@@ -134,5 +148,7 @@ pub fn compare() {
             });
             println!("{}", format!("    {name:<24}{counts}{times}").trim_end());
         }
+        let added = instructions(&on_buffers, buffers) - instructions(&bare, buffers);
+        println!("    {:<24}{added:>12.0}{:>10}", "added to a real <<<>>>", against(counts[0] / added, 10.0));
     }
 }

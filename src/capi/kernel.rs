@@ -9,7 +9,7 @@ use super::devices::{self, Device};
 use super::error::{Code, Result, answer, given, given_text, make, null, take};
 use crate::backend;
 use crate::code::{self, ArgKind};
-use crate::engine::{self, Block, Launch, with_blocks};
+use crate::engine::{self, Block, KernelKey, Launch, with_blocks};
 use crate::hip::{self, Status};
 use crate::launch::{self, Grid};
 use crate::plan::DeviceId;
@@ -28,24 +28,15 @@ pub struct Kernel {
     device: &'static Device,
     device_id: DeviceId,
     kernel: launch::Kernel,
-    params: Box<[Param]>,
+    /// What a launch is expected to give as the size of each argument.
+    sizes: Box<[usize]>,
 }
 
-#[derive(Debug)]
-struct Param {
-    /// What a launch is expected to give as its size.
-    size: usize,
-    place: engine::Place,
-}
-
-impl Param {
-    fn of(arg: &code::Arg) -> Self {
-        let size = match (arg.kind, arg.size) {
-            (ArgKind::GlobalBuffer, 8) => HIPSKIP_POINTER,
-            (ArgKind::ByValue, size @ 1..) => size as usize,
-            _ => usize::MAX,
-        };
-        Self { size, place: engine::Place::of(arg) }
+fn expected_size(arg: &code::Arg) -> usize {
+    match (arg.kind, arg.size) {
+        (ArgKind::GlobalBuffer, 8) => HIPSKIP_POINTER,
+        (ArgKind::ByValue, size @ 1..) => size as usize,
+        _ => usize::MAX,
     }
 }
 
@@ -135,8 +126,8 @@ pub unsafe extern "C" fn hipskip_module_kernel(
         let _session = Session::enter();
         device.context.gpu().health()?;
         let kernel = module.kernel(name)?;
-        let params = kernel.metadata().args.iter().map(Param::of).collect();
-        Ok(Kernel { device, device_id: device.context.gpu().id, params, kernel })
+        let sizes = kernel.metadata().args.iter().map(expected_size).collect();
+        Ok(Kernel { device, device_id: device.context.gpu().id, sizes, kernel })
     };
     // SAFETY: the header's promise.
     unsafe { make(kernel, || find(given(module, "the module")?, &given_text(name, "the name")?.to_string_lossy())) }
@@ -163,12 +154,12 @@ pub unsafe extern "C" fn hipskip_launch(
     // SAFETY: the header's promise.
     answer(|| unsafe {
         if let (Some(kernel), Some(config)) = (kernel.as_ref(), config.as_ref())
-            && count == kernel.params.len()
+            && count == kernel.sizes.len()
             && !values.is_null()
             && !sizes.is_null()
-            && let Some(submitted) = kernel.repeat(config, values, sizes)
+            && let Some(status) = kernel.repeat_expected(config, values, sizes)
         {
-            return submitted.or_else(|status| kernel.failed(status));
+            return status.result().or_else(|status| kernel.failed(status));
         }
         check_and_launch(kernel, config, values, sizes, count)
     })
@@ -195,45 +186,54 @@ unsafe fn check_and_launch(
             if !kernel.kernel.analysed().layout.pack(values, blocks) {
                 return Err(null("the address of an argument"));
             }
-            kernel.launch(config, values, blocks)
+            match kernel.repeat(config, values, blocks) {
+                Some(status) => status.result().or_else(|status| kernel.failed(status)),
+                None => kernel.launch(config, values, blocks),
+            }
         })
     }
 }
 
 impl Kernel {
-    /// Hands a launch that needs nothing else straight to HIP. `None` means that it needs more.
+    /// Hands a launch straight to HIP, if it needs nothing else and is the one that came next last time.
     ///
     /// # Safety
     /// `values` and `sizes` have an element for each parameter, and the stream is a live one of the kernel's device.
     #[inline(always)]
-    unsafe fn repeat(
+    unsafe fn repeat_expected(
         &self,
         config: &Config,
         values: *const *const c_void,
         sizes: *const usize,
-    ) -> Option<std::result::Result<(), Status>> {
+    ) -> Option<Status> {
+        // SAFETY: the caller's promise.
+        let sizes = unsafe { slice::from_raw_parts(sizes, self.sizes.len()) };
+        (*sizes == *self.sizes).then_some(())?;
         let (queue, name) = shim::fast_queue(config.stream(), self.device_id)?;
+        let mut locked = queue.lock();
+        (locked.name == Some(name)).then_some(())?;
+        let kernel = KernelKey::Analysed(self.kernel.analysed());
+        // SAFETY: the caller's promise, and the sizes are the kernel's.
+        unsafe {
+            let repeat = queue.find_expected(&mut locked.launches, kernel, config.grid(), values)?;
+            Some(repeat.submit(|| self.submit(config, values)))
+        }
+    }
+
+    /// The same for any launch that needs nothing else.
+    ///
+    /// # Safety
+    /// As for [`Self::launch`].
+    unsafe fn repeat(&self, config: &Config, values: *const *const c_void, blocks: &[Block]) -> Option<Status> {
+        let (queue, name) = shim::fast_queue(config.stream(), self.device_id)?;
+        let mut locked = queue.lock();
+        (locked.name == Some(name)).then_some(())?;
         let kernel = self.kernel.analysed();
-        with_blocks(
-            kernel.layout.blocks(),
-            #[inline(always)]
-            move |blocks| {
-                for (index, param) in self.params.iter().enumerate() {
-                    // SAFETY: the caller's promise. There is room for all the arguments, and each is read at its checked size.
-                    unsafe { *sizes.add(index) == param.size && param.place.fill(*values.add(index), blocks) }
-                        .then_some(())?;
-                }
-                let mut locked = queue.lock();
-                (locked.name == Some(name)).then_some(())?;
-                queue.repeat(
-                    &mut locked.launches,
-                    Launch::new(kernel, config.grid(), blocks),
-                    #[inline(always)]
-                    // SAFETY: the caller's promise.
-                    |_| unsafe { self.submit(config, values) }.result(),
-                )
-            },
-        )
+        let repeat = queue.find_repeat(&mut locked.launches, Launch::new(kernel, config.grid(), blocks))?;
+        // SAFETY: the caller's promise.
+        let status = repeat.submit(|| unsafe { self.submit(config, values) });
+        locked.launches.expect_again(kernel, None);
+        Some(status)
     }
 
     #[cold]
@@ -256,15 +256,14 @@ impl Kernel {
 
     /// A pointer may also be given for an integer of its size.
     fn check_sizes(&self, sizes: &[usize]) -> Result<()> {
-        let (kernel, expected) = (self.kernel.name(), &self.params);
+        let (kernel, expected) = (self.kernel.name(), &self.sizes);
         if sizes.len() != expected.len() {
             let (kernel, expected, given) = (kernel.to_owned(), expected.len(), sizes.len());
             return Err(launch::Error::ArgumentCount { kernel, expected, given }.into());
         }
-        let suits =
-            |at: &usize| sizes[*at] == expected[*at].size || (sizes[*at], expected[*at].size) == (HIPSKIP_POINTER, 8);
+        let suits = |at: &usize| sizes[*at] == expected[*at] || (sizes[*at], expected[*at]) == (HIPSKIP_POINTER, 8);
         let Some(index) = (0..sizes.len()).find(|at| !suits(at)) else { return Ok(()) };
-        let [expected, given] = [expected[index].size, sizes[index]].map(|size| match size {
+        let [expected, given] = [expected[index], sizes[index]].map(|size| match size {
             HIPSKIP_POINTER => "a pointer".to_owned(),
             usize::MAX => "of a kind that cannot be passed".to_owned(),
             size => format!("a value of {size} bytes"),

@@ -23,49 +23,54 @@ impl Block {
         Self(std::array::from_fn(|index| self.0[index] & mask.0[index]))
     }
 
-    /// Whether two launches agree in the bits of `mask`.
-    #[inline(always)]
-    pub(super) fn agree(new: &[Self], old: &[Self], mask: &[Self]) -> bool {
-        // Two sums, so that each fits a vector register.
-        let mut differences = [0; 2];
-        for ((new, old), mask) in new.iter().zip(old).zip(mask) {
-            for index in 0..4 {
-                differences[index % 2] |= (new.0[index] ^ old.0[index]) & mask.0[index];
-            }
-        }
-        differences[0] | differences[1] == 0
-    }
-
     #[inline(always)]
     pub(super) fn words(&self) -> [u64; 4] {
         self.0
     }
 }
 
-/// Runs `launch` on at least `count` zeroed blocks. They are on the stack up to the 4 KiB of arguments that HIP
-/// promises.
-#[inline(always)]
-pub fn with_blocks<R>(count: usize, launch: impl FnOnce(&mut [Block]) -> R) -> R {
-    const FEW: usize = 3;
-    #[inline(never)]
-    fn with_many<R>(count: usize, launch: impl FnOnce(&mut [Block]) -> R) -> R {
-        let mut blocks = SmallVec::<[Block; 128]>::new();
-        blocks.resize(count, Block::zeroed());
-        launch(&mut blocks)
+/// The bits of one block that decide what a launch touches, and their values.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Pattern {
+    pub mask: Block,
+    pub bits: Block,
+}
+
+impl Pattern {
+    /// Whether a launch has these values.
+    #[inline(always)]
+    pub fn all_match(patterns: &[Self], blocks: &[Block]) -> bool {
+        // Two sums, so that each fits a vector register.
+        let mut differences = [0; 2];
+        for (pattern, block) in patterns.iter().zip(blocks) {
+            for index in 0..4 {
+                differences[index % 2] |= (block.0[index] & pattern.mask.0[index]) ^ pattern.bits.0[index];
+            }
+        }
+        differences[0] | differences[1] == 0
     }
-    if count <= FEW { launch(&mut [Block::zeroed(); FEW]) } else { with_many(count, launch) }
+}
+
+/// As many blocks as most kernels need.
+pub const FEW_BLOCKS: usize = 3;
+
+/// Runs `launch` on `count` zeroed blocks. They are on the stack up to the 4 KiB of arguments that HIP
+/// promises.
+pub fn with_blocks<R>(count: usize, launch: impl FnOnce(&mut [Block]) -> R) -> R {
+    let mut blocks = SmallVec::<[Block; 128]>::new();
+    blocks.resize(count, Block::zeroed());
+    launch(&mut blocks)
 }
 
 /// Where one argument lies.
 #[derive(Debug, Clone, Copy)]
-pub struct Place {
+struct Place {
     offset: u32,
     size: u32,
 }
 
 impl Place {
-    /// That of `arg`.
-    pub fn of(arg: &code::Arg) -> Self {
+    fn of(arg: &code::Arg) -> Self {
         Self { offset: arg.offset, size: arg.size }
     }
 
@@ -74,7 +79,7 @@ impl Place {
     /// # Safety
     /// `value` is null or leads to a value of the argument's size, and `blocks` has room for the kernel's arguments.
     #[inline(always)]
-    pub unsafe fn fill(self, value: *const c_void, blocks: &mut [Block]) -> bool {
+    unsafe fn fill(self, value: *const c_void, blocks: &mut [Block]) -> bool {
         // SAFETY: the caller's promise.
         unsafe {
             let to = blocks.as_mut_ptr().cast::<u8>().add(self.offset as usize);

@@ -5,14 +5,16 @@
 //! those that it writes are marked as such, and it follows all conflicting work. A repeat therefore has nothing to do
 //! for it, until something that would change one of those three things unsettles it.
 
+use std::ffi::c_void;
 use std::hash::{Hash, Hasher};
 
 use hashbrown::HashTable;
 use rustc_hash::FxHasher;
 use smallvec::SmallVec;
 
-use super::arguments::Block;
+use super::arguments::{Block, Pattern};
 use super::kernel::Kernel;
+use super::probes::Probes;
 use crate::analysis::Prediction;
 use crate::backend::Grid;
 use crate::plan::{Demand, DeviceId, RegionId, Savings, Use, Work};
@@ -114,7 +116,12 @@ pub(super) struct Entry {
     kernel: u64,
     grid: Grid,
     partial: [u32; 3],
-    bits: Box<[Block]>,
+    patterns: Box<[Pattern]>,
+    /// Whether it has been repeated from a list of pointers, and so has its probes if there can be any.
+    is_probed: bool,
+    probes: Option<Box<Probes>>,
+    /// What the program last called its kernel.
+    handle: Option<u64>,
     /// The entry that was launched after it last time.
     successor: u32,
     pub parts: Box<[CachedPart]>,
@@ -137,12 +144,21 @@ impl Entry {
         self.kernel == launch.kernel.id
             && bytemuck::bytes_of(&self.grid) == bytemuck::bytes_of(launch.grid)
             && self.partial == launch.partial
-            && Block::agree(launch.blocks, &self.bits, &launch.kernel.deciding)
+            && Pattern::all_match(&self.patterns, launch.blocks)
     }
 
     fn ranges(&self) -> usize {
-        self.bits.len().max(1) + self.parts.iter().map(|cached| cached.part.demand.len()).sum::<usize>()
+        self.patterns.len().max(1) + self.parts.iter().map(|cached| cached.part.demand.len()).sum::<usize>()
     }
+}
+
+/// What a front knows a kernel by.
+#[derive(Debug, Clone, Copy)]
+pub enum KernelKey<'a> {
+    /// Its analysis.
+    Analysed(&'a Kernel),
+    /// The program's host stub or `hipFunction_t`, which keeps its meaning until the stream forgets its launches.
+    Handle(u64),
 }
 
 /// The launches of one stream.
@@ -173,6 +189,40 @@ impl LaunchCache {
         Some(entry)
     }
 
+    /// The same for only that entry, and without laying out the arguments.
+    ///
+    /// # Safety
+    /// As for [`Probes::agree`].
+    #[inline(always)]
+    pub unsafe fn find_expected(
+        &mut self,
+        kernel: KernelKey<'_>,
+        grid: &Grid,
+        params: *const *const c_void,
+    ) -> Option<&mut Entry> {
+        let entry = self.entries.get_mut(self.expected as usize)?;
+        let is_same_kernel = match kernel {
+            KernelKey::Analysed(kernel) => entry.kernel == kernel.id,
+            KernelKey::Handle(handle) => entry.handle == Some(handle),
+        };
+        let is_same_grid = bytemuck::bytes_of(&entry.grid) == bytemuck::bytes_of(grid);
+        // SAFETY: the caller's promise, and the probes are for this kernel.
+        (is_same_kernel && is_same_grid && unsafe { entry.probes.as_ref()?.agree(params) }).then_some(())?;
+        self.last = self.expected;
+        self.expected = entry.successor;
+        Some(entry)
+    }
+
+    /// Lets [`Self::find_expected`] find the entry that was found last, which is of whole workgroups of `kernel`.
+    pub fn expect_again(&mut self, kernel: &Kernel, handle: Option<u64>) {
+        let entry = &mut self.entries[self.last as usize];
+        debug_assert!(entry.kernel == kernel.id && entry.partial == [0; 3]);
+        entry.handle = handle;
+        if !std::mem::replace(&mut entry.is_probed, true) {
+            entry.probes = Probes::of(kernel.metadata(), &entry.patterns).map(Box::new);
+        }
+    }
+
     /// It takes the launch in pieces, so that the caller need not keep it in memory.
     #[inline(never)]
     fn find_unexpected(&mut self, kernel: &Kernel, grid: &Grid, partial: [u32; 3], blocks: &[Block]) -> Option<u32> {
@@ -199,7 +249,14 @@ impl LaunchCache {
             kernel: launch.kernel.id,
             grid: *launch.grid,
             partial: launch.partial,
-            bits: launch.deciding_bits().collect(),
+            patterns: launch
+                .deciding_bits()
+                .zip(&launch.kernel.deciding)
+                .map(|(bits, &mask)| Pattern { mask, bits })
+                .collect(),
+            probes: None,
+            is_probed: false,
+            handle: None,
             successor: 0,
             unsettled: (0..parts.len() as u32).collect(),
             parts: parts.into_iter().map(|part| CachedPart { part, settled: None }).collect(),

@@ -7,7 +7,7 @@
 //! queue's lock, so threads on different streams never meet. All else takes the engine's lock first and queues after,
 //! so only its holder ever holds several. The host waits for the program's work with no lock held.
 //!
-//! Both are the standard library's. A contended `parking_lot` lock may take the dynamic loader's, which a thread that
+//! Both are plain futexes. A contended `parking_lot` lock may take the dynamic loader's, which a thread that
 //! calls HIP from a library's constructor already holds.
 
 mod arguments;
@@ -30,6 +30,7 @@ pub mod paging;
 mod pinned;
 mod plain;
 mod prepare;
+mod probes;
 mod queue;
 mod refuse;
 mod regions;
@@ -43,8 +44,8 @@ mod under_guard;
 mod verify;
 mod watchers;
 
-pub use self::arguments::{Block, Layout, Place, with_blocks};
-pub use self::cache::{Launch, Resolved};
+pub use self::arguments::{Block, FEW_BLOCKS, Layout, with_blocks};
+pub use self::cache::{KernelKey, Launch, Resolved};
 pub use self::error::{Error, Result};
 pub use self::gpu::{Gpu, InCallback};
 pub use self::guards::{Guard, Intent};
@@ -53,7 +54,7 @@ pub use self::launch::Need;
 pub use self::options::{Checker, Journal, Options};
 pub use self::order::Scope;
 pub use self::plain::{Carrier, CopyOutcome, HostMemory, PlainCopy};
-pub use self::queue::{Queue, QueueState, StreamName};
+pub use self::queue::{Queue, QueueState, Repeat, StreamName};
 pub use self::refuse::Checks;
 pub use self::state::{Engine, Frozen, Resource};
 pub use self::streams::{NewStream, StreamKind};

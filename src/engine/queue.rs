@@ -1,12 +1,15 @@
 //! The part of a stream that a launch uses without the engine's lock.
 
+use std::ffi::c_void;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
+use rustix_futex_sync::{Mutex, MutexGuard};
 
-use super::cache::{Launch, LaunchCache, Resolved};
+use super::cache::{Entry, KernelKey, Launch, LaunchCache, Resolved};
 use super::kernel::Kernel;
+use crate::backend::Grid;
 use crate::hip;
 use crate::plan::{DeviceId, Stamp, StreamId};
 
@@ -55,10 +58,10 @@ impl Queue {
         Self { id, position: AtomicU64::new(0), epoch, state: Mutex::default() }
     }
 
-    /// Takes its lock. After a panic nothing is skipped, so whatever that left is good enough.
+    /// Takes its lock.
     #[inline(always)]
     pub fn lock(&self) -> MutexGuard<'_, QueueState> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 
     /// Stamps work that has been queued already, so that a wait which begins after [`Self::end`] covers it.
@@ -72,24 +75,72 @@ impl Queue {
         Stamp { stream: self.id, position: self.position.load(Ordering::Acquire) }
     }
 
-    /// The fast path, for a launch whose parts are all settled: has `submit` queue it, and does nothing else. Gives
-    /// `None` if the launch needs more. `launches` are this queue's.
+    /// The fast path: finds a launch whose parts are all settled, which needs nothing but to be queued. `launches` are this
+    /// queue's.
     #[inline(always)]
-    pub fn repeat<E>(
-        &self,
-        launches: &mut Launches,
-        launch: Launch<'_>,
-        submit: impl FnOnce(&Resolved) -> Result<(), E>,
-    ) -> Option<Result<(), E>> {
-        let entry = launches.0.find_next(launch)?;
-        if entry.last_quick_epoch < self.epoch.load(Ordering::Acquire) {
-            return None;
+    pub fn find_repeat<'a>(&'a self, launches: &'a mut Launches, launch: Launch<'_>) -> Option<Repeat<'a>> {
+        self.if_quick(launches.0.find_next(launch)?)
+    }
+
+    /// A shortcut for arguments in the form of HIP's `kernelParams`. It finds only the launch that came next last time, once
+    /// that has been [noted](Launches::expect_again).
+    ///
+    /// # Safety
+    /// `params` has a pointer for each of the kernel's arguments, which is null or leads to a value of its size.
+    #[inline(always)]
+    pub unsafe fn find_expected<'a>(
+        &'a self,
+        launches: &'a mut Launches,
+        kernel: KernelKey<'_>,
+        grid: &Grid,
+        params: *const *const c_void,
+    ) -> Option<Repeat<'a>> {
+        // SAFETY: the caller's promise.
+        self.if_quick(unsafe { launches.0.find_expected(kernel, grid, params) }?)
+    }
+
+    #[inline(always)]
+    fn if_quick<'a>(&'a self, entry: &'a mut Entry) -> Option<Repeat<'a>> {
+        (entry.last_quick_epoch >= self.epoch.load(Ordering::Acquire)).then_some(Repeat { queue: self, entry })
+    }
+}
+
+impl Launches {
+    /// Notes the launch that [`Queue::find_repeat`] has just found, of whole workgroups of `kernel`. `handle` is the
+    /// program's, if the kernel is.
+    pub fn expect_again(&mut self, kernel: &Kernel, handle: Option<u64>) {
+        self.0.expect_again(kernel, handle);
+    }
+}
+
+/// A launch that may be handed straight to the runtime.
+#[derive(Debug)]
+pub struct Repeat<'a> {
+    queue: &'a Queue,
+    entry: &'a mut Entry,
+}
+
+impl Repeat<'_> {
+    /// What it comes to.
+    #[inline(always)]
+    pub fn resolved(&self) -> &Resolved {
+        &self.entry.resolved
+    }
+
+    /// Makes the HIP call that queues it.
+    #[inline(always)]
+    pub fn submit(self, call: impl FnOnce() -> hip::Status) -> hip::Status {
+        let status = call();
+        if status == hip::Status::SUCCESS {
+            self.queued();
         }
-        let submitted = submit(&entry.resolved);
-        if submitted.is_ok() {
-            entry.position = self.advance().position;
-            entry.launches += 1;
-        }
-        Some(submitted)
+        status
+    }
+
+    /// Records that it has been queued.
+    #[inline(always)]
+    pub fn queued(self) {
+        self.entry.position = self.queue.advance().position;
+        self.entry.launches += 1;
     }
 }

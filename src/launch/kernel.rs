@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use bytemuck::Zeroable;
+
 use super::argument::Arg;
 use super::argument::sealed::{Given, Tag};
 use super::context::Context;
@@ -12,7 +14,7 @@ use super::stream::Stream;
 use crate::analysis::Effects;
 use crate::backend::{self, Device, Dispatch, Grid};
 use crate::code::{self, ArgKind, Plain};
-use crate::engine::{self, Block, Checks, Error, Launch, Queue, Resolved, Result, with_blocks};
+use crate::engine::{self, Block, Checks, Error, FEW_BLOCKS, Launch, Queue, Resolved, Result, with_blocks};
 use crate::hip;
 
 /// A kernel of a [`Module`](super::Module). Clones are cheap, and any thread may launch it.
@@ -28,6 +30,8 @@ pub(super) struct Signature {
     function: hip::Function,
     kernel: engine::Kernel,
     parameters: Box<[Parameter]>,
+    /// Their number if they fit in [`FEW_BLOCKS`], and otherwise one that no launch has.
+    few_arguments: usize,
     device: Arc<dyn Device>,
 }
 
@@ -75,7 +79,8 @@ impl Signature {
                 takes,
             }
         });
-        Self { function, parameters: parameters.collect(), kernel, device: context.device().clone() }
+        let few_arguments = if kernel.layout.blocks() <= FEW_BLOCKS { args.len() } else { usize::MAX };
+        Self { function, parameters: parameters.collect(), few_arguments, kernel, device: context.device().clone() }
     }
 }
 
@@ -129,44 +134,46 @@ impl Kernel {
     }
 
     fn launch_args(&self, stream: &Stream, grid: &Grid, args: &[&dyn Arg]) -> Result<()> {
-        let signature = &*self.signature;
-        if args.len() != signature.parameters.len() {
-            return Err(self.wrong_count(args.len()));
+        if args.len() != self.signature.few_arguments {
+            return self.launch_many_args(stream, grid, args);
         }
-        with_blocks(
-            signature.kernel.layout.blocks(),
-            #[inline(always)]
-            move |blocks| {
-                let bytes: &mut [u8] = bytemuck::cast_slice_mut(blocks);
-                for (arg, parameter) in args.iter().zip(&signature.parameters) {
-                    let (word, tag) = arg.word();
-                    let place = bytes.get_mut(parameter.offset as usize..parameter.offset as usize + 8);
-                    if let Some(place) = place.filter(|_| tag.matches(parameter.word_tag, parameter.significant)) {
-                        place.copy_from_slice(&word.to_ne_bytes());
-                    } else if !pack(*arg, parameter, bytes) {
-                        return Err(self.wrong_argument(parameter, arg.given()));
-                    }
-                }
-                self.submit(signature, stream, grid, blocks)
-            },
-        )
+        self.launch_in(stream, grid, args, &mut [Block::zeroed(); FEW_BLOCKS])
     }
 
+    #[inline(never)]
+    fn launch_many_args(&self, stream: &Stream, grid: &Grid, args: &[&dyn Arg]) -> Result<()> {
+        if args.len() != self.signature.parameters.len() {
+            return Err(self.wrong_count(args.len()));
+        }
+        with_blocks(self.signature.kernel.layout.blocks(), |blocks| self.launch_in(stream, grid, args, blocks))
+    }
+
+    /// There is an argument for each parameter, and `blocks` has room for them.
     #[inline(always)]
-    fn submit(&self, signature: &Signature, stream: &Stream, grid: &Grid, blocks: &[Block]) -> Result<()> {
+    fn launch_in(&self, stream: &Stream, grid: &Grid, args: &[&dyn Arg], blocks: &mut [Block]) -> Result<()> {
+        let signature = &*self.signature;
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(blocks);
+        for (arg, parameter) in args.iter().zip(&signature.parameters) {
+            let (word, tag) = arg.word();
+            let place = bytes.get_mut(parameter.offset as usize..parameter.offset as usize + 8);
+            if let Some(place) = place.filter(|_| tag.matches(parameter.word_tag, parameter.significant)) {
+                place.copy_from_slice(&word.to_ne_bytes());
+            } else if !pack(*arg, parameter, bytes) {
+                return Err(self.wrong_argument(parameter, arg.given()));
+            }
+        }
         let launch = Launch::new(&signature.kernel, grid, blocks);
         let queue = stream.queue();
-        let repeated = queue.repeat(
-            &mut queue.lock().launches,
-            launch,
-            #[inline(always)]
-            |resolved| signature.dispatch(stream.raw(), launch, resolved).map_err(Box::new),
-        );
-        match repeated {
-            Some(Ok(())) => Ok(()),
-            Some(Err(error)) => Err(self.context.gpu().failed(*error)),
-            None => self.submit_unsettled(queue, stream.raw(), grid, blocks, &mut |_| ()),
-        }
+        let mut locked = queue.lock();
+        let Some(repeat) = queue.find_repeat(&mut locked.launches, launch) else {
+            drop(locked);
+            return self.submit_unsettled(queue, stream.raw(), grid, blocks, &mut |_| ());
+        };
+        signature
+            .dispatch(stream.raw(), launch, repeat.resolved())
+            .map_err(|error| self.context.gpu().failed(error))?;
+        repeat.queued();
+        Ok(())
     }
 
     /// Queues a launch on `stream`, which is live and whose queue is given. `before` runs after the copies and waits.

@@ -1,4 +1,4 @@
-// A launch on mirrored buffers: through hipskip_launch, or with -DTHROUGH_HIP through HIP's own function, as <<<>>> goes.
+// A launch on mirrored buffers: through hipskip_launch, or with -DTHROUGH_HIP through HIP's own function.
 #include <hipskip.h>
 
 #include "measure.h"

@@ -11,7 +11,8 @@ use super::invocation::Invocation;
 use super::{binaries, pooling, work};
 use crate::backend::Grid;
 use crate::code::demangle;
-use crate::engine::{self, Block, Checks, Kernel, Need, Queue, QueueState, Resolved, with_blocks};
+use crate::engine::paging::addresses;
+use crate::engine::{self, Block, Checks, Kernel, KernelKey, Need, Queue, QueueState, Repeat, Resolved, with_blocks};
 use crate::hip::request::{Request, read};
 use crate::hip::{Call, Dim3, Event, Status, Stream, flags, signature};
 use crate::isa::{Backing, drops_atomic};
@@ -245,79 +246,111 @@ pub unsafe fn repeat_launch(
     mut arguments: Arguments<'_>,
     target: *const c_void,
 ) -> Option<Status> {
+    let unread = arguments;
     // SAFETY: the caller's promise.
     unsafe {
-        if function.call == Some(Call::hipLaunchKernel) {
-            let request = read::hipLaunchKernel(&mut arguments);
-            let Request::hipLaunchKernel { function_address, num_blocks, dim_blocks, args, shared_mem_bytes, stream } =
-                request
-            else {
-                return None;
-            };
-            let target = transmute::<*const c_void, signature::hipLaunchKernel>(target);
-            let launch = Launch::of(&request, if function.per_thread { stream.or_per_thread() } else { stream })?;
-            return repeat(
-                &launch,
-                #[inline(always)]
-                || target(function_address, num_blocks, dim_blocks, args, shared_mem_bytes, stream),
-            );
-        }
-        repeat_module_launch(read::hipModuleLaunchKernel(&mut arguments), target)
+        let status = match function.call {
+            Some(Call::hipLaunchKernel) => {
+                let request = read::hipLaunchKernel(&mut arguments);
+                let Request::hipLaunchKernel {
+                    function_address,
+                    num_blocks,
+                    dim_blocks,
+                    args,
+                    shared_mem_bytes,
+                    stream,
+                } = request
+                else {
+                    return None;
+                };
+                let target = transmute::<*const c_void, signature::hipLaunchKernel>(target);
+                let launch = Launch::of(&request, if function.per_thread { stream.or_per_thread() } else { stream })?;
+                repeat_expected(&launch, || {
+                    target(function_address, num_blocks, dim_blocks, args, shared_mem_bytes, stream)
+                })
+            }
+            _ => None,
+        };
+        status.or_else(|| repeat_any(function, unread, target))
     }
+}
+
+/// Runs `action` on the locked queue of a stream whose launches may take the fast path. Its HIP calls go to the runtime.
+#[inline(always)]
+fn with_fast_queue(stream: Stream, action: impl FnOnce(&Queue, &mut QueueState) -> Option<Status>) -> Option<Status> {
+    thread::with(
+        #[inline(always)]
+        |thread| {
+            let (queue, name) = streams::recent(thread, stream).filter(|_| !thread.inside.get())?;
+            let mut locked = queue.lock();
+            (locked.name == Some(name)).then_some(())?;
+            thread.inside.set(true);
+            let status = action(queue, &mut locked);
+            thread.inside.set(false);
+            status
+        },
+    )
+}
+
+/// For the launch that came next last time, and for a kernel that nothing needs to be known of.
+///
+/// # Safety
+/// The launch's pointers are as the program has to make them.
+#[inline(always)]
+unsafe fn repeat_expected(launch: &Launch, forward: impl FnOnce() -> Status) -> Option<Status> {
+    with_fast_queue(
+        launch.stream,
+        #[inline(always)]
+        |queue, locked| {
+            // Arguments that may lie in paged memory need a look first.
+            let can_probe = !launch.params.is_null() && launch.extra.is_null() && !addresses::any();
+            let kernel = KernelKey::Handle(launch.handle);
+            // SAFETY: the caller's promise.
+            let repeat = can_probe
+                .then(|| unsafe { queue.find_expected(&mut locked.launches, kernel, &launch.grid, launch.params) })
+                .flatten();
+            if repeat.is_none() && locked.kernels.get(&launch.handle)?.is_some() {
+                return None;
+            }
+            let status = forward();
+            if status == Status::SUCCESS {
+                repeat.map_or_else(|| _ = queue.advance(), Repeat::queued);
+            }
+            Some(status)
+        },
+    )
 }
 
 /// # Safety
 /// As for [`repeat_launch`].
 #[inline(never)]
-unsafe fn repeat_module_launch(request: Request, target: *const c_void) -> Option<Status> {
-    let Request::hipModuleLaunchKernel { stream, .. } = request else { return None };
+unsafe fn repeat_any(function: &Function, mut arguments: Arguments<'_>, target: *const c_void) -> Option<Status> {
     // SAFETY: the caller's promise.
-    unsafe {
-        repeat(
-            &Launch::of(&request, stream)?,
-            #[inline(always)]
-            || Status(request.call(target) as i32),
-        )
-    }
-}
-
-/// # Safety
-/// The launch's pointers are as the program has to make them.
-#[inline(always)]
-unsafe fn repeat(launch: &Launch, forward: impl FnOnce() -> Status) -> Option<Status> {
-    thread::with(
-        #[inline(always)]
-        |thread| {
-            let (queue, name) = streams::recent(thread, launch.stream).filter(|_| !thread.inside.get())?;
-            let mut locked = queue.lock();
-            let QueueState { name: allowed, kernels, launches } = &mut *locked;
-            let kernel = kernels.get(&launch.handle).filter(|_| *allowed == Some(name))?;
-            let submit = || {
-                thread.inside.set(true);
-                let status = forward();
-                thread.inside.set(false);
-                status.result()
-            };
-            let submitted = match kernel {
-                None => submit().inspect(|()| _ = queue.advance()),
-                Some(kernel) => with_blocks(
-                    kernel.layout.blocks(),
-                    #[inline(always)]
-                    |blocks| {
-                        // SAFETY: the caller's promise, and there is room.
-                        unsafe { launch.pack(kernel, blocks) }.then_some(())?;
-                        queue.repeat(
-                            launches,
-                            engine::Launch::new(kernel, &launch.grid, blocks),
-                            #[inline(always)]
-                            |_| submit(),
-                        )
-                    },
-                )?,
-            };
-            Some(submitted.err().unwrap_or(Status::SUCCESS))
-        },
-    )
+    let request = unsafe {
+        match function.call {
+            Some(Call::hipLaunchKernel) => read::hipLaunchKernel(&mut arguments),
+            _ => read::hipModuleLaunchKernel(&mut arguments),
+        }
+    };
+    let stream = arguments.stream?;
+    let launch = Launch::of(&request, if function.per_thread { stream.or_per_thread() } else { stream })?;
+    // SAFETY: the caller's promise.
+    let forward = || Status(unsafe { request.call(target) } as i32);
+    // SAFETY: as above.
+    let expected = (function.call != Some(Call::hipLaunchKernel)).then(|| unsafe { repeat_expected(&launch, forward) });
+    expected.flatten().or_else(|| {
+        with_fast_queue(launch.stream, |queue, QueueState { kernels, launches, .. }| {
+            let kernel = kernels.get(&launch.handle)?.as_ref()?;
+            with_blocks(kernel.layout.blocks(), |blocks| {
+                // SAFETY: the caller's promise, and there is room.
+                unsafe { launch.pack(kernel, blocks) }.then_some(())?;
+                let status =
+                    queue.find_repeat(launches, engine::Launch::new(kernel, &launch.grid, blocks))?.submit(forward);
+                launches.expect_again(kernel, Some(launch.handle));
+                Some(status)
+            })
+        })
+    })
 }
 
 /// The way for any launch.
@@ -416,14 +449,18 @@ fn submit_analysed(
 
 /// Makes the program's call. If it `must_keep_order`, it may not overtake the copies and waits that were queued for it.
 fn forward(invocation: &Invocation<'_>, must_keep_order: bool) -> Status {
-    let Some(mut request) = invocation.request.filter(|_| must_keep_order) else { return invocation.forward() };
+    let Some(request) = invocation.request.filter(|_| must_keep_order) else { return invocation.forward() };
+    // SAFETY: it is the program's request, less a flag that only allows something.
+    unsafe { invocation.forward_as(&in_order(request)) }
+}
+
+fn in_order(mut request: Request) -> Request {
     match &mut request {
         Request::hipExtLaunchKernel { flags: given, .. } => *given &= !flags::EXT_ANY_ORDER_LAUNCH.cast_signed(),
         Request::hipExtModuleLaunchKernel { flags: given, .. } => *given &= !flags::EXT_ANY_ORDER_LAUNCH,
         _ => {}
     }
-    // SAFETY: it is the program's request, less a flag that only allows something.
-    unsafe { invocation.forward_as(&request) }
+    request
 }
 
 /// Has the calling thread's next launch checked, if there is a prediction for it.
@@ -439,4 +476,32 @@ fn declared_pointers(launch: engine::Launch<'_>) -> SmallVec<[u64; 8]> {
     declared
         .filter_map(|arg| launch.arguments()[arg.offset as usize..].first_chunk().copied().map(u64::from_le_bytes))
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::hip::request::ArgumentSource;
+
+    struct AllBitsSet;
+
+    impl ArgumentSource for AllBitsSet {
+        unsafe fn next<T: Copy + 'static>(&mut self) -> T {
+            // SAFETY: the arguments of a launch are numbers and pointers, of at most this size.
+            unsafe { std::mem::transmute_copy(&[u64::MAX; 2]) }
+        }
+    }
+
+    #[test]
+    fn a_launch_on_buffers_may_not_overtake_their_uploads() {
+        // SAFETY: the source gives any arguments, and no call is made.
+        let requests =
+            unsafe { [read::hipExtLaunchKernel(&mut AllBitsSet), read::hipExtModuleLaunchKernel(&mut AllBitsSet)] };
+        let [Request::hipExtLaunchKernel { flags: first, .. }, Request::hipExtModuleLaunchKernel { flags: second, .. }] =
+            requests.map(in_order)
+        else {
+            panic!("the calls have changed");
+        };
+        assert_eq!([first.cast_unsigned(), second], [!flags::EXT_ANY_ORDER_LAUNCH; 2]);
+    }
 }
