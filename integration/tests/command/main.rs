@@ -2,6 +2,7 @@
 
 mod install;
 mod layers;
+mod manual;
 mod signals;
 #[path = "../support/mod.rs"]
 mod support;
@@ -150,4 +151,12 @@ fn doctor_says_what_is_wrong_or_off() {
         let (status, findings) = doctor(variable, value);
         assert!(status == Some(code) && findings.contains(expected), "{variable}: {status:?}\n{findings}");
     }
+}
+
+#[test]
+fn doctor_times_and_checks_every_way() {
+    let printed = succeed(hipskip().args(["doctor", "--sim", "--bench"]));
+    let rows: Vec<_> = printed.lines().filter(|line| line.matches(" ms |").count() == 2).collect();
+    assert_eq!(rows.len(), 6, "{printed}");
+    assert!(rows[0].starts_with("| Copies placed by hand |") && rows[0].ends_with("| 1.00 |"), "{printed}");
 }

@@ -2,7 +2,10 @@
 
 use std::ffi::c_void;
 
+use libloading::os::unix::{Library, RTLD_LAZY};
+
 use crate::backend::{Error, Result};
+use crate::hip::install::NAMES;
 use crate::hip::{Call, signature};
 
 macro_rules! functions {
@@ -90,9 +93,7 @@ functions! {
 pub(super) fn open() -> Result<(String, Functions)> {
     use std::path::PathBuf;
 
-    use libloading::os::unix::{Library, RTLD_LAZY};
-
-    use crate::hip::install::{NAMES, USUAL_PREFIX, folders, named_prefixes};
+    use crate::hip::install::{USUAL_PREFIX, folders, named_prefixes};
 
     let prefixes = named_prefixes();
     // The empty folder stands for the loader's path.
@@ -126,4 +127,15 @@ pub(super) fn open() -> Result<(String, Functions)> {
         }
     }
     Err(Error::NoLibrary { tried })
+}
+
+/// A function that the back end does not need, from a runtime that the process has loaded.
+pub(super) fn loaded_function(call: Call) -> Option<*const c_void> {
+    NAMES.iter().find_map(|name| {
+        // SAFETY: nothing is loaded, and the symbol is taken as a bare address in a library that stays loaded.
+        unsafe {
+            let library = Library::open(Some(*name), RTLD_LAZY | libc::RTLD_NOLOAD).ok()?;
+            library.get::<*const c_void>(call.symbol()).ok().map(|found| *found)
+        }
+    })
 }

@@ -15,7 +15,7 @@ use super::{Device, Dispatch, Error, Grid, Located, Result, Rows, Traffic};
 use crate::code::{CodeObject, Format, Target};
 use crate::hip::{
     Call, DevicePropertiesV5, Event, Function, MemcpyKind, MemoryType, Module, PointerAttributes, Status, Stream,
-    field_text, flags,
+    field_text, flags, signature,
 };
 use crate::isa::Backing;
 
@@ -71,6 +71,22 @@ impl Rocm {
     pub fn count() -> Result<u32> {
         let (_, hip) = library::open()?;
         Ok(count_gpus(&hip).unwrap_or(0))
+    }
+
+    /// Allocates managed memory in the runtime that is loaded, as a program would. It is for benchmarks, and is never freed.
+    pub fn allocate_managed(size: usize) -> Result<u64> {
+        let failed = |status| Error::of_call("hipMallocManaged", status, String::new());
+        let function = library::loaded_function(Call::hipMallocManaged).ok_or_else(|| failed(Status::NOT_SUPPORTED))?;
+        let mut memory = null_mut();
+        // SAFETY: the function has this type, and writes one pointer.
+        let status = unsafe {
+            std::mem::transmute::<*const c_void, signature::hipMallocManaged>(function)(
+                &mut memory,
+                size,
+                flags::MEM_ATTACH_GLOBAL,
+            )
+        };
+        status.result().map(|()| memory as u64).map_err(failed)
     }
 
     /// Opens a GPU through functions that the caller has found.

@@ -17,7 +17,7 @@ const LINK_BYTES: usize = 16 << 20;
 
 pub type Check = fn(&Context) -> Result<String, Failure>;
 
-fn load(context: &Context) -> crate::Result<Module> {
+pub fn load(context: &Context) -> crate::Result<Module> {
     // SAFETY: the kernels stay within the arrays that the checks below give them.
     unsafe { context.load(KERNELS, "the built-in kernels") }
 }
@@ -65,10 +65,11 @@ pub fn atomics(context: &Context) -> Result<String, Failure> {
 }
 
 /// Copies straight from and to pageable memory, as most programs do. [`Plain`]'s own copies go through pinned memory.
-fn copy(direction: Direction, on_device: &Plain<u32>, host: &mut [u32]) -> Result<(), Failure> {
-    assert_eq!(on_device.len(), host.len());
+pub fn copy(direction: Direction, on_device: &Plain<u32>, first: usize, host: &mut [u32]) -> Result<(), Failure> {
+    assert!(first + host.len() <= on_device.len());
     let (device, stream) = (on_device.context().device(), on_device.context().stream().raw());
-    let (address, rows) = (on_device.device_ptr().address(), Rows::one(size_of_val(host) as u64));
+    let address = on_device.device_ptr().address() + (first * size_of::<u32>()) as u64;
+    let rows = Rows::one(size_of_val(host) as u64);
     // SAFETY: both sides have that many bytes, and are borrowed until the wait is over.
     unsafe {
         match direction {
@@ -85,9 +86,9 @@ pub fn link(context: &Context) -> Result<String, Failure> {
     let mut best = [0.0_f64; 2];
     for _ in 0..4 {
         let start = Instant::now();
-        copy(Direction::Upload, &device, &mut host)?;
+        copy(Direction::Upload, &device, 0, &mut host)?;
         let middle = Instant::now();
-        copy(Direction::Download, &device, &mut host)?;
+        copy(Direction::Download, &device, 0, &mut host)?;
         for (best, time) in best.iter_mut().zip([middle - start, middle.elapsed()]) {
             *best = best.max(LINK_BYTES as f64 / time.as_secs_f64() / 1e9);
         }
@@ -102,9 +103,9 @@ pub fn wasteful_copies(context: &Context) -> Result<String, Failure> {
     let device = [context.plain::<u32>(LEN)?, context.plain(LEN)?, context.plain(LEN)?];
     for step in 1..=STEPS {
         host[1].copy_from_slice(&pattern(step));
-        device.iter().zip(&mut host).try_for_each(|(device, host)| copy(Direction::Upload, device, host))?;
+        device.iter().zip(&mut host).try_for_each(|(device, host)| copy(Direction::Upload, device, 0, host))?;
         weigh.launch(Grid::cover(LEN, 256), &[&device[0], &device[1], &device[2], &(LEN as i32)])?;
-        device.iter().zip(&mut host).try_for_each(|(device, host)| copy(Direction::Download, device, host))?;
+        device.iter().zip(&mut host).try_for_each(|(device, host)| copy(Direction::Download, device, 0, host))?;
         compare(&pattern(0), &pattern(step), &host[2])?;
     }
     Ok("results match".into())

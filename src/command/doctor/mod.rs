@@ -2,6 +2,7 @@
 //!
 //! The checks run in child processes, since the shim has to be loaded at start-up and a GPU fault can abort.
 
+mod bench;
 mod checks;
 
 use std::env;
@@ -20,6 +21,7 @@ use crate::{Context, Error, backend};
 
 const EXAMPLES: &str = "Examples:
   hipskip doctor                check ROCm and every GPU
+  hipskip doctor --bench        also time each way of moving data, on the first GPU
   hipskip doctor --sim=gfx1100  check the simulator
 
 The exit status is 0 if every check passed, else 1.";
@@ -29,8 +31,15 @@ The exit status is 0 if every check passed, else 1.";
 pub struct Options {
     #[command(flatten)]
     sim: SimOption,
+    /// Also time hand-placed copies, the shim, managed memory and buffers, and print a table
+    #[arg(long)]
+    bench: bool,
     #[arg(long, hide = true)]
     probe: Option<Probe>,
+    #[arg(long, hide = true, default_value = "by-hand")]
+    handling: bench::Handling,
+    #[arg(long, hide = true, default_value_t = 0)]
+    len: usize,
 }
 
 /// What one child process does.
@@ -38,18 +47,23 @@ pub struct Options {
 enum Probe {
     Devices,
     Shim,
+    Bench,
 }
 
 pub fn run(options: &Options) -> Outcome {
     let healthy = match options.probe {
         Some(Probe::Devices) => check_devices(),
         Some(Probe::Shim) => verdict("shim", open(0).and_then(|context| checks::wasteful_copies(&context))),
-        None => examine(options.sim.target.as_deref())?,
+        Some(Probe::Bench) => {
+            print_line(bench::time(&open(0)?, options.handling, options.len)?.as_secs_f64());
+            true
+        }
+        None => examine(options.sim.target.as_deref(), options.bench)?,
     };
     Ok(if healthy { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn examine(simulated: Option<&str>) -> Result<bool, Failure> {
+fn examine(simulated: Option<&str>, is_timed: bool) -> Result<bool, Failure> {
     print_line(concat!("hipskip ", env!("CARGO_PKG_VERSION")));
     if simulated.is_some() {
         print_line("This is the simulator: the link is host memory, and its speed says nothing of a GPU.");
@@ -64,7 +78,9 @@ fn examine(simulated: Option<&str>) -> Result<bool, Failure> {
     }
     let results = results_folder()?;
     let ran = passes(probe("shim", true)?.env("HIPSKIP_RUN_DIR", results.path()).env("HIPSKIP_VERIFY", "1"))?;
-    Ok(ran & verdict("skipping", judge_skipping(&report::collect(results.path())?)))
+    let skips = verdict("skipping", judge_skipping(&report::collect(results.path())?));
+    let timed = !is_timed || bench::compare(simulated.is_some(), &|shim| probe("bench", shim), &print_line)?;
+    Ok(ran && skips && timed)
 }
 
 fn passes(probe: &mut Command) -> Result<bool, Failure> {
