@@ -116,7 +116,7 @@ impl StridedRange {
     fn interleave(&self, other: &Self) -> Option<[Option<Self>; 5]> {
         let [inner, outer] = self.levels();
         let [their_inner, their_outer] = other.levels();
-        if !(inner == their_inner && outer.stride == their_outer.stride) {
+        if inner != their_inner || outer.stride != their_outer.stride {
             return None;
         }
         let distance = other.start.wrapping_sub(self.start) as i64;
@@ -142,19 +142,19 @@ impl StridedRange {
 /// Rewrites `regions` as fewer and longer runs that hold the same bytes.
 pub(super) fn combine(regions: &mut Vec<StridedRange>) {
     let has_gaps = |region: &StridedRange| region.run_count() > 1;
-    let mut patience = if regions.iter().filter(|region| has_gaps(region)).count() > INTERLEAVE_LIMIT {
+    let mut attempts = if regions.iter().filter(|region| has_gaps(region)).count() > INTERLEAVE_LIMIT {
         0
     } else {
         2 * INTERLEAVE_LIMIT
     };
-    while patience > 0 {
+    while attempts > 0 {
         let gapped = || regions.iter().enumerate().filter(|(_, region)| has_gaps(region));
         let mut pairs = gapped().flat_map(|a| gapped().filter(move |b| b.0 != a.0).map(move |b| (a, b)));
         let Some((a, b, parts)) = pairs.find_map(|(a, b)| Some((a.0, b.0, a.1.interleave(b.1)?))) else { break };
         regions.remove(a.max(b));
         regions.remove(a.min(b));
         regions.splice(0..0, parts.into_iter().flatten());
-        patience -= 1;
+        attempts -= 1;
     }
     regions.sort_unstable_by_key(|region| (has_gaps(region), region.start));
     regions.dedup_by(|next, kept| {

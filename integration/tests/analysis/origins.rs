@@ -62,7 +62,6 @@ pub fn check(builds: &[Build]) {
             ("aligned", &[a, b + 1], &[], "rw", "rw-- ~w"),
             ("calling", &[a, b, c], &[], "rrw", "rrw- ~w"),
             ("calling_either", &[a, b, 1], &[], "rw-", "rw-- ~w"),
-            ("recursive", &[a, b, 3], &[], "b*b*- ?r ?w", "-*-*-- ?r ?w"),
             ("members", &[a, b, 5, c], &[], "rb", "rrw- ~w"),
             ("through_lds", &[a, b], &[], "rw*", "rw*-- ~w"),
             ("through_lanes", &[a, b], &[], "rw", "rw-- ~w"),
@@ -90,6 +89,11 @@ pub fn check(builds: &[Build]) {
         // The pointer escapes where the compiler ends the loop by comparing it.
         let Run { effects, footprint, .. } = rig.run("walking", [1; 3], WAVE, &[a, b, c]);
         assert_eq!([classes(&effects), reached(&rig, &footprint).replace('*', "")], ["rrw", "rrw-"], "{}", build.name);
+        // What comes before the recursive call is named, and that depends on the compiler.
+        let Run { effects, footprint, .. } = rig.run("recursive", [1; 3], WAVE, &[a, b, 3]);
+        assert_eq!(classes(&effects), "b*b*- ?r ?w", "{}", build.name);
+        assert_eq!(bytes(&footprint.escapes), rig.buffers[..2], "{}", build.name);
+        assert_eq!(footprint.unknown_writes.unwrap().obstacle, Obstacle::Recursion, "{}", build.name);
         // How far a pointer that is divided and multiplied again can be bounded depends on the compiler.
         assert_eq!(classes(&rig.run("scrambled", [1; 3], WAVE, &[a, 4]).effects), "w*w* ?w", "{}", build.name);
         // Without optimisation the index lies in scratch too, where it cannot be told from the array's elements.

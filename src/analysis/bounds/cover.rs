@@ -34,7 +34,7 @@ struct System {
 }
 
 /// Calls `emit` with regions that hold `bytes` bytes at each value of `address`, and says whether they are all of
-/// them. They hold nothing else, unless `fit` allows it. `address` must be modest.
+/// them. They hold nothing else, unless `fit` allows it. The span of `address` must be small.
 pub(super) fn cover(space: &Space, address: &Form, bytes: u64, fit: Fit, emit: &mut dyn FnMut(StridedRange)) -> bool {
     let mut system = System { len: 0, low: [0; VARS], high: [0; VARS], lines: SmallVec::new() };
     let mut columns = [0 as Var; VARS];

@@ -224,7 +224,7 @@ impl Evaluator<'_> {
     }
 
     fn product(&mut self, x: Span, y: Span, wide: bool) -> Option<Form> {
-        if !(x.is_small() && y.is_small()) {
+        if !x.is_small() || !y.is_small() {
             return None;
         }
         let corners = [x.low * y.low, x.low * y.high, x.high * y.low, x.high * y.high];
@@ -354,7 +354,7 @@ impl Evaluator<'_> {
                 let x = self.integer(a, is_signed)?;
                 let y = self.integer(b, is_signed)?;
                 let space = &self.workspace.space;
-                if !(space.rough_span(&x).is_small() && space.rough_span(&y).is_small()) {
+                if !space.rough_span(&x).is_small() || !space.rough_span(&y).is_small() {
                     return None;
                 }
                 let form = x.add(&y, -1)?;

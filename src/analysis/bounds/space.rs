@@ -244,7 +244,7 @@ impl Space {
             let times = if own == 0 || factor == 1 { own } else { own.wrapping_div(factor) };
             let is_part = row.form.terms().all(|(var, factor)| factor.checked_mul(times) == Some(rest.factor(var)));
             // A newer constraint on the same variables has already taken an older one into account.
-            if !(is_part && !(row.defines && times == 0)) {
+            if !is_part || (row.defines && times == 0) {
                 return None;
             }
             if times != 0 {

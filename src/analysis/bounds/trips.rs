@@ -68,7 +68,7 @@ impl Evaluator<'_> {
                 let furthest = i128::from(step) + if below { limit.high - slack } else { limit.low + slack };
                 let safe =
                     (step > 0) == below && allowed.contains(first) && (allowed.low..=allowed.high).contains(&furthest);
-                if !(safe && first.is_small() && limit.is_small()) {
+                if !safe || !first.is_small() || !limit.is_small() {
                     return None;
                 }
                 (value.add(&bound, -1)?.times(step.signum()).plus(strict.into()), step.abs())

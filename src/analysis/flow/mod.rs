@@ -165,7 +165,7 @@ fn arrange(blocks: &[Block]) -> Result<Vec<Block>, Obstacle> {
             sources[to].push(index);
         }
     }
-    let mut nest = Nest { sources, region: vec![0; blocks.len()], regions: 0, order: Vec::new() };
+    let mut nest = Nest { sources, set: vec![0; blocks.len()], sets: 0, order: Vec::new() };
     nest.place(&reverse_postorder(blocks), 0)?;
     let mut position = vec![0; blocks.len()];
     for (at, &(block, _)) in nest.order.iter().enumerate() {
@@ -200,8 +200,8 @@ fn reverse_postorder(blocks: &[Block]) -> Vec<usize> {
 struct Nest {
     sources: Vec<Vec<usize>>,
     /// The number of the set of blocks that each was last put in.
-    region: Vec<usize>,
-    regions: usize,
+    set: Vec<usize>,
+    sets: usize,
     order: Vec<(usize, Option<usize>)>,
 }
 
@@ -211,19 +211,19 @@ impl Nest {
         if depth > NESTING_LIMIT {
             return Err(Obstacle::WorkLimit);
         }
-        self.regions += 1;
-        let unplaced = self.regions;
+        self.sets += 1;
+        let unplaced = self.sets;
         for &block in blocks {
-            self.region[block] = unplaced;
+            self.set[block] = unplaced;
         }
         for (at, &head) in blocks.iter().enumerate() {
-            if self.region[head] != unplaced {
+            if self.set[head] != unplaced {
                 continue;
             }
-            let cyclic = self.sources[head].iter().any(|&from| self.region[from] == unplaced);
-            self.regions += 1;
-            let component = self.regions;
-            self.region[head] = component;
+            let cyclic = self.sources[head].iter().any(|&from| self.set[from] == unplaced);
+            self.sets += 1;
+            let component = self.sets;
+            self.set[head] = component;
             self.order.push((head, None));
             if !cyclic {
                 continue;
@@ -232,14 +232,14 @@ impl Nest {
             let mut size = 0;
             while let Some(block) = stack.pop() {
                 for &from in &self.sources[block] {
-                    if self.region[from] == unplaced {
-                        self.region[from] = component;
+                    if self.set[from] == unplaced {
+                        self.set[from] = component;
                         stack.push(from);
                         size += 1;
                     }
                 }
             }
-            let members = blocks[at + 1..].iter().copied().filter(|&block| self.region[block] == component);
+            let members = blocks[at + 1..].iter().copied().filter(|&block| self.set[block] == component);
             let body = members.take(size).collect::<Vec<_>>();
             let position = self.order.len() - 1;
             self.place(&body, depth + 1)?;

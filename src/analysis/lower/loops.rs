@@ -69,7 +69,7 @@ impl Lowering<'_> {
         let mut next = next?;
         if let Some((index, phi)) = high {
             let [high_start, high_next] = self.graph.phi_inputs(index);
-            if !(phi.owner == owner && phi.follows == follows) {
+            if phi.owner != owner || phi.follows != follows {
                 return None;
             }
             start = self.graph.pair(start, high_start?);

@@ -8,13 +8,15 @@
 
 mod picks;
 mod shared;
+mod sum;
 
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use self::shared::{Places, Store};
+pub use self::sum::{Root, Sum};
 use super::aperture::high_terms;
 use super::graph::{Base, Flags, Graph, Node, Op, Pred, Value};
 use super::walk::{Sink, Trace};
@@ -22,108 +24,6 @@ use crate::code::{ArgKind, Hidden, Kernel, Spaces};
 
 /// Alternatives that one value may have before it counts as having no origin.
 const ALTERNATIVES: usize = 256;
-
-/// A term of an address that may be a pointer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Root {
-    /// The pointer argument at this offset.
-    Pointer(u32),
-    /// An address in the code object.
-    Image(u64),
-    Kernarg,
-    /// Memory of the runtime's own.
-    Runtime,
-    Private,
-    Shared,
-    /// The eight bytes at this offset of a by-value argument.
-    Word(u32),
-    /// Any word of the arguments that an index can reach.
-    Member,
-    /// Such a word that a site picked by an index, with the number of the high dword.
-    Picked(u32, u8),
-    /// What a site loaded from global memory, with the number of the high dword.
-    Loaded(u32, u8),
-    /// Something else that was loaded.
-    Data,
-    /// The null pointer.
-    Null,
-    /// Something scaled or extended.
-    Index,
-}
-
-impl Root {
-    /// Whether it surely is a pointer, so that what is added to it is not.
-    pub fn is_certain(self) -> bool {
-        self <= Self::Shared
-    }
-
-    pub fn is_loaded(self) -> bool {
-        matches!(self, Self::Loaded(..) | Self::Data)
-    }
-
-    /// The same, without the site that loaded it.
-    fn without_site(self) -> Self {
-        match self {
-            Self::Picked(..) => Self::Member,
-            Self::Loaded(..) => Self::Data,
-            _ => self,
-        }
-    }
-}
-
-/// The roots that are added and subtracted in one way of making a value. Each list is sorted.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Sum {
-    pub plus: SmallVec<[Root; 2]>,
-    pub minus: SmallVec<[Root; 1]>,
-}
-
-impl Sum {
-    fn of(root: Root) -> Self {
-        Self { plus: smallvec![root], minus: SmallVec::new() }
-    }
-
-    /// Whether it is just `root`, give or take offsets.
-    pub fn is_within(&self, root: Root) -> bool {
-        self.plus.first() == Some(&root)
-            && self.plus.iter().chain(&self.minus).all(|&other| other == root || !other.is_certain())
-    }
-
-    pub fn has_candidate(&self) -> bool {
-        self.plus.first().is_some_and(|&root| root < Root::Null)
-    }
-
-    /// Whether it has a candidate, or is null.
-    fn has_origin(&self) -> bool {
-        self.has_candidate() || self.is_within(Root::Null)
-    }
-
-    fn combine(&self, other: &Self, subtract: bool) -> Self {
-        let (plus, minus) =
-            if subtract { (&other.minus[..], &other.plus[..]) } else { (&other.plus[..], &other.minus[..]) };
-        let mut sum = self.clone();
-        sum.plus.extend_from_slice(plus);
-        if self.plus.is_empty() || other.plus.is_empty() {
-            sum.plus.retain(|root| *root < Root::Null);
-        }
-        sum.minus.extend(minus.iter().filter(|&&root| root < Root::Null).map(|&root| root.without_site()));
-        sum.minus.retain(|root| {
-            let same =
-                sum.plus.iter().position(|other| other == root && matches!(root, Root::Pointer(_) | Root::Word(_)));
-            same.map(|at| sum.plus.remove(at)).is_none()
-        });
-        if sum.plus.iter().any(|root| root.is_certain()) {
-            for root in sum.plus.iter_mut().filter(|root| root.is_loaded()) {
-                *root = Root::Data;
-            }
-        }
-        sum.plus.sort_unstable();
-        sum.plus.dedup_by(|next, kept| next == kept || *next >= Root::Null);
-        sum.minus.sort_unstable();
-        sum.minus.dedup();
-        sum
-    }
-}
 
 /// The ways in which a value may be made, sorted. There are none for a value that is never defined.
 pub type Sums = Rc<[Sum]>;
@@ -398,7 +298,7 @@ impl<'a> Origins<'a> {
     /// `a | b` or `a ^ b`. Unlike a sum, it may trade an argument for a loaded pointer.
     fn blend(&self, a: &Sums, b: &Sums) -> Sums {
         let has = |sums: &Sums, loaded: bool| {
-            sums.iter().flat_map(|sum| &sum.plus).any(|root| *root < Root::Null && root.is_loaded() == loaded)
+            sums.iter().flat_map(|sum| &sum.plus).any(|root| root.is_candidate() && root.is_loaded() == loaded)
         };
         let sums = self.sum(a, b, false);
         let trades = has(a, true) && has(b, false) || has(a, false) && has(b, true);
