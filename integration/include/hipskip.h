@@ -70,7 +70,7 @@ typedef enum hipskip_status {
 typedef struct hipskip_buffer hipskip_buffer;
 
 /**
- * The host's access to a range of a buffer. Work that names a write to its bytes is refused until it is closed.
+ * The host's access to some bytes of a buffer. Work that names a write to them is refused until it is closed.
  */
 typedef struct hipskip_guard hipskip_guard;
 
@@ -143,6 +143,12 @@ typedef struct hipskip_statistics {
  */
 #define HIPSKIP_OVERWRITE 3
 
+/**
+ * Added to a guard's access with `|`: a promise that no work uses its bytes while it is open. Work that only may write
+ * them then runs, and they are neither sent nor checked for it.
+ */
+#define HIPSKIP_DISJOINT 256
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -154,7 +160,14 @@ extern "C" {
 enum hipskip_status hipskip_buffer_create(const void *contents, size_t size, struct hipskip_buffer **buffer);
 
 /**
- * Waits for the work on a buffer, and frees it once its guards are closed. Null is allowed.
+ * Makes a buffer on the current device whose host side is the `size` bytes at `host`. They hold its values, and stay
+ * where they are. Until it is destroyed, the program keeps them allocated and uses them only under guards.
+ */
+enum hipskip_status hipskip_buffer_mirror(void *host, size_t size, struct hipskip_buffer **buffer);
+
+/**
+ * Waits for the work on a buffer, and frees it once its guards are closed. An array that it mirrors is then given its
+ * newest values. Null is allowed.
  */
 void hipskip_buffer_destroy(struct hipskip_buffer *buffer);
 
@@ -164,7 +177,8 @@ void hipskip_buffer_destroy(struct hipskip_buffer *buffer);
 size_t hipskip_buffer_size(const struct hipskip_buffer *buffer);
 
 /**
- * The pointer for kernels, libraries and HIP calls, or null for null. It never changes, and asking for it moves nothing.
+ * The pointer for kernels, libraries and HIP calls, or null for null. Only a resize changes it, and asking for it
+ * moves nothing.
  */
 void *hipskip_buffer_device(const struct hipskip_buffer *buffer);
 
@@ -174,21 +188,20 @@ void *hipskip_buffer_device(const struct hipskip_buffer *buffer);
 enum hipskip_status hipskip_buffer_set_name(struct hipskip_buffer *buffer, const char *name);
 
 /**
- * Opens `size` bytes from `offset` to the host, after the waits and downloads that `access` needs. `*data` points to the
- * first of them, and is valid until the guard is closed. Guards that only read may overlap.
+ * Changes a buffer's size. The bytes that remain stay on the sides that hold them, and new ones are zero. Its device
+ * pointer changes. It must have no open guard, mirror no array, and be in no other thread's use.
  */
-enum hipskip_status hipskip_buffer_open(struct hipskip_buffer *buffer,
-                                        hipskip_access access,
-                                        size_t offset,
-                                        size_t size,
-                                        struct hipskip_guard **guard,
-                                        void **data);
+enum hipskip_status hipskip_buffer_resize(struct hipskip_buffer *buffer, size_t size);
 
 /**
- * Ends the host's access. The guard is gone even if this fails, which it can only if bytes had to move: while buffers
- * are eager, or after a kernel that may have written them. Null is allowed.
+ * Copies `size` bytes between two buffers, or two ranges of one that do not overlap. On one device each byte is copied
+ * on the sides that hold it, so none crosses the link and the host waits for no kernel.
  */
-enum hipskip_status hipskip_guard_close(struct hipskip_guard *guard);
+enum hipskip_status hipskip_buffer_copy(struct hipskip_buffer *to,
+                                        size_t to_offset,
+                                        const struct hipskip_buffer *from,
+                                        size_t from_offset,
+                                        size_t size);
 
 /**
  * Says that the values of these bytes no longer matter. They are not copied, and are unspecified until written.
@@ -214,6 +227,36 @@ enum hipskip_status hipskip_buffer_hand_over(struct hipskip_buffer *buffer,
  * until the next failure.
  */
 const char *hipskip_error_message(void);
+
+/**
+ * Opens `size` bytes from `offset` to the host, after the waits and downloads that `access` needs. `*data` points to the
+ * first of them, and is valid until the guard is closed. Guards that only read may overlap.
+ */
+enum hipskip_status hipskip_buffer_open(struct hipskip_buffer *buffer,
+                                        hipskip_access access,
+                                        size_t offset,
+                                        size_t size,
+                                        struct hipskip_guard **guard,
+                                        void **data);
+
+/**
+ * Like `hipskip_buffer_open`, for `count` rows of `width` bytes. The first starts at `offset`, and each starts `pitch`
+ * bytes after the one before, in the buffer and from `*data` alike. The bytes between them are not opened.
+ */
+enum hipskip_status hipskip_buffer_open_strided(struct hipskip_buffer *buffer,
+                                                hipskip_access access,
+                                                size_t offset,
+                                                size_t width,
+                                                size_t pitch,
+                                                size_t count,
+                                                struct hipskip_guard **guard,
+                                                void **data);
+
+/**
+ * Ends the host's access. The guard is gone even if this fails, which it can only if bytes had to move: while buffers
+ * are eager, or after a kernel that may have written them. Null is allowed.
+ */
+enum hipskip_status hipskip_guard_close(struct hipskip_guard *guard);
 
 /**
  * Loads a code object or an offload bundle on the current device.

@@ -32,6 +32,17 @@ private:
 // As a count: all the elements from the first one asked for.
 inline constexpr std::size_t rest = SIZE_MAX;
 
+// `count` rows of `width` elements. The first starts at element `first`, and each starts `pitch` elements after the one
+// before. Column x of an n by n grid is {x, 1, n, n}.
+struct Strided {
+    std::size_t first, width, pitch, count;
+};
+
+// Given when a guard is opened, `disjoint` promises that no work uses its elements until it is closed. Work that only
+// may write them then runs, and they are neither sent nor checked for it.
+enum class Promise : hipskip_access { none = 0, disjoint = HIPSKIP_DISJOINT };
+inline constexpr Promise disjoint = Promise::disjoint;
+
 namespace detail {
 
 inline void check(hipskip_status status) {
@@ -56,26 +67,54 @@ inline constexpr std::size_t size_of =
 
 template <class T> class Buffer;
 
-// The host's access to some elements of a buffer. Its pointers and references are valid until it is closed.
-template <class T> class [[nodiscard]] Guard {
+namespace detail {
+
+template <class T> class GuardBase {
 public:
-    T* data() const noexcept { return handle_ ? data_ : nullptr; }
-    std::size_t size() const noexcept { return handle_ ? size_ : 0; }
-    T* begin() const noexcept { return data(); }
-    T* end() const noexcept { return data() + size(); }
-    T& operator[](std::size_t index) const noexcept { return data_[index]; }
+    T* data() const& noexcept { return handle_ ? data_ : nullptr; }
+    // A temporary guard closes at the end of its statement, and its pointer with it. Give the guard a name.
+    T* data() const&& = delete;
 
     // Ends the access before the guard's scope does.
-    void close() { detail::check(hipskip_guard_close(handle_.release())); }
+    void close() { check(hipskip_guard_close(handle_.release())); }
+
+protected:
+    GuardBase(hipskip_guard* handle, void* data) : handle_(handle), data_(static_cast<T*>(data)) {}
+
+    Owned<hipskip_guard> handle_;
+    T* data_;
+};
+
+}  // namespace detail
+
+// The host's access to some elements of a buffer. Its pointers and references are valid until it is closed.
+template <class T> class [[nodiscard]] Guard : public detail::GuardBase<T> {
+public:
+    std::size_t size() const noexcept { return this->handle_ ? size_ : 0; }
+    T* begin() const& noexcept { return this->data(); }
+    T* end() const& noexcept { return this->data() + size(); }
+    T* begin() const&& = delete;
+    T* end() const&& = delete;
+    T& operator[](std::size_t index) const noexcept { return this->data_[index]; }
 
 private:
     friend class Buffer<std::remove_const_t<T>>;
-    Guard(hipskip_guard* handle, void* data, std::size_t size)
-        : handle_(handle), data_(static_cast<T*>(data)), size_(size) {}
+    Guard(hipskip_guard* handle, void* data, std::size_t size) : detail::GuardBase<T>(handle, data), size_(size) {}
 
-    detail::Owned<hipskip_guard> handle_;
-    T* data_;
     std::size_t size_;
+};
+
+// The same for some rows. From data() on they lie at their pitch, and the elements between them are not open.
+template <class T> class [[nodiscard]] StridedGuard : public detail::GuardBase<T> {
+public:
+    T& operator()(std::size_t row, std::size_t index = 0) const noexcept { return this->data_[row * pitch_ + index]; }
+
+private:
+    friend class Buffer<std::remove_const_t<T>>;
+    StridedGuard(hipskip_guard* handle, void* data, std::size_t pitch)
+        : detail::GuardBase<T>(handle, data), pitch_(pitch) {}
+
+    std::size_t pitch_;
 };
 
 // An array with one copy on the host and one on the current device, kept in step by moving only what is needed.
@@ -91,27 +130,63 @@ public:
     explicit Buffer(const std::vector<T>& values) : Buffer(values.data(), values.size()) {}
     Buffer(std::initializer_list<T> values) : Buffer(values.begin(), values.size()) {}
     Buffer(const T* values, std::size_t size) {
-        if (size > SIZE_MAX / sizeof(T)) throw Error(HIPSKIP_STATUS_OUT_OF_MEMORY, "the buffer's size in bytes overflows");
         hipskip_buffer* handle = nullptr;
-        detail::check(hipskip_buffer_create(values, size * sizeof(T), &handle));
+        detail::check(hipskip_buffer_create(values, bytes_to_allocate(size), &handle));
         handle_.reset(handle);
     }
+
+    // A buffer whose host side is the program's own array, which stays where it is. Use the array only under guards
+    // until the buffer is destroyed, which leaves the newest values in it.
+    static Buffer mirror(T* array, std::size_t size) {
+        hipskip_buffer* handle = nullptr;
+        detail::check(hipskip_buffer_mirror(array, bytes_to_allocate(size), &handle));
+        Buffer buffer;
+        buffer.handle_.reset(handle);
+        return buffer;
+    }
+    static Buffer mirror(std::vector<T>& array) { return mirror(array.data(), array.size()); }
 
     std::size_t size() const noexcept { return hipskip_buffer_size(get()) / sizeof(T); }
     hipskip_buffer* get() const noexcept { return handle_.get(); }
 
-    // The pointer for kernels, libraries and HIP calls. It never changes, and asking for it moves nothing.
+    // The pointer for kernels, libraries and HIP calls. Only resize changes it, and asking for it moves nothing.
     T* device() noexcept { return static_cast<T*>(hipskip_buffer_device(get())); }
     const T* device() const noexcept { return static_cast<const T*>(hipskip_buffer_device(get())); }
 
-    Guard<const T> read(std::size_t first = 0, std::size_t count = rest) const {
-        return open<const T>(HIPSKIP_READ, first, count);
+    Guard<const T> read(std::size_t first = 0, std::size_t count = rest, Promise promise = Promise::none) const {
+        return open<const T>(HIPSKIP_READ, promise, first, count);
     }
     // To read and change elements.
-    Guard<T> write(std::size_t first = 0, std::size_t count = rest) { return open<T>(HIPSKIP_WRITE, first, count); }
+    Guard<T> write(std::size_t first = 0, std::size_t count = rest, Promise promise = Promise::none) {
+        return open<T>(HIPSKIP_WRITE, promise, first, count);
+    }
     // To set every one of the elements. Their old values are not fetched.
-    Guard<T> overwrite(std::size_t first = 0, std::size_t count = rest) {
-        return open<T>(HIPSKIP_OVERWRITE, first, count);
+    Guard<T> overwrite(std::size_t first = 0, std::size_t count = rest, Promise promise = Promise::none) {
+        return open<T>(HIPSKIP_OVERWRITE, promise, first, count);
+    }
+
+    StridedGuard<const T> read(const Strided& rows, Promise promise = Promise::none) const {
+        return open<const T>(HIPSKIP_READ, promise, rows);
+    }
+    StridedGuard<T> write(const Strided& rows, Promise promise = Promise::none) {
+        return open<T>(HIPSKIP_WRITE, promise, rows);
+    }
+    StridedGuard<T> overwrite(const Strided& rows, Promise promise = Promise::none) {
+        return open<T>(HIPSKIP_OVERWRITE, promise, rows);
+    }
+
+    // Copies `count` elements of `source` from `first` on, to the elements from `to` on. Each is copied on the sides that
+    // hold it, so none crosses the link.
+    void copy_from(const Buffer& source, std::size_t first = 0, std::size_t count = rest, std::size_t to = 0) {
+        count = checked_count(to, source.checked_count(first, count));
+        if (count)
+            detail::check(hipskip_buffer_copy(get(), to * sizeof(T), source.get(), first * sizeof(T), count * sizeof(T)));
+    }
+
+    // The elements that remain stay on the sides that hold them, and new ones are zero bytes. device() changes.
+    void resize(std::size_t size) {
+        if (handle_) detail::check(hipskip_buffer_resize(get(), bytes_to_allocate(size)));
+        else *this = Buffer(size);
     }
 
     // Says that the values of these elements no longer matter, so that they are not copied either way.
@@ -142,6 +217,16 @@ public:
     }
 
 private:
+    // Too many elements give a size that nothing has.
+    static std::size_t bytes(std::size_t count) noexcept {
+        return count > SIZE_MAX / sizeof(T) ? SIZE_MAX : count * sizeof(T);
+    }
+
+    static std::size_t bytes_to_allocate(std::size_t count) {
+        if (bytes(count) == SIZE_MAX) throw Error(HIPSKIP_STATUS_OUT_OF_MEMORY, "the buffer's size in bytes overflows");
+        return bytes(count);
+    }
+
     std::size_t checked_count(std::size_t first, std::size_t count) const {
         std::size_t all = size();
         if (first <= all && (count == rest || count <= all - first)) return count == rest ? all - first : count;
@@ -150,13 +235,25 @@ private:
         throw Error(HIPSKIP_STATUS_INVALID_ARGUMENT, range.c_str());
     }
 
-    template <class Element> Guard<Element> open(hipskip_access access, std::size_t first, std::size_t count) const {
+    template <class Element>
+    Guard<Element> open(hipskip_access access, Promise promise, std::size_t first, std::size_t count) const {
         count = checked_count(first, count);
+        access |= static_cast<hipskip_access>(promise);
         hipskip_guard* guard = nullptr;
         void* data = nullptr;
         if (handle_)
             detail::check(hipskip_buffer_open(get(), access, first * sizeof(T), count * sizeof(T), &guard, &data));
         return Guard<Element>(guard, data, count);
+    }
+
+    template <class Element>
+    StridedGuard<Element> open(hipskip_access access, Promise promise, const Strided& rows) const {
+        access |= static_cast<hipskip_access>(promise);
+        hipskip_guard* guard = nullptr;
+        void* data = nullptr;
+        detail::check(hipskip_buffer_open_strided(get(), access, bytes(rows.first), bytes(rows.width), bytes(rows.pitch),
+                                                  rows.count, &guard, &data));
+        return StridedGuard<Element>(guard, data, rows.pitch);
     }
 
     detail::Owned<hipskip_buffer> handle_;

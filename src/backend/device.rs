@@ -129,6 +129,9 @@ pub unsafe trait Device: Debug + Send + Sync {
     /// Queues a copy from the device.
     unsafe fn download(&self, stream: Stream, to: *mut u8, from: u64, rows: Rows) -> Result<()>;
 
+    /// Queues a copy between two ranges of its memory that do not overlap.
+    unsafe fn copy_on_device(&self, stream: Stream, to: u64, from: u64, size: u64) -> Result<()>;
+
     /// Queues the zeroing of device memory.
     unsafe fn fill_zero(&self, stream: Stream, address: u64, size: u64) -> Result<()>;
 

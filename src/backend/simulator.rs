@@ -160,6 +160,11 @@ unsafe impl Device for Simulator {
         unsafe { self.copy(stream, to as u64, from, rows) }
     }
 
+    unsafe fn copy_on_device(&self, stream: Stream, to: u64, from: u64, size: u64) -> Result<()> {
+        // SAFETY: the trait's contract.
+        unsafe { self.copy(stream, to, from, Rows::one(size)) }
+    }
+
     unsafe fn fill_zero(&self, stream: Stream, address: u64, size: u64) -> Result<()> {
         self.check("a fill", self.runtime.fill(self.real(stream)?, Fill::bytes(address, size, 0), false))
     }

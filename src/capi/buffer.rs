@@ -1,10 +1,14 @@
-//! Mirrored buffers and their guards.
+//! Mirrored buffers.
 
 use std::ffi::{c_char, c_void};
+use std::ptr::NonNull;
+use std::sync::OnceLock;
 
 use super::devices;
-use super::error::{Code, Result, answer, failure, given, given_text, make, put, take};
-use crate::launch::{self, ReadGuard, WriteGuard};
+use super::error::{Code, Result, answer, failure, given, given_text, make, null, take};
+use super::guard::{Access, intent};
+use crate::engine::Intent;
+use crate::launch;
 use crate::plan::Use;
 use crate::shim::{Refusals, Session};
 
@@ -12,37 +16,37 @@ use crate::shim::{Refusals, Session};
 #[derive(Debug)]
 pub struct Buffer {
     bytes: launch::Buffer<u8>,
-    address: u64,
+    /// Until the program has asked for it, no kernel can reach the buffer.
+    address: OnceLock<u64>,
 }
 
-/// The host's access to a range of a buffer. Work that names a write to its bytes is refused until it is closed.
-#[derive(Debug)]
-pub struct Guard(Hold);
+impl Buffer {
+    fn new(bytes: launch::Buffer<u8>) -> Self {
+        Self { bytes, address: OnceLock::new() }
+    }
 
-#[derive(Debug)]
-enum Hold {
-    Read(ReadGuard<u8>),
-    Write(WriteGuard<u8>),
+    fn address(&self) -> u64 {
+        *self.address.get_or_init(|| {
+            let _session = Session::enter();
+            self.bytes.device_ptr().address()
+        })
+    }
+
+    fn view(&self, offset: usize, size: usize) -> Result<launch::Buffer<u8>> {
+        self.bytes.context().gpu().health()?;
+        let len = self.bytes.len();
+        if offset > len || size > len - offset {
+            let message = format!("{size} bytes at offset {offset} are not within a buffer of {len}");
+            return Err(failure(Code::InvalidArgument, message));
+        }
+        Ok(self.bytes.view(offset..offset + size)?)
+    }
 }
 
-/// What is to be done with some bytes: `HIPSKIP_READ`, `HIPSKIP_WRITE` or `HIPSKIP_OVERWRITE`.
-pub type Access = u32;
-/// The bytes are only read.
-pub const HIPSKIP_READ: Access = 1;
-/// The bytes are read and changed.
-pub const HIPSKIP_WRITE: Access = 2;
-/// Every one of the bytes is set, so their old values are not fetched.
-pub const HIPSKIP_OVERWRITE: Access = 3;
-
-fn usage(access: Access) -> Result<Use> {
-    match access {
-        HIPSKIP_READ => Ok(Use::READ),
-        HIPSKIP_WRITE => Ok(Use::READ | Use::WRITE),
-        HIPSKIP_OVERWRITE => Ok(Use::OVERWRITE),
-        _ => Err(failure(
-            Code::InvalidArgument,
-            format!("the access is {access}, not HIPSKIP_READ, HIPSKIP_WRITE or HIPSKIP_OVERWRITE"),
-        )),
+fn check_size(size: usize) -> Result<()> {
+    match isize::try_from(size) {
+        Ok(_) => Ok(()),
+        Err(_) => Err(failure(Code::OutOfMemory, format!("{size} bytes are more than any memory"))),
     }
 }
 
@@ -50,7 +54,7 @@ fn usage(access: Access) -> Result<Use> {
 ///
 /// # Safety
 /// `buffer` is null or valid.
-unsafe fn with_range<T>(
+pub(super) unsafe fn with_range<T>(
     buffer: *const Buffer,
     offset: usize,
     size: usize,
@@ -59,17 +63,11 @@ unsafe fn with_range<T>(
     // SAFETY: the caller's promise.
     let buffer = unsafe { given(buffer, "the buffer") }?;
     let session = Session::enter();
-    buffer.bytes.context().gpu().health()?;
-    let len = buffer.bytes.len();
-    if offset > len || size > len - offset {
-        let message = format!("{size} bytes at offset {offset} are not within a buffer of {len}");
-        return Err(failure(Code::InvalidArgument, message));
-    }
-    body(&session, buffer.bytes.view(offset..offset + size)?)
+    body(&session, buffer.view(offset, size)?)
 }
 
 /// Fails once for work that was not done and whose caller may not know, since buffers would give old values.
-fn check_earlier_work(session: &Session) -> Result<()> {
+pub(super) fn check_earlier_work(session: &Session) -> Result<()> {
     let news = Refusals::take_news().or_else(|| session.engine.take_deferred().err().map(|error| error.to_string()));
     news.map_or(Ok(()), |news| Err(failure(Code::EarlierFailure, news)))
 }
@@ -80,9 +78,7 @@ fn check_earlier_work(session: &Session) -> Result<()> {
 pub unsafe extern "C" fn hipskip_buffer_create(contents: *const c_void, size: usize, buffer: *mut *mut Buffer) -> Code {
     let create = || {
         let (device, _session) = devices::current()?;
-        if isize::try_from(size).is_err() {
-            return Err(failure(Code::OutOfMemory, format!("{size} bytes are more than any memory")));
-        }
+        check_size(size)?;
         let bytes: launch::Buffer<u8> =
             if contents.is_null() { device.context.zeroed(size) } else { device.context.buffer(size) }?;
         if !contents.is_null() {
@@ -91,18 +87,44 @@ pub unsafe extern "C" fn hipskip_buffer_create(contents: *const c_void, size: us
             unsafe { guard.as_mut_ptr().copy_from_nonoverlapping(contents.cast(), size) };
             guard.close()?;
         }
-        let address = bytes.device_ptr().address();
-        Ok(Buffer { bytes, address })
+        Ok(Buffer::new(bytes))
     };
     // SAFETY: the header's promise.
     unsafe { make(buffer, create) }
 }
 
-/// Waits for the work on a buffer, and frees it once its guards are closed. Null is allowed.
+/// Makes a buffer on the current device whose host side is the `size` bytes at `host`. They hold its values, and stay
+/// where they are. Until it is destroyed, the program keeps them allocated and uses them only under guards.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hipskip_buffer_mirror(host: *mut c_void, size: usize, buffer: *mut *mut Buffer) -> Code {
+    let mirror = || {
+        let (device, _session) = devices::current()?;
+        check_size(size)?;
+        let start = NonNull::new(host.cast()).or((size == 0).then(NonNull::dangling));
+        let start = start.ok_or_else(|| null("the array"))?;
+        // SAFETY: the program's promise, above.
+        Ok(Buffer::new(unsafe { device.context.mirror_raw(start, size) }?))
+    };
+    // SAFETY: the header's promise.
+    unsafe { make(buffer, mirror) }
+}
+
+/// Waits for the work on a buffer, and frees it once its guards are closed. An array that it mirrors is then given its
+/// newest values. Null is allowed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hipskip_buffer_destroy(buffer: *mut Buffer) {
+    let destroy = |buffer: Buffer| {
+        let session = Session::enter();
+        let is_mirror = buffer.bytes.borrows_host();
+        drop(buffer);
+        // The program may read its array next, with no call that could fail.
+        if is_mirror && let Err(cause) = session.engine.take_deferred() {
+            Refusals::add("a mirrored array may not hold its newest values", &cause.to_string());
+        }
+        Ok(())
+    };
     // SAFETY: the header's promise.
-    unsafe { take(buffer, devices::release) };
+    unsafe { take(buffer, destroy) };
 }
 
 /// A buffer's size in bytes, or 0 for null.
@@ -112,11 +134,12 @@ pub unsafe extern "C" fn hipskip_buffer_size(buffer: *const Buffer) -> usize {
     unsafe { buffer.as_ref() }.map_or(0, |buffer| buffer.bytes.len())
 }
 
-/// The pointer for kernels, libraries and HIP calls, or null for null. It never changes, and asking for it moves nothing.
+/// The pointer for kernels, libraries and HIP calls, or null for null. Only a resize changes it, and asking for it
+/// moves nothing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hipskip_buffer_device(buffer: *const Buffer) -> *mut c_void {
     // SAFETY: the header's promise.
-    unsafe { buffer.as_ref() }.map_or(0, |buffer| buffer.address) as *mut c_void
+    unsafe { buffer.as_ref() }.map_or(0, Buffer::address) as *mut c_void
 }
 
 /// Names a buffer in errors and decisions.
@@ -129,57 +152,39 @@ pub unsafe extern "C" fn hipskip_buffer_set_name(buffer: *mut Buffer, name: *con
     })
 }
 
-/// Opens `size` bytes from `offset` to the host, after the waits and downloads that `access` needs. `*data` points to the
-/// first of them, and is valid until the guard is closed. Guards that only read may overlap.
+/// Changes a buffer's size. The bytes that remain stay on the sides that hold them, and new ones are zero. Its device
+/// pointer changes. It must have no open guard, mirror no array, and be in no other thread's use.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn hipskip_buffer_open(
-    buffer: *mut Buffer,
-    access: Access,
-    offset: usize,
-    size: usize,
-    guard: *mut *mut Guard,
-    data: *mut *mut c_void,
-) -> Code {
-    let open = |session: &Session, view: launch::Buffer<u8>| {
-        let usage = usage(access)?;
-        check_earlier_work(session)?;
-        let mut hold = match usage {
-            Use::READ => Hold::Read(view.read()?),
-            Use::OVERWRITE => Hold::Write(view.overwrite()?),
-            _ => Hold::Write(view.write()?),
-        };
-        let start = match &mut hold {
-            Hold::Read(guard) => guard.as_ptr().cast_mut(),
-            Hold::Write(guard) => guard.as_mut_ptr(),
-        };
-        // SAFETY: it has been written once already.
-        unsafe { data.write(start.cast()) };
-        Ok(Guard(hold))
-    };
-    // SAFETY: the header's promise.
-    unsafe {
-        make(guard, || {
-            put(data, std::ptr::null_mut(), "the place for the data")?;
-            with_range(buffer, offset, size, open)
-        })
-    }
+pub unsafe extern "C" fn hipskip_buffer_resize(buffer: *mut Buffer, size: usize) -> Code {
+    answer(|| {
+        // SAFETY: the header's promise, and the one above.
+        let buffer = unsafe { buffer.as_mut() }.ok_or_else(|| null("the buffer"))?;
+        let _session = Session::enter();
+        buffer.bytes.context().gpu().health()?;
+        check_size(size)?;
+        if size != buffer.bytes.len() {
+            buffer.bytes.resize(size)?;
+            buffer.address = OnceLock::new();
+        }
+        Ok(())
+    })
 }
 
-/// Ends the host's access. The guard is gone even if this fails, which it can only if bytes had to move: while buffers
-/// are eager, or after a kernel that may have written them. Null is allowed.
+/// Copies `size` bytes between two buffers, or two ranges of one that do not overlap. On one device each byte is copied
+/// on the sides that hold it, so none crosses the link and the host waits for no kernel.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn hipskip_guard_close(guard: *mut Guard) -> Code {
-    let close = |Guard(hold)| {
-        let _session = Session::enter();
-        let closed = match hold {
-            Hold::Read(guard) => guard.close(),
-            Hold::Write(guard) => guard.close(),
-        };
-        // A destructor has nobody to tell.
-        Ok(closed.inspect_err(|cause| Refusals::add("the copy at the end of a write failed", &cause.to_string()))?)
-    };
+pub unsafe extern "C" fn hipskip_buffer_copy(
+    to: *mut Buffer,
+    to_offset: usize,
+    from: *const Buffer,
+    from_offset: usize,
+    size: usize,
+) -> Code {
     // SAFETY: the header's promise.
-    unsafe { take(guard, close) }
+    answer(|| unsafe {
+        let from = given(from, "the source")?;
+        with_range(to, to_offset, size, |_, to| Ok(to.copy_from_buffer(&from.view(from_offset, size)?)?))
+    })
 }
 
 /// Says that the values of these bytes no longer matter. They are not copied, and are unspecified until written.
@@ -206,7 +211,11 @@ pub unsafe extern "C" fn hipskip_buffer_hand_over(
     size: usize,
 ) -> Code {
     let hand_over = |session: &Session, view: launch::Buffer<u8>| {
-        let usage = usage(access)?;
+        let usage = match intent(access)? {
+            Intent::Read => Use::READ,
+            Intent::Write => Use::READ | Use::WRITE,
+            Intent::Overwrite => Use::OVERWRITE,
+        };
         check_earlier_work(session)?;
         Ok(view.hand_over(usage)?)
     };

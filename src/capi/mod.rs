@@ -7,6 +7,7 @@
 mod buffer;
 mod devices;
 mod error;
+mod guard;
 mod kernel;
 mod statistics;
 
@@ -26,9 +27,10 @@ pub fn entry(name: &CStr) -> Option<*const c_void> {
     let name = name.to_str().ok()?;
     exports! { name;
         error: hipskip_error_message;
-        buffer: hipskip_buffer_create hipskip_buffer_destroy hipskip_buffer_size hipskip_buffer_device
-            hipskip_buffer_set_name hipskip_buffer_open hipskip_guard_close hipskip_buffer_discard hipskip_buffer_zero
-            hipskip_buffer_hand_over;
+        buffer: hipskip_buffer_create hipskip_buffer_mirror hipskip_buffer_destroy hipskip_buffer_size
+            hipskip_buffer_device hipskip_buffer_set_name hipskip_buffer_resize hipskip_buffer_copy
+            hipskip_buffer_discard hipskip_buffer_zero hipskip_buffer_hand_over;
+        guard: hipskip_buffer_open hipskip_buffer_open_strided hipskip_guard_close;
         kernel: hipskip_module_load hipskip_module_load_data hipskip_module_destroy hipskip_module_kernel
             hipskip_kernel_destroy hipskip_launch;
         statistics: hipskip_get_statistics hipskip_get_reasons hipskip_get_decisions;

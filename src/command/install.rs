@@ -17,8 +17,11 @@ macro_rules! carried {
     };
 }
 /// By their path in the prefix.
-const HEADERS: &[(&str, &str)] =
-    &[carried!("include", "include", "hipskip.h"), carried!("include", "include", "hipskip.hpp")];
+const HEADERS: &[(&str, &str)] = &[
+    carried!("include", "include", "hipskip.h"),
+    carried!("include", "include", "hipskip.hpp"),
+    carried!("include", "include", "hipskip.f90"),
+];
 /// By their path in the library folder. They find the prefix from their own place, so an installation can be moved.
 const PACKAGE_FILES: &[(&str, &str)] = &[
     carried!("pkgconfig", "package", "hipskip.pc"),

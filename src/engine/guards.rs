@@ -120,7 +120,7 @@ impl Engine {
 }
 
 impl State {
-    fn admit_host(&self, id: RegionId, demand: &Demand) -> Result<()> {
+    pub(super) fn admit_host(&self, id: RegionId, demand: &Demand) -> Result<()> {
         self.check_alive(id)?;
         // The work behind a callback has been given its bytes already, and would miss the change.
         if InCallback::is_current() && demand.usage().writes() {
@@ -142,7 +142,10 @@ impl State {
     }
 
     fn release_hold(&mut self, guard: Guard) {
-        guard.extent.runs().for_each(|run| self.space.mirrored_mut(guard.region).holds.close(run, guard.kind()));
+        // From the last row, so that no other has to shift.
+        for run in guard.extent.runs().rev() {
+            self.space.mirrored_mut(guard.region).holds.close(run, guard.kind());
+        }
     }
 
     fn give(&mut self, guard: Guard, demand: &Demand) {

@@ -1,12 +1,11 @@
 //! Making and releasing buffers, and the engine itself. Nothing is released while work may still use it.
 
 use std::ops::Range;
-use std::ptr::NonNull;
 use std::sync::Arc;
 
 use super::error::{Error, Result};
 use super::gpu::Gpu;
-use super::mirror::{Mirror, Registration, Storage};
+use super::mirror::{HostArray, Mirror, Registration, Storage};
 use super::queue::Queue;
 use super::state::{DeviceState, Engine, Locked, Resource, State};
 use super::streams::StreamKind;
@@ -35,9 +34,9 @@ fn release(gpu: &Gpu, resource: Resource) -> Result<()> {
             Resource::Module(module, _code) => device.unload(module),
             Resource::Mirror(mirror) => match mirror.storage {
                 Storage::Pinned(block) => device.free_host(block.start),
-                Storage::Mapped(_) | Storage::Borrowed if mirror.registration != Registration::Made => Ok(()),
+                Storage::Mapped(_) | Storage::Borrowed(_) if mirror.registration != Registration::Made => Ok(()),
                 // If that fails, the runtime still has the pages.
-                Storage::Mapped(_) | Storage::Borrowed => {
+                Storage::Mapped(_) | Storage::Borrowed(_) => {
                     device.unpin(mirror.start()).inspect_err(|_| std::mem::forget(mirror))
                 }
             },
@@ -53,6 +52,23 @@ impl State {
         }
         let detail = "the device was reset, which destroyed its buffers and modules; make new ones".to_owned();
         Err(backend::Error::Lost { status: Status::ILLEGAL_STATE, detail }.into())
+    }
+
+    /// Makes the program's `array` the mirror of a new buffer.
+    fn borrow_mirror(&mut self, id: RegionId, array: HostArray) -> Result<()> {
+        let size = self.space[id].size();
+        let addresses = array.addresses(size);
+        let refuse = |problem| Err(Error::Buffer(format!("the {size} bytes at {:#x} {problem}", addresses.start)));
+        if self.host_arrays.overlaps(addresses.clone()) {
+            return refuse("are already mirrored, in whole or in part");
+        }
+        if self.space.overlapping(addresses.clone()).any(|other| self.space[other].memory != Memory::Pinned) {
+            return refuse("cannot be mirrored: they are managed or device memory");
+        }
+        let is_pinned = self.space.overlapping(addresses.clone()).next().is_some();
+        self.host_arrays.add(addresses);
+        self.mirrors.insert(id, Box::new(Mirror::borrow(array, size, is_pinned)));
+        Ok(())
     }
 
     fn insert_buffer(&mut self, region: Region, initial: ByteState) -> RegionId {
@@ -73,6 +89,9 @@ impl State {
         let whole = 0..self.space[id].size();
         self.disturb(Some(id), &Demand::of(whole.clone(), Use::WRITE), None);
         let users = self.space.hazards(Some(id), whole, Use::WRITE, |work| self.streams.order.is_finished(work));
+        if let Some(Storage::Borrowed(array)) = self.mirrors.get(id).map(|mirror| &mirror.storage) {
+            self.host_arrays.remove(array.addresses(self.space[id].size()));
+        }
         self.space.remove(id);
         self.watchers.remove(id);
         (self.mirrors.remove(id), users.into_iter().map(|hazard| hazard.work).collect())
@@ -113,7 +132,7 @@ impl Engine {
         gpu: &Gpu,
         size: u64,
         initial: ByteState,
-        host: Option<NonNull<u8>>,
+        host: Option<HostArray>,
     ) -> Result<(RegionId, u64)> {
         let address = gpu.call(|device| device.allocate(size + PADDING))?;
         let addresses = address..address + size;
@@ -122,10 +141,8 @@ impl Engine {
         let region = Region { padding: PADDING, ..Region::new(addresses, Memory::Mirrored, gpu.id, Backing::Coarse) };
         let initial = if host.is_some() { ByteState::only(Places::HOST, Expectation::Changed) } else { initial };
         let id = state.insert_buffer(region, initial);
-        if let Some(host) = host {
-            state.mirrors.insert(id, Box::new(Mirror::borrow(host, size)));
-        }
-        let published = state.publish_if_unseen(id, &Demand::of(0..size, Use::READ));
+        let borrowed = host.map_or(Ok(()), |array| state.borrow_mirror(id, array));
+        let published = borrowed.and_then(|()| state.publish_if_unseen(id, &Demand::of(0..size, Use::READ)));
         drop(state);
         published.inspect_err(|_| self.destroy(id)).map(|()| (id, address))
     }
@@ -173,7 +190,7 @@ impl Engine {
         let (mirror, users) = state.remove_buffer(id);
         let mirror = mirror.map(|mirror| match mirror.storage {
             Storage::Pinned(block) => Resource::Pinned(block),
-            Storage::Mapped(_) | Storage::Borrowed => Resource::Mirror(mirror),
+            Storage::Mapped(_) | Storage::Borrowed(_) => Resource::Mirror(mirror),
         });
         state.release_after(&gpu, users, memory.into_iter().chain(mirror).collect());
     }

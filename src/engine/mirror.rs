@@ -1,7 +1,9 @@
 //! The host's side of a mirrored region.
 
+use std::any::Any;
 use std::ops::Range;
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use memmap2::{MmapMut, MmapOptions};
 
@@ -16,13 +18,33 @@ use crate::plan::{Spans, Walk, length};
 /// A mirror is pinned once this share of it has been asked for. Until then, little of it costs memory.
 const SHARE_TO_PIN: u64 = 4;
 
+/// An array of the program's that serves as a mirror.
+#[derive(Debug, Clone)]
+pub struct HostArray {
+    /// Its first byte.
+    pub start: NonNull<u8>,
+    /// What keeps it allocated, unless the program does.
+    pub owner: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+// SAFETY: it is only an address; guards and the engine's lock order all access to the bytes.
+unsafe impl Send for HostArray {}
+// SAFETY: the same.
+unsafe impl Sync for HostArray {}
+
+impl HostArray {
+    pub(super) fn addresses(&self, size: u64) -> Range<u64> {
+        let start = self.start.as_ptr() as u64;
+        start..start.saturating_add(size)
+    }
+}
+
 #[derive(Debug)]
 pub(super) enum Storage {
     Pinned(PinnedBlock),
     /// Pageable memory of the engine's.
     Mapped(#[expect(dead_code, reason = "it is only kept alive")] MmapMut),
-    /// Pageable memory of the program's.
-    Borrowed,
+    Borrowed(HostArray),
 }
 
 /// Whether the runtime has been asked to pin pageable memory.
@@ -31,6 +53,7 @@ pub(super) enum Registration {
     /// Not yet. This many bytes have been copied.
     Deferred(u64),
     Made,
+    /// It has refused, or the program has pinned the memory itself.
     Refused,
 }
 
@@ -84,8 +107,9 @@ impl Mirror {
     }
 
     /// A mirror in memory that the program owns.
-    pub(super) fn borrow(start: NonNull<u8>, size: u64) -> Self {
-        Self::new(start, size, Storage::Borrowed, Registration::Deferred(0))
+    pub(super) fn borrow(array: HostArray, size: u64, is_pinned: bool) -> Self {
+        let registration = if is_pinned { Registration::Refused } else { Registration::Deferred(0) };
+        Self::new(array.start, size, Storage::Borrowed(array), registration)
     }
 
     fn new(start: NonNull<u8>, size: u64, storage: Storage, registration: Registration) -> Self {

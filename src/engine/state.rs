@@ -22,8 +22,8 @@ use crate::backend::{self, Device};
 use crate::code::CodeObject;
 use crate::hip;
 use crate::plan::{
-    Action, AddressSpace, Decision, DeviceId, Provenance, Reason, RegionId, Repeats, Stamp, Step, StreamClass,
-    StreamId, length,
+    Action, AddressSpace, Decision, DeviceId, Provenance, RangeSet, Reason, RegionId, Repeats, Stamp, Step,
+    StreamClass, StreamId, length,
 };
 
 /// Keeps the host's and the devices' copies of memory in step.
@@ -92,6 +92,8 @@ pub(super) struct State {
     pub devices: Vec<DeviceState>,
     /// A mirrored region gets its mirror when the host first looks.
     pub mirrors: SecondaryMap<RegionId, Box<Mirror>>,
+    /// The addresses of the program's arrays that are mirrors.
+    pub host_arrays: RangeSet,
     pub watchers: SecondaryMap<RegionId, Watchers>,
     pub reach_watchers: Watchers,
     /// The regions with an open guard on bytes that work may have written without naming them.
@@ -127,6 +129,7 @@ impl Engine {
             streams: Streams::default(),
             devices: gpus.map(DeviceState::new).collect(),
             mirrors: SecondaryMap::new(),
+            host_arrays: RangeSet::new(),
             watchers: SecondaryMap::new(),
             reach_watchers: Watchers::default(),
             reached_guards: FxHashSet::default(),

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use super::error::{Result, Stop};
+use super::error::{Error, Result, Stop};
 use super::ledger::Purpose;
 use super::mirror::Registration;
 use super::pinned::{LARGEST_SHARED, PinnedBlock};
 use super::state::{Helper, State};
 use super::streams::StreamKind;
 use crate::backend::Rows;
+use crate::hip::Status;
 use crate::plan::{
     Action, DeviceId, Direction, Extent, Places, Reason, RegionId, Stamp, Stamps, Step, StreamId, Use, group_transfers,
     length, skip,
@@ -152,14 +153,15 @@ impl State {
         let mirror = &self.mirrors[id];
         if matches!(mirror.registration, Registration::Deferred(_)) {
             // The runtime would make the host wait for the stream before it copied from pageable memory.
-            for run in extent.runs() {
-                // SAFETY: the run lies in the mirror, and the host is not changing it.
-                let bytes = unsafe { self.mirrors[id].bytes(&run) };
-                self.upload_staged(stream, id, run.start, bytes)?;
+            // SAFETY: the rows lie in the mirror, and the host is not changing them. The bytes between are not used.
+            let bytes = unsafe { mirror.bytes(&extent.hull()) };
+            match self.upload_staged(stream, id, extent, bytes) {
+                // With no pinned memory to be had, that wait is the lesser evil.
+                Err(Error::Device(error)) if error.status() == Some(Status::OUT_OF_MEMORY) => {}
+                staged => return Ok(staged?),
             }
-            return Ok(());
         }
-        let from = mirror.at(extent.start);
+        let from = self.mirrors[id].at(extent.start);
         let to = self.space[id].addresses.start + extent.start;
         let handle = self.streams[stream].handle;
         // SAFETY: the rows lie in the region on both sides. No write guard on them is given out, and the region is not
@@ -173,30 +175,30 @@ impl State {
         Ok(())
     }
 
-    /// Queues the upload of `bytes` as they are now to `offset` of a region. The caller has ordered it.
-    pub(super) fn upload_staged(
-        &mut self,
-        stream: StreamId,
-        id: RegionId,
-        mut offset: u64,
-        bytes: &[u8],
-    ) -> Result<()> {
+    /// Queues the upload of the rows of `extent` as they are now in `hull`, which starts with the first. The caller has
+    /// ordered it.
+    pub(super) fn upload_staged(&mut self, stream: StreamId, id: RegionId, extent: Extent, hull: &[u8]) -> Result<()> {
         let device = self.space[id].device;
         let handle = self.streams[stream].handle;
-        for chunk in bytes.chunks(LARGEST_SHARED as usize) {
-            let size = chunk.len() as u64;
-            let block = self.staging_block(device, size)?;
-            let to = self.space[id].addresses.start + offset;
-            // SAFETY: the block has room for the chunk, and is not reused before the stamp below has finished.
-            let queued = self.gpu_of(id).call(|device| unsafe {
-                block.start.as_ptr().copy_from_nonoverlapping(chunk.as_ptr(), chunk.len());
-                device.upload(handle, to, block.start.as_ptr(), Rows::one(size))
-            });
+        for chunk in extent.chunks(LARGEST_SHARED) {
+            let block = self.staging_block(device, length(&chunk.hull()))?;
+            for run in chunk.runs() {
+                let row = &hull[(run.start - extent.start) as usize..(run.end - extent.start) as usize];
+                let place = block.start.as_ptr().wrapping_add((run.start - chunk.start) as usize);
+                // SAFETY: the block has room for the chunk, and no copy is using it.
+                unsafe { place.copy_from_nonoverlapping(row.as_ptr(), row.len()) };
+            }
+            let to = self.space[id].addresses.start + chunk.start;
+            // SAFETY: the block is not reused before the stamp below has finished.
+            let queued = self
+                .gpu_of(id)
+                .call(|device| unsafe { device.upload(handle, to, block.start.as_ptr(), rows_of(chunk)) });
             let work = self.streams[stream].queue.advance();
             self.device(device).staging.push_back((work, block));
             queued?;
-            self.space.record(Some(id), offset..offset + size, Use::OVERWRITE, work, &self.streams.order);
-            offset += size;
+            for run in chunk.runs() {
+                self.space.record(Some(id), run, Use::OVERWRITE, work, &self.streams.order);
+            }
         }
         Ok(())
     }
@@ -225,10 +227,9 @@ impl State {
         // before the stamp below has been waited for.
         self.gpu_of(id).call(|device| unsafe { device.download(handle, to, from, rows_of(extent)) })?;
         let work = self.streams[stream].queue.advance();
-        for run in extent.runs() {
-            self.space.record(Some(id), run.clone(), Use::READ, work, &self.streams.order);
-            self.space.mirrored_mut(id).downloads.add(run, work, &self.streams.order);
-        }
+        // The host waits for it at once, so taking the rows with their gaps holds up little.
+        self.space.record(Some(id), extent.hull(), Use::READ, work, &self.streams.order);
+        self.space.mirrored_mut(id).downloads.add(extent.hull(), work, &self.streams.order);
         Ok(())
     }
 

@@ -9,7 +9,7 @@ use super::error::{Result, Stop};
 use super::ledger::Purpose;
 use super::mirror::{Twin, map};
 use super::state::State;
-use crate::plan::{Reason, RegionId, Spans, StreamId, Use};
+use crate::plan::{Extent, Reason, RegionId, Spans, StreamId, Use};
 
 fn indexes(range: &Range<u64>) -> Range<usize> {
     range.start as usize..range.end as usize
@@ -70,7 +70,7 @@ impl State {
         let mut twin = self.mirrors[id].twin.take().expect("the caller has made it");
         twin.reached.remove(range.clone());
         twin.bytes[indexes(&range)].copy_from_slice(present);
-        let queued = self.upload_staged(stream, id, range.start, &twin.bytes[indexes(&range)]);
+        let queued = self.upload_staged(stream, id, Extent::of(range.clone()), &twin.bytes[indexes(&range)]);
         if queued.is_ok() {
             twin.reached.insert(range.clone(), false);
         }

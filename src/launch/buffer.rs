@@ -9,13 +9,13 @@ use bytemuck::Pod;
 
 use super::allocation::{Allocation, Owner};
 use super::context::Context;
-use super::guard::{Loan, ReadGuard, WriteGuard};
+use super::guard::{Hold, Loan, ReadGuard, WriteGuard};
 use super::pointer::DevicePtr;
 use super::stream::Stream;
-use crate::engine::{Error, Guard, Intent, Result};
+use crate::engine::{Error, Guard, HostArray, Intent, Result};
 use crate::plan::{ByteState, Extent, Use};
 
-/// The alignment of every buffer, on both sides.
+/// The alignment of every buffer, on the device and in host memory that is not the program's.
 const ALIGNMENT: usize = 256;
 
 /// An array on both the host and the device, or a [`view`](Self::view) of part of one.
@@ -29,7 +29,7 @@ pub struct Buffer<T> {
     pub(super) context_id: usize,
     len: usize,
     is_disjoint: bool,
-    allocation: Arc<Allocation>,
+    pub(super) allocation: Arc<Allocation>,
     element: PhantomData<T>,
 }
 
@@ -72,18 +72,32 @@ impl Context {
 
     /// A buffer of zeros. Each side fills in the zeros that it needs, so they never cross the link.
     pub fn zeroed<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        self.create(len, ByteState::ZERO)
+        // SAFETY: no array is given.
+        unsafe { self.create(len, ByteState::ZERO, None) }
     }
 
     /// A buffer whose values are unspecified until they are written, as after [`Buffer::discard`].
     pub fn buffer<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        self.create(len, ByteState::UNDEFINED)
+        // SAFETY: no array is given.
+        unsafe { self.create(len, ByteState::UNDEFINED, None) }
     }
 
-    fn create<T: Pod>(&self, len: usize, initial: ByteState) -> Result<Buffer<T>> {
-        // SAFETY: no memory of the caller's is given.
-        let (region, base) = unsafe { self.engine().create(self.gpu(), bytes_in::<T>(len)?.max(1), initial, None) }?;
-        Ok(Buffer::whole(Allocation { context: self.clone(), region, base, owner: Owner::Context }, len))
+    /// Its values are those of `host` if that is given, and otherwise as `initial` says.
+    ///
+    /// # Safety
+    /// `host` has `len` elements, which only guards use until the buffer goes.
+    pub(super) unsafe fn create<T: Pod>(
+        &self,
+        len: usize,
+        initial: ByteState,
+        host: Option<HostArray>,
+    ) -> Result<Buffer<T>> {
+        let size = bytes_in::<T>(len)?;
+        // No region is empty, so an array with no bytes cannot be the mirror of one.
+        let mirror = host.clone().filter(|_| size != 0);
+        // SAFETY: the caller's promise.
+        let (region, base) = unsafe { self.engine().create(self.gpu(), size.max(1), initial, mirror) }?;
+        Ok(Buffer::whole(Allocation { context: self.clone(), region, base, size, owner: Owner::Context, host }, len))
     }
 
     /// Mirrors `len` elements of memory that the program has allocated, and which holds their newest values. When the
@@ -100,7 +114,10 @@ impl Context {
             Error::Buffer(format!("{size} bytes at {base:#x} cannot be adopted: they are not part of one allocation"))
         })?;
         let region = self.engine().adopt(self.gpu().id, base..base + size, whole)?;
-        Ok(Buffer::whole(Allocation { context: self.clone(), region, base, owner: Owner::Program }, len))
+        Ok(Buffer::whole(
+            Allocation { context: self.clone(), region, base, size, owner: Owner::Program, host: None },
+            len,
+        ))
     }
 }
 
@@ -152,7 +169,9 @@ impl<T: Pod> Buffer<T> {
         let Range { start, end } = self.bytes();
         let size = bytes_in::<U>(1)?;
         let alignment = align_of::<U>() as u64;
-        if size == 0 || !start.is_multiple_of(alignment) || !(end - start).is_multiple_of(size) {
+        let host_start = self.allocation.host.as_ref().map_or(0, |array| array.start.as_ptr() as u64) + start;
+        let is_aligned = start.is_multiple_of(alignment) && host_start.is_multiple_of(alignment);
+        if size == 0 || !is_aligned || !(end - start).is_multiple_of(size) {
             let name = std::any::type_name::<U>();
             return Err(Error::Buffer(format!("bytes {start}..{end} are not a whole number of aligned {name}")));
         }
@@ -171,9 +190,14 @@ impl<T: Pod> Buffer<T> {
     }
 
     /// Its bytes, as offsets in the whole buffer.
-    fn bytes(&self) -> Range<u64> {
+    pub(super) fn bytes(&self) -> Range<u64> {
         let start = self.address - self.allocation.base;
         start..start + (self.len * size_of::<T>()) as u64
+    }
+
+    /// Whether it is the whole buffer, and there is no other view, guard or loan.
+    pub(super) fn is_sole_view(&self) -> bool {
+        Arc::strong_count(&self.allocation) == 1 && self.bytes() == (0..self.allocation.size)
     }
 
     /// A view whose guards say that no kernel uses their elements while they are open, whatever it seems able to. A kernel
@@ -183,23 +207,29 @@ impl<T: Pod> Buffer<T> {
         Self { is_disjoint: true, ..self.part(self.address, self.len) }
     }
 
-    fn guard(&self, intent: Intent) -> Guard {
-        Guard { region: self.allocation.region, extent: Extent::of(self.bytes()), intent, disjoint: self.is_disjoint }
+    /// Opens `extent`, which starts at its first element and ends within it.
+    pub(super) fn hold_part(&self, extent: Extent, intent: Intent) -> Result<Hold<T>> {
+        let guard = Guard { region: self.allocation.region, extent, intent, disjoint: self.is_disjoint };
+        Hold::open(&self.allocation, guard, self.len)
+    }
+
+    fn hold(&self, intent: Intent) -> Result<Hold<T>> {
+        self.hold_part(Extent::of(self.bytes()), intent)
     }
 
     /// Reads it on the host. This fetches the bytes that a kernel may have written, and waits for nothing else.
     pub fn read(&self) -> Result<ReadGuard<T>> {
-        ReadGuard::open(&self.allocation, self.guard(Intent::Read), self.len)
+        self.hold(Intent::Read).map(ReadGuard)
     }
 
     /// Reads and writes it on the host. All of it counts as changed, so take a [`view`](Self::view) to change a part.
     pub fn write(&self) -> Result<WriteGuard<T>> {
-        WriteGuard::open(&self.allocation, self.guard(Intent::Write), self.len)
+        self.hold(Intent::Write).map(WriteGuard)
     }
 
     /// Like [`write`](Self::write), but fetches nothing: elements that are not written have unspecified values.
     pub fn overwrite(&self) -> Result<WriteGuard<T>> {
-        WriteGuard::open(&self.allocation, self.guard(Intent::Overwrite), self.len)
+        self.hold(Intent::Overwrite).map(WriteGuard)
     }
 
     /// Replaces its elements with as many `values`.

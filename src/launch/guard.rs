@@ -14,7 +14,8 @@ use crate::engine::{Error, Guard, Result};
 use crate::plan::Use;
 
 /// Bytes of a mirror that the engine keeps from conflicting use until this is closed.
-struct Hold<T> {
+pub(crate) struct Hold<T> {
+    /// From the first that is held to the last.
     elements: *mut [T],
     allocation: Arc<Allocation>,
     /// `None` once closed.
@@ -27,13 +28,23 @@ unsafe impl<T: Send + Sync> Send for Hold<T> {}
 unsafe impl<T: Sync> Sync for Hold<T> {}
 
 impl<T> Hold<T> {
-    fn open(allocation: &Arc<Allocation>, guard: Guard, len: usize) -> Result<Self> {
+    pub(super) fn open(allocation: &Arc<Allocation>, guard: Guard, len: usize) -> Result<Self> {
         let elements = slice_from_raw_parts_mut(allocation.engine().open(guard)?.cast(), len);
         Ok(Self { elements, allocation: allocation.clone(), guard: Some(guard) })
     }
 
-    fn close(&mut self) -> Result<()> {
+    pub(crate) fn start(&self) -> *mut T {
+        self.elements.cast()
+    }
+
+    pub(crate) fn close(&mut self) -> Result<()> {
         self.guard.take().map_or(Ok(()), |guard| self.allocation.engine().close(guard))
+    }
+}
+
+impl<T> fmt::Debug for Hold<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.guard.fmt(f)
     }
 }
 
@@ -45,19 +56,15 @@ impl<T> Drop for Hold<T> {
 }
 
 /// The elements of a [`Buffer`](super::Buffer), to read. While it lives, a kernel that names a write to them is refused.
-pub struct ReadGuard<T>(Hold<T>);
+pub struct ReadGuard<T>(pub(super) Hold<T>);
 
 /// The elements of a [`Buffer`](super::Buffer), to read and write. While it lives, a kernel that names a write to them is refused, and one that
 /// reads them gets them as they are when it is launched.
-pub struct WriteGuard<T>(Hold<T>);
+pub struct WriteGuard<T>(pub(super) Hold<T>);
 
 macro_rules! guards {
     ($($guard:ident),*) => {$(
         impl<T> $guard<T> {
-            pub(super) fn open(allocation: &Arc<Allocation>, guard: Guard, len: usize) -> Result<Self> {
-                Hold::open(allocation, guard, len).map(Self)
-            }
-
             /// Drops the guard. That can fail only for a write guard that a kernel may have written to meanwhile, whose
             /// changes it fetches.
             pub fn close(mut self) -> Result<()> {

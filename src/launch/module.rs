@@ -147,8 +147,14 @@ impl Module {
         let loaded = self.loaded(unit)?;
         let unreachable = || self.error(format_args!("the variable {} has no memory of its own", Plain(name)));
         let (addresses, region) = loaded.variable(name).ok_or_else(unreachable)?;
-        let allocation =
-            Allocation { context: self.context.clone(), region, base: addresses.start, owner: Owner::Module(loaded) };
+        let allocation = Allocation {
+            context: self.context.clone(),
+            region,
+            base: addresses.start,
+            size: addresses.end - addresses.start,
+            owner: Owner::Module(loaded),
+            host: None,
+        };
         Buffer::<u8>::whole(allocation, (addresses.end - addresses.start) as usize).cast()
     }
 

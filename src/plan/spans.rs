@@ -5,8 +5,8 @@ use std::ops::Range;
 use rangemap::RangeMap;
 use smallvec::SmallVec;
 
-/// Above this many spans a tree beats shifting a vector.
-const MOST_IN_VECTOR: usize = 32;
+/// Once a change has to shift more spans than this, a tree beats a vector. Changes that come in order shift few.
+const MOST_SHIFTED: usize = 32;
 
 type Vector<V> = SmallVec<[(Range<u64>, V); 2]>;
 
@@ -82,13 +82,21 @@ impl<V: Clone + Eq> Spans<V> {
 
     /// Replaces the value of each byte of `range`, or its lack of one, with what `change` makes of it.
     pub fn update(&mut self, mut range: Range<u64>, mut change: impl FnMut(Option<&V>) -> Option<V>) {
+        // Neighbours that get one value are assigned together, so that they merge at once.
+        let mut pending: Option<(u64, Option<V>)> = None;
         while !range.is_empty() {
             let (end, value) = match self.within(range.clone()).next() {
                 Some((span, value)) if span.start == range.start => (span.end, change(Some(value))),
                 next => (next.map_or(range.end, |(span, _)| span.start), change(None)),
             };
-            self.assign(range.start..end, value);
+            if let Some((start, earlier)) = pending.take_if(|(_, earlier)| *earlier != value) {
+                self.assign(start..range.start, earlier);
+            }
+            pending.get_or_insert((range.start, value));
             range.start = end;
+        }
+        if let Some((start, value)) = pending {
+            self.assign(start..range.end, value);
         }
     }
 
@@ -98,8 +106,7 @@ impl<V: Clone + Eq> Spans<V> {
         }
         match &mut self.0 {
             Storage::Few(spans) => {
-                assign_in_vector(spans, range, value);
-                if spans.len() > MOST_IN_VECTOR {
+                if assign_in_vector(spans, range, value) > MOST_SHIFTED {
                     self.0 = Storage::Many(spans.drain(..).collect());
                 }
             }
@@ -202,7 +209,9 @@ impl FromIterator<Range<u64>> for RangeSet {
     }
 }
 
-fn assign_in_vector<V: Clone + Eq>(spans: &mut Vector<V>, mut range: Range<u64>, value: Option<V>) {
+/// Gives the number of later spans that it had to shift.
+fn assign_in_vector<V: Clone + Eq>(spans: &mut Vector<V>, mut range: Range<u64>, value: Option<V>) -> usize {
+    let old_len = spans.len();
     // Spans that only touch the range are taken too, since they may merge with it.
     let first = spans.partition_point(|(span, _)| span.end < range.start);
     let end = first + spans[first..].partition_point(|(span, _)| span.start <= range.end);
@@ -236,6 +245,7 @@ fn assign_in_vector<V: Clone + Eq>(spans: &mut Vector<V>, mut range: Range<u64>,
     if at < end {
         spans.drain(at..end);
     }
+    if spans.len() == old_len { 0 } else { spans.len() - at }
 }
 
 #[cfg(test)]

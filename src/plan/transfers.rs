@@ -31,8 +31,21 @@ impl Extent {
     }
 
     /// The runs, in order.
-    pub fn runs(self) -> impl Iterator<Item = Range<u64>> {
+    pub fn runs(self) -> impl DoubleEndedIterator<Item = Range<u64>> {
         (0..self.count).map(move |row| self.start + row * self.pitch).map(move |start| start..start + self.width)
+    }
+
+    /// The same bytes in pieces, each of which spans at most `most`.
+    pub fn chunks(self, most: u64) -> impl Iterator<Item = Self> {
+        let rows_in_chunk = most.saturating_sub(self.width) / self.pitch.max(1) + 1;
+        (0..self.count).step_by(rows_in_chunk as usize).flat_map(move |row| {
+            (0..self.width).step_by(most as usize).map(move |column| Self {
+                start: self.start + row * self.pitch + column,
+                width: most.min(self.width - column),
+                pitch: self.pitch,
+                count: rows_in_chunk.min(self.count - row),
+            })
+        })
     }
 
     /// From the first byte to the last.
@@ -102,6 +115,13 @@ mod tests {
 
     proptest! {
         #![proptest_config(seeded())]
+
+        #[test]
+        fn chunks_hold_the_same_bytes_and_fit(width in 1..20u64, gap in 0..20u64, count in 0..9u64, most in 1..60u64) {
+            let extent = Extent { start: 5, width, pitch: width + gap, count };
+            prop_assert!(extent.chunks(most).all(|chunk| length(&chunk.hull()) <= most));
+            prop_assert!(extent.chunks(most).flat_map(Extent::runs).flatten().eq(extent.runs().flatten()));
+        }
 
         #[test]
         fn copies_cover_the_runs_and_only_gaps_that_are_allowed(

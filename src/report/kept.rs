@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::names::short_name;
 use crate::plan::{Decision, Reason, length};
 
 /// Bytes of a [`Site`](super::Site) that were copied for one reason.
@@ -44,7 +45,7 @@ impl Kept {
             Reason::CallWrote => Some(format!("{call} wrote these bytes")),
             Reason::UnmodelledCall => Some(format!("{call} may have changed any device memory")),
             Reason::UnknownAccess => {
-                Some(format!("{call} has an access with no proved bound, which may reach these bytes"))
+                Some(format!("{} has an access with no proved bound, which may reach these bytes", short_name(call)))
             }
             _ => None,
         };

@@ -1,5 +1,6 @@
 //! The few lines that end a run.
 
+use std::cmp::Reverse;
 use std::fmt;
 use std::time::Duration;
 
@@ -120,8 +121,9 @@ impl Summary<'_> {
             0 => writeln!(f)?,
             bytes => writeln!(f, "; {} more confirmed unchanged", Size(bytes))?,
         }
-        let sites = self.0.sites.iter().filter_map(|site| Some((site, site.buffer.as_ref()?)));
-        for (site, buffer) in sites.take(SITES_SHOWN) {
+        let mut sites: Vec<_> = self.0.sites.iter().filter_map(|site| Some((site, site.buffer.as_ref()?))).collect();
+        sites.sort_by_key(|(site, _)| Reverse(site.moved_bytes));
+        for (site, buffer) in sites.into_iter().take(SITES_SHOWN) {
             write!(f, "  {site} {} {} of {}", verb(site), Size(site.moved_bytes), Plain(buffer))?;
             match site.kept.first() {
                 Some(kept) => writeln!(f, ": {}", Plain(&in_short(kept)))?,

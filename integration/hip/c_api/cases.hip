@@ -57,6 +57,15 @@ template <class Body> static bool throws(hipskip_status status, const char* text
     return false;
 }
 
+// A pointer cannot be taken from a guard that is about to close.
+template <class Guard, class = void> constexpr bool gives_data = false;
+template <class Guard> constexpr bool gives_data<Guard, std::void_t<decltype(std::declval<Guard>().data())>> = true;
+template <class Guard, class = void> constexpr bool gives_begin = false;
+template <class Guard> constexpr bool gives_begin<Guard, std::void_t<decltype(std::declval<Guard>().begin())>> = true;
+static_assert(gives_data<hipskip::Guard<int>&> && !gives_data<hipskip::Guard<int>>);
+static_assert(gives_begin<hipskip::Guard<int>&> && !gives_begin<hipskip::Guard<int>>);
+static_assert(gives_data<hipskip::StridedGuard<int>&> && !gives_data<hipskip::StridedGuard<int>>);
+
 // Made before main and destroyed after it.
 static Buffer<int> global(N);
 
@@ -182,6 +191,40 @@ static const std::map<std::string, void (*)()> cases = {
         none = std::move(x);
         EXPECT(x.size() == 0 && none.read()[2] == 0 && none.read()[3] == 3);
         EXPECT(none.hand_over(HIPSKIP_READ, 10, 5) == none.device() + 10 && has_moved(20, 0));
+    }},
+    {"a_mirrored_vector", [] {
+        std::vector<int> values(N, 3);
+        {
+            auto x = Buffer<int>::mirror(values);
+            assign<<<OVER(N)>>>(x.device(), x.device(), 1, N);
+            EXPECT(&x.read(5, 1)[0] == &values[5] && values[5] == 4 && has_moved(BYTES, 4));
+        }
+        EXPECT(values == std::vector<int>(N, 4));
+        int sum = 0;
+        for (int value : Buffer<int>::mirror(values).read()) sum += value;
+        EXPECT(sum == 4 * N);
+    }},
+    {"copies_and_resizes", [] {
+        Buffer<int> x = counting(), y(N), grown;
+        assign<<<OVER(N)>>>(x.device(), y.device(), 1, N);
+        grown.resize(10);
+        grown.copy_from(y, 20, 4, 6);
+        grown.resize(12);
+        EXPECT(grown.to_vector() == std::vector<int>({0, 0, 0, 0, 0, 0, 21, 22, 23, 24, 0, 0}) && has_moved(BYTES, 16));
+        EXPECT(throws(HIPSKIP_STATUS_INVALID_ARGUMENT, "the buffer has 12", [&] { grown.copy_from(y); }));
+    }},
+    {"strided_and_disjoint_guards", [] {
+        Buffer<int> x = counting(), y(N);
+        assign<<<OVER(N)>>>(x.device(), y.device(), 1, N);
+        EXPECT(y.read(hipskip::Strided{3, 2, 10, 100})(7, 1) == 75 && has_moved(BYTES, 800));
+        EXPECT(throws(HIPSKIP_STATUS_INVALID_ARGUMENT, "not within", [&] { (void)y.read({0, 1, SIZE_MAX / 2, 2}); }));
+        auto evens = y.overwrite({0, 1, 2, N / 2}, hipskip::disjoint);
+        int *in = x.device(), *out = y.device();
+        for_each<<<OVER(N)>>>(N, [=] __device__(int i) { if (in[i] & 1) out[i] = -1; });
+        HIP(hipGetLastError());
+        for (int row = 0; row < N / 2; row++) evens(row) = row;
+        evens.close();
+        EXPECT(y.read()[8] == 4 && y.read()[9] == -1);
     }},
     {"modules", [] {
         hipskip::Kernel kernel = hipskip::Module(KERNELS).kernel("assign");

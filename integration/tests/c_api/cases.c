@@ -306,6 +306,8 @@ static int try_to_create(void) {
     return x != NULL;
 }
 
+#include "arrays.c"
+
 #define CASE(name) {#name, name}
 static const struct {
     const char* name;
@@ -324,6 +326,14 @@ static const struct {
     CASE(a_hand_over_readies_the_device_copy),
     CASE(a_reset_ends_buffers_and_new_ones_work),
     CASE(threads_share_buffers),
+    CASE(a_mirrored_array_stays_in_place_and_ends_up_to_date),
+    CASE(a_copy_and_a_resize_move_nothing),
+    CASE(a_strided_guard_moves_its_rows_alone),
+    CASE(a_disjoint_guard_lets_a_possible_write_run),
+    CASE(a_guard_left_open_never_gives_old_values),
+    CASE(a_buffer_whose_pointer_was_never_asked_for_is_out_of_reach),
+    CASE(write_through_a_closed_guard),
+    CASE(move_named_buffers),
 };
 
 int main(int argc, char** argv) {

@@ -1,7 +1,9 @@
 //! The C interface and the C++ header, in programs that link `libhipskip` and run on the simulator.
 
 mod cpp;
+mod fortran;
 mod programs;
+mod reports;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -1,5 +1,6 @@
 //! The planner, the back ends and the Rust API.
 
+mod arrays;
 mod common;
 mod copies;
 mod cost;

@@ -318,6 +318,10 @@ unsafe impl Device for Rocm {
         Ok(())
     }
 
+    unsafe fn copy_on_device(&self, stream: Stream, to: u64, from: u64, size: u64) -> Result<()> {
+        unsafe { self.copy(stream, to as *mut c_void, from as *const c_void, Rows::one(size)) }
+    }
+
     unsafe fn fill_zero(&self, stream: Stream, address: u64, size: u64) -> Result<()> {
         unsafe { call!(self, hipMemsetAsync(address as *mut c_void, 0, size as usize, stream)) }
     }

@@ -91,6 +91,7 @@ unsafe impl Device for Faulty {
         -1 [unsafe] fn free_host(memory: NonNull<u8>) -> ();
         0 [unsafe] fn upload(stream: Stream, to: u64, from: *const u8, rows: Rows) -> ();
         0 [unsafe] fn download(stream: Stream, to: *mut u8, from: u64, rows: Rows) -> ();
+        0 [unsafe] fn copy_on_device(stream: Stream, to: u64, from: u64, size: u64) -> ();
         0 [unsafe] fn fill_zero(stream: Stream, address: u64, size: u64) -> ();
         1 fn create_stream() -> Stream;
         -1 [unsafe] fn destroy_stream(stream: Stream) -> ();

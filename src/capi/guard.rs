@@ -1,0 +1,100 @@
+//! The host's access to a buffer.
+
+use std::ffi::c_void;
+
+use super::buffer::{Buffer, check_earlier_work, with_range};
+use super::error::{Code, Result, failure, make, put, take};
+use crate::engine::Intent;
+use crate::launch::{self, Hold};
+use crate::shim::{Refusals, Session};
+
+/// The host's access to some bytes of a buffer. Work that names a write to them is refused until it is closed.
+#[derive(Debug)]
+pub struct Guard(Hold<u8>);
+
+/// What is to be done with some bytes: `HIPSKIP_READ`, `HIPSKIP_WRITE` or `HIPSKIP_OVERWRITE`.
+pub type Access = u32;
+/// The bytes are only read.
+pub const HIPSKIP_READ: Access = 1;
+/// The bytes are read and changed.
+pub const HIPSKIP_WRITE: Access = 2;
+/// Every one of the bytes is set, so their old values are not fetched.
+pub const HIPSKIP_OVERWRITE: Access = 3;
+/// Added to a guard's access with `|`: a promise that no work uses its bytes while it is open. Work that only may write
+/// them then runs, and they are neither sent nor checked for it.
+pub const HIPSKIP_DISJOINT: Access = 256;
+
+pub(super) fn intent(access: Access) -> Result<Intent> {
+    match access {
+        HIPSKIP_READ => Ok(Intent::Read),
+        HIPSKIP_WRITE => Ok(Intent::Write),
+        HIPSKIP_OVERWRITE => Ok(Intent::Overwrite),
+        _ => Err(failure(
+            Code::InvalidArgument,
+            format!("the access is {access}, not HIPSKIP_READ, HIPSKIP_WRITE or HIPSKIP_OVERWRITE"),
+        )),
+    }
+}
+
+/// Opens `size` bytes from `offset` to the host, after the waits and downloads that `access` needs. `*data` points to the
+/// first of them, and is valid until the guard is closed. Guards that only read may overlap.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hipskip_buffer_open(
+    buffer: *mut Buffer,
+    access: Access,
+    offset: usize,
+    size: usize,
+    guard: *mut *mut Guard,
+    data: *mut *mut c_void,
+) -> Code {
+    // SAFETY: the header's promise.
+    unsafe { hipskip_buffer_open_strided(buffer, access, offset, size, size, 1, guard, data) }
+}
+
+/// Like `hipskip_buffer_open`, for `count` rows of `width` bytes. The first starts at `offset`, and each starts `pitch`
+/// bytes after the one before, in the buffer and from `*data` alike. The bytes between them are not opened.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hipskip_buffer_open_strided(
+    buffer: *mut Buffer,
+    access: Access,
+    offset: usize,
+    width: usize,
+    pitch: usize,
+    count: usize,
+    guard: *mut *mut Guard,
+    data: *mut *mut c_void,
+) -> Code {
+    let open = |session: &Session, view: launch::Buffer<u8>| {
+        let intent = intent(access & !HIPSKIP_DISJOINT)?;
+        check_earlier_work(session)?;
+        let view = if access & HIPSKIP_DISJOINT == 0 { view } else { view.disjoint() };
+        let hold = view.strided(0..width, pitch, count)?.hold(intent)?;
+        // SAFETY: it has been written once already.
+        unsafe { data.write(hold.start().cast()) };
+        Ok(Guard(hold))
+    };
+    let span = count.checked_sub(1).map_or(0, |gaps| gaps.saturating_mul(pitch).saturating_add(width));
+    // SAFETY: the header's promise.
+    unsafe {
+        make(guard, || {
+            put(data, std::ptr::null_mut(), "the place for the data")?;
+            with_range(buffer, offset, span, open)
+        })
+    }
+}
+
+/// Ends the host's access. The guard is gone even if this fails, which it can only if bytes had to move: while buffers
+/// are eager, or after a kernel that may have written them. Null is allowed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hipskip_guard_close(guard: *mut Guard) -> Code {
+    let close = |Guard(mut hold)| {
+        let _session = Session::enter();
+        let closed = hold.close();
+        // It may be the last of its buffer, whose release needs the session.
+        drop(hold);
+        // A destructor has nobody to tell.
+        Ok(closed.inspect_err(|cause| Refusals::add("the copy at the end of a write failed", &cause.to_string()))?)
+    };
+    // SAFETY: the header's promise.
+    unsafe { take(guard, close) }
+}
