@@ -2,41 +2,23 @@
 //!
 //!     cargo run --release --example atomics [-- --sim[=ARCH]]
 
+#[path = "harness/mod.rs"]
+mod harness;
+
 use std::process::ExitCode;
 
-use hipskip::{Context, DevicePtr, Error, Grid, Kernel, Module, backend};
-
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+use harness::Result;
+use hipskip::{DevicePtr, Error, Grid, Kernel, Module};
 
 /// A target that drops some atomics on host memory, so that the last check has something to show.
 const DEFAULT_TARGET: &str = "gfx90a";
 
 fn main() -> ExitCode {
-    match run() {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("atomics: {error}");
-            ExitCode::FAILURE
-        }
-    }
-}
-
-fn context() -> Result<Context> {
-    Ok(match std::env::args().nth(1).as_deref() {
-        Some("--sim") => Context::simulator(DEFAULT_TARGET)?,
-        Some(option) => Context::simulator(option.strip_prefix("--sim=").ok_or("usage: atomics [--sim[=ARCH]]")?)?,
-        None => match Context::rocm(0) {
-            Err(Error::Device(why @ (backend::Error::NoLibrary { .. } | backend::Error::NoGpu { .. }))) => {
-                println!("Using the simulator: {why}\n");
-                Context::simulator(DEFAULT_TARGET)?
-            }
-            rocm => rocm?,
-        },
-    })
+    harness::exit_code("atomics", run())
 }
 
 fn run() -> Result<()> {
-    let context = context()?;
+    let context = harness::context_from_arguments("atomics", DEFAULT_TARGET)?;
     println!("atomics, on {}", context.device().name());
     // SAFETY: the kernels are this repository's, and stay within the memory that they are given.
     let module = unsafe { context.load(include_bytes!("kernels/atomics.hipfb"), "atomics") }?;

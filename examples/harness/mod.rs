@@ -3,6 +3,7 @@
 
 mod manual;
 
+use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::process::ExitCode;
 
@@ -59,13 +60,7 @@ impl Example {
             eprintln!("{}", self.usage());
             return ExitCode::from(2);
         };
-        match self.compare(&options) {
-            Ok(()) => ExitCode::SUCCESS,
-            Err(error) => {
-                eprintln!("{}: {error}", self.name);
-                ExitCode::FAILURE
-            }
-        }
+        exit_code(self.name, self.compare(&options))
     }
 
     fn usage(&self) -> String {
@@ -154,13 +149,34 @@ impl Options<'_> {
         Ok(match self.simulate {
             target if self.check => Context::checked_simulator(target.unwrap_or(DEFAULT_TARGET))?,
             Some(target) => Context::simulator(target)?,
-            None => match Context::rocm(0) {
-                Err(Error::Device(why @ (backend::Error::NoLibrary { .. } | backend::Error::NoGpu { .. }))) => {
-                    println!("Using the simulator: {why}\n");
-                    Context::simulator(DEFAULT_TARGET)?
-                }
-                rocm => rocm?,
-            },
+            None => gpu_or_simulator(DEFAULT_TARGET)?,
         })
+    }
+}
+
+fn gpu_or_simulator(target: &str) -> hipskip::Result<Context> {
+    match Context::rocm(0) {
+        Err(Error::Device(why @ (backend::Error::NoLibrary { .. } | backend::Error::NoGpu { .. }))) => {
+            println!("Using the simulator: {why}\n");
+            Context::simulator(target)
+        }
+        rocm => rocm,
+    }
+}
+
+/// The context of an example whose only option is `--sim[=ARCH]`.
+pub fn context_from_arguments(name: &str, default_target: &str) -> Result<Context> {
+    let Some(option) = std::env::args().nth(1) else { return Ok(gpu_or_simulator(default_target)?) };
+    let target = if option == "--sim" { Some(default_target) } else { option.strip_prefix("--sim=") };
+    Ok(Context::simulator(target.ok_or(format!("usage: {name} [--sim[=ARCH]]"))?)?)
+}
+
+pub fn exit_code(name: &str, outcome: std::result::Result<(), impl Display>) -> ExitCode {
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{name}: {error}");
+            ExitCode::FAILURE
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! The examples give the host's results and move no more than their hand-placed versions.
 
+mod halo;
 #[path = "../support/mod.rs"]
 mod support;
 mod table;

@@ -9,11 +9,15 @@ pub const EXAMPLES: [&str; 6] = ["jacobi", "kmeans", "conjugate_gradient", "hist
 
 /// The executables of [`EXAMPLES`], in order. `cargo test` has built them already, unless it was given one test's name.
 pub fn build_examples(cargo_flags: &[&str]) -> [PathBuf; 6] {
+    build_named(EXAMPLES, cargo_flags)
+}
+
+pub fn build_named<const COUNT: usize>(names: [&str; COUNT], cargo_flags: &[&str]) -> [PathBuf; COUNT] {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(repository("")).args(["build", "--offline", "--message-format=json"]).args(cargo_flags);
-    let messages = succeed(cargo.args(EXAMPLES.map(|name| format!("--example={name}"))));
+    let messages = succeed(cargo.args(names.map(|name| format!("--example={name}"))));
     let messages: Vec<serde_json::Value> = messages.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    EXAMPLES.map(|name| {
+    names.map(|name| {
         let mut built = messages.iter().filter(|message| message["target"]["name"] == name);
         built.find_map(|message| message["executable"].as_str()).unwrap().into()
     })

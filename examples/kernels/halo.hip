@@ -1,0 +1,1 @@
+#include "../halo/sweep.h"
