@@ -46,6 +46,8 @@ mod program;
 mod resolve;
 mod strided;
 mod survey;
+#[cfg(test)]
+mod testing;
 mod waiting;
 mod walk;
 

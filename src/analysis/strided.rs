@@ -1,5 +1,8 @@
 //! Sets of bytes that repeat: a range, the interior of a grid, or the interior of a volume.
 
+#[cfg(test)]
+mod tests;
+
 use std::ops::Range;
 
 /// One level of repetition.

@@ -1,8 +1,8 @@
 //! Generated kernels, compiled for real and launched in random shapes: the simulator must see no access outside the
 //! footprint, and every surely written byte written.
 //!
-//! `HIPSKIP_SEEDS=100..400` makes a longer run. Each seed is one batch of kernels, compiler and optimisation level,
-//! on all five targets.
+//! One batch is committed. With the toolchain, `HIPSKIP_SEEDS=100..400` chooses others. Each seed is one batch of
+//! kernels, compiler and optimisation level, on all targets or on those that `HIPSKIP_TARGETS` lists.
 
 mod bench;
 mod grammar;
@@ -13,75 +13,104 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-use bench::Bench;
+use bench::{Bench, Layout};
 use fastrand::Rng;
-use hipskip::analysis::{Effects, Footprint, Launch, Metadata};
-use hipskip::code::CodeObject;
+use hipskip::analysis::{Effects, Footprint, Metadata};
+use hipskip::code::{CodeObject, Container};
 use hipskip::sim::machine::FaultKind;
 use support::{CLANGS, TARGETS, repository, succeed, toolchain};
 
 const KERNELS_A_SEED: usize = 60;
-const LAUNCHES_A_KERNEL: usize = 8;
+const LAUNCHES_A_LAYOUT: usize = 8;
+/// Where the kernels' header and the committed batch lie.
+const KERNELS: &str = "integration/kernels/analysis";
 
 #[derive(Debug, Default)]
 struct Tally {
     launches: usize,
     finished: usize,
     with_sure_writes: usize,
+    with_reachable_writes: usize,
     with_unknowns: usize,
     failures: Vec<String>,
 }
 
-fn compile(kernels: &[String], target: &str, clang: u32, level: u64, folder: &Path) -> Vec<u8> {
-    let (source, object) = (folder.join("kernels.hip"), folder.join("kernels.hsaco"));
-    fs::write(&source, format!("{}\n{}\n", include_str!("prelude.h"), kernels.join("\n"))).unwrap();
-    let mut hipcc = Command::new(toolchain(&format!("bin/hipcc-{clang}")));
-    hipcc.args(["-w", "--cuda-device-only", "--no-gpu-bundle-output", "-D__CLANG_HIP_RUNTIME_WRAPPER_H__", "-c"]);
-    hipcc
-        .args([format!("--offload-arch={target}"), format!("-O{level}")])
-        .arg("-I")
-        .arg(repository("integration/kernels"));
-    succeed(hipcc.arg(source).arg("-o").arg(&object));
-    fs::read(object).unwrap()
-}
-
-fn check_seed(seed: u64, tally: &mut Tally) {
-    let mut rng = Rng::with_seed(seed);
-    let kernels: Vec<String> = (0..KERNELS_A_SEED).map(|at| grammar::kernel(&format!("k{at}"), &mut rng)).collect();
-    let (clang, level) = (CLANGS[(seed % 2) as usize], [3, 0, 2, 1, 3][(seed / 2 % 5) as usize]);
-    let folder = tempfile::tempdir().unwrap();
-    for target in TARGETS {
-        let elf = compile(&kernels, target, clang, level, folder.path());
-        let object = CodeObject::parse(elf, "generated").unwrap();
-        let mut bench = Bench::new(target, &object);
-        for (at, source) in kernels.iter().enumerate() {
+impl Tally {
+    /// Launches each kernel of an object. Kernel `k7` is `sources[7]`.
+    fn check_object(&mut self, object: &CodeObject, build: &str, sources: &[String], rng: &mut Rng) {
+        let mut benches = [Layout::Packed, Layout::Apart].map(|layout| Bench::new(object, layout));
+        for (at, source) in sources.iter().enumerate() {
             let name = format!("k{at}");
-            let effects = Effects::of(&object, object.kernel(&name).unwrap(), Metadata::Use);
-            for _ in 0..LAUNCHES_A_KERNEL {
-                let shape = bench.shape(&mut rng);
-                let arguments = bench.prepare(&shape, &mut rng);
-                bench.open_tables = rng.bool();
-                let mut footprint = Footprint::default();
-                effects.footprint(&Launch::new(&arguments, shape.grid, shape.block), &bench, &mut footprint);
-                let outcome = bench.run(&name, &shape, &arguments, &footprint);
-
-                tally.launches += 1;
-                if outcome.fault.is_none() {
-                    tally.finished += 1;
-                    tally.with_sure_writes += usize::from(!footprint.sure_writes.is_empty());
-                    tally.with_unknowns += usize::from(footprint.unknown_writes.is_some());
-                }
-                // Wild indexes and endless loops are the generator's doing. An instruction that cannot run is not.
-                let unsupported = outcome.fault.filter(|fault| fault.kind == FaultKind::Instruction);
-                let violation = outcome.violations.first().map(ToString::to_string);
-                if let Some(what) = violation.or(unsupported.map(|fault| fault.to_string())) {
-                    let build = format!("seed {seed}, clang {clang} -O{level}, {target}");
-                    tally.failures.push(format!("{build}: {what}\n  {source}\n  {shape:x?}"));
-                    break;
+            let effects = Effects::of(object, object.kernel(&name).unwrap(), Metadata::Use);
+            for bench in &mut benches {
+                if let Err(what) = (0..LAUNCHES_A_LAYOUT).try_for_each(|_| self.launch(bench, &name, &effects, rng)) {
+                    let target = object.target().unwrap();
+                    self.failures.push(format!("{build}, {target}, {:?}: {what}\n  {source}", bench.layout));
                 }
             }
         }
     }
+
+    fn launch(&mut self, bench: &mut Bench, name: &str, effects: &Effects, rng: &mut Rng) -> Result<(), String> {
+        let shape = bench.shape(rng);
+        let arguments = bench.prepare(&shape, rng);
+        bench.open_tables = rng.bool();
+        let mut footprint = Footprint::default();
+        effects.footprint(&shape.launch(&arguments), bench, &mut footprint);
+        let outcome = bench.run(name, &shape, &arguments, &footprint);
+
+        self.launches += 1;
+        if outcome.fault.is_none() {
+            self.finished += 1;
+            self.with_sure_writes += usize::from(!footprint.sure_writes.is_empty());
+            self.with_reachable_writes += usize::from(!footprint.reachable_writes.is_empty());
+            self.with_unknowns += usize::from(footprint.unknown_writes.is_some());
+        }
+        // Wild indexes and endless loops are the generator's doing. An instruction that cannot run is not.
+        let unsupported = outcome.fault.filter(|fault| fault.kind == FaultKind::Instruction);
+        let violation = outcome.violations.first().map(ToString::to_string);
+        match violation.or(unsupported.map(|fault| fault.to_string())) {
+            Some(what) => Err(format!("{what}\n  {shape:x?}")),
+            None => Ok(()),
+        }
+    }
+
+    fn assert_sound(mut self) {
+        let failures = std::mem::take(&mut self.failures);
+        println!("{self:?}");
+        assert!(failures.is_empty(), "{} failures:\n{}", failures.len(), failures.join("\n"));
+        // Faults and wide footprints pass any check, so they must not be the rule.
+        assert!(self.finished * 2 > self.launches, "{self:?}");
+        assert!((self.with_unknowns + self.with_reachable_writes) * 2 < self.finished, "{self:?}");
+        assert!(self.with_sure_writes * 10 > self.finished, "{self:?}");
+    }
+}
+
+#[test]
+fn the_committed_batch_stays_within_its_footprints() {
+    let text = fs::read_to_string(repository(KERNELS).join("generated.hip")).unwrap();
+    let sources: Vec<String> = text.lines().filter(|line| line.starts_with("GENERATED")).map(String::from).collect();
+    let mut rng = Rng::with_seed(0);
+    let mut tally = Tally::default();
+    for file in ["generated.hipfb", "generated-19.hipfb", "generated-O0.hipfb"] {
+        let container = Container::open(repository(KERNELS).join(file)).unwrap();
+        for entry in container.bundles().iter().flat_map(|bundle| bundle.entries().unwrap()) {
+            tally.check_object(&entry.load().unwrap(), file, &sources, &mut rng);
+        }
+    }
+    tally.assert_sound();
+}
+
+fn compile(kernels: &[String], target: &str, clang: u32, level: u64, folder: &Path) -> CodeObject {
+    let source = folder.join("kernels.hip");
+    let object = folder.join("kernels.hsaco");
+    fs::write(&source, format!("#include \"generated.h\"\n{}\n", kernels.join("\n"))).unwrap();
+    let mut hipcc = Command::new(toolchain(&format!("bin/hipcc-{clang}")));
+    hipcc.args(["-w", "--cuda-device-only", "--no-gpu-bundle-output", "-D__CLANG_HIP_RUNTIME_WRAPPER_H__", "-c"]);
+    hipcc.args([format!("--offload-arch={target}"), format!("-O{level}")]);
+    hipcc.arg("-I").arg(repository("integration/kernels")).arg("-I").arg(repository(KERNELS));
+    succeed(hipcc.arg(source).arg("-o").arg(&object));
+    CodeObject::parse(fs::read(object).unwrap(), "generated").unwrap()
 }
 
 #[test]
@@ -89,13 +118,18 @@ fn check_seed(seed: u64, tally: &mut Tally) {
 fn generated_kernels_stay_within_their_footprints() {
     let seeds = env::var("HIPSKIP_SEEDS").unwrap_or("0..8".into());
     let (first, end) = seeds.split_once("..").expect("HIPSKIP_SEEDS is FIRST..END");
+    let targets = env::var("HIPSKIP_TARGETS").unwrap_or(TARGETS.join(","));
+    let folder = tempfile::tempdir().unwrap();
     let mut tally = Tally::default();
-    (first.parse().unwrap()..end.parse().unwrap()).for_each(|seed| check_seed(seed, &mut tally));
-
-    let failures = std::mem::take(&mut tally.failures);
-    println!("{tally:?}");
-    assert!(failures.is_empty(), "{} failures:\n{}", failures.len(), failures.join("\n"));
-    // Faults and unknowns satisfy any footprint, so they must not be the rule.
-    assert!(tally.finished * 2 > tally.launches && tally.with_unknowns * 2 < tally.finished, "{tally:?}");
-    assert!(tally.with_sure_writes * 10 > tally.finished, "{tally:?}");
+    for seed in first.parse().unwrap()..end.parse().unwrap() {
+        let mut rng = Rng::with_seed(seed);
+        let sources: Vec<String> = (0..KERNELS_A_SEED).map(|at| grammar::kernel(&format!("k{at}"), &mut rng)).collect();
+        let clang = CLANGS[(seed % 2) as usize];
+        let level = [3, 0, 2, 1, 3][(seed / 2 % 5) as usize];
+        for target in targets.split(',') {
+            let object = compile(&sources, target, clang, level, folder.path());
+            tally.check_object(&object, &format!("seed {seed}, clang {clang} -O{level}"), &sources, &mut rng);
+        }
+    }
+    tally.assert_sound();
 }

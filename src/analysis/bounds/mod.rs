@@ -5,6 +5,8 @@ mod eval;
 mod form;
 mod quotient;
 mod space;
+#[cfg(test)]
+mod tests;
 mod trips;
 
 use std::ops::Range;

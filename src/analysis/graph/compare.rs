@@ -79,7 +79,7 @@ impl Graph {
                 self.compare_within(test, whole, zero, depth - 1)
             }
             Node::Mask(pred, false) if zero_test && !self.wave64 => !self.any_lane(pred),
-            Node::Pair(low, high) if zero_test && self.wave64 && self.has(low, Flags::MASK) => {
+            Node::Pair(low, high) if zero_test && self.wave64 && self.is_mask(low, high) => {
                 let pred = self.lane_bit(low, high);
                 !self.any_lane(pred)
             }
@@ -93,6 +93,11 @@ impl Graph {
             _ if test == Test::LessUnsigned && bits < constant => Pred::TRUE,
             _ => return None,
         })
+    }
+
+    /// Whether two dwords are best read as the halves of a mask. Dwords that differ between lanes are none.
+    fn is_mask(&self, low: Value, high: Value) -> bool {
+        self.has(low, Flags::MASK) && !self.has(low, Flags::VARYING) && !self.has(high, Flags::VARYING)
     }
 
     /// Whether comparing `value` with a constant needs no new atom of its own.

@@ -6,8 +6,12 @@
 mod arith;
 mod choice;
 mod compare;
+#[cfg(test)]
+pub mod evaluate;
 mod logic;
 mod op;
+#[cfg(test)]
+mod tests;
 mod wide;
 
 use rustc_hash::FxHashMap;

@@ -27,7 +27,11 @@ impl Walker<'_> {
         if self.indexing.is_some() && alu.vector {
             return self.move_in_indexing_mode(alu);
         }
+        let is_vector = |source: Operand| source.regs().is_some_and(|regs| regs.first.is_vector());
         match alu.op {
+            // These can be encoded with a vector register in place of a scalar, which has no defined meaning.
+            isa::Op::Lanes(isa::Lanes::Read | isa::Lanes::Write) if is_vector(alu.src[1]) => return None,
+            isa::Op::Lanes(isa::Lanes::Write) if is_vector(alu.src[0]) => return None,
             isa::Op::MovIndexed(which) => self.move_indexed(alu, which),
             isa::Op::Lanes(isa::Lanes::Write) => self.write_lane(alu),
             _ => {

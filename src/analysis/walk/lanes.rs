@@ -58,7 +58,8 @@ impl Walker<'_> {
 
     pub(super) fn write_lane(&mut self, alu: &Alu) {
         let Place::Reg(reg) = alu.dst.place() else { return };
-        let (cell, value) = (self.cell(reg), self.source(alu.src[0], self.state.path));
+        let cell = self.cell(reg);
+        let value = self.source(alu.src[0], self.state.path);
         let mut spills = self.lane_view(self.get(cell));
         match self.lane_number(alu) {
             Some(lane) => spills.lanes[lane] = Some(value),

@@ -9,6 +9,8 @@ mod loops;
 mod memory;
 mod operands;
 mod state;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 use std::rc::Rc;

@@ -1,5 +1,5 @@
 // What every generated kernel can use.
-#include "lite.h"
+#include "buffer.h"
 
 struct Pack { int length; int* p; short half; int* q; };
 struct Triple { int x, y, z; };
@@ -35,7 +35,8 @@ LITE_INLINE int clamp(int value, int low, int high) { return min(max(value, low)
 
 #define GENERATED(name, qualifier)                                                                               \
     KERNEL name(int* qualifier a, int* qualifier b, int* qualifier c, const int* qualifier index, int** table,   \
-                Pack s, uint64_t raw, long w, int n, int m, unsigned u, unsigned edge)
+                Pack s, uint64_t raw, long w, int n, int m, unsigned u, unsigned edge, long distance,   \
+                uint64_t tagged)
 #define INDEXES                                                                                                  \
     int t = threadIdx.x, i = blockIdx.x * blockDim.x + threadIdx.x, j = blockIdx.y * blockDim.y + threadIdx.y,   \
         z = blockIdx.z * blockDim.z + threadIdx.z, all = gridDim.x * blockDim.x, k = 0, v = n;                   \

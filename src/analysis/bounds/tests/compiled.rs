@@ -1,0 +1,78 @@
+//! The sure writes of compiled kernels, against the interpreter. They are the one claim that drops an upload.
+
+use std::ops::Range;
+
+use fastrand::Rng;
+
+use crate::analysis::testing::compiled;
+use crate::analysis::testing::interpreter::{IMAGE, surely_written};
+use crate::analysis::{DeviceMemory, Effects, Footprint, Launch, Metadata};
+use crate::code::{CodeObject, Kernel};
+
+const LAUNCHES_A_KERNEL: usize = 6;
+/// The one allocation.
+const HEAP: Range<u64> = 0x7f00_0000_0000..0x7f10_0000_0000;
+
+struct Device<'a>(&'a CodeObject);
+
+impl DeviceMemory for Device<'_> {
+    fn allocations(&self, range: Range<u64>, visit: &mut dyn FnMut(Range<u64>)) {
+        if range.start < HEAP.end && HEAP.start < range.end {
+            visit(HEAP);
+        }
+    }
+
+    fn variable(&self, name: &str) -> Option<Range<u64>> {
+        let place = self.0.image()?.symbol(name)?.range();
+        Some(IMAGE + place.start..IMAGE + place.end)
+    }
+}
+
+/// Pointers that lie far apart, and sizes around those of the launch.
+fn arguments(kernel: &Kernel, items: u32, rng: &mut Rng) -> Vec<u8> {
+    let mut bytes = vec![0; kernel.explicit_size() as usize];
+    for arg in &kernel.args {
+        let pointer = HEAP.start + (u64::from(arg.offset + 1) << 26);
+        for field in bytes[arg.offset as usize..][..arg.size as usize].chunks_mut(8) {
+            let size = if rng.bool() { rng.u32(..12) } else { rng.u32(..=items + 2) };
+            let word = if arg.is_memory() { pointer } else { size.into() };
+            field.copy_from_slice(&word.to_le_bytes()[..field.len()]);
+        }
+    }
+    bytes
+}
+
+/// Checks one random launch, and says whether it had sure writes to check.
+fn check_launch(object: &CodeObject, kernel: &Kernel, effects: &Effects, rng: &mut Rng) -> bool {
+    let rank = rng.usize(1..=3);
+    let widest = [70, 6, 3][rank - 1];
+    let block = [0, 1, 2].map(|axis| if axis < rank { rng.u32(1..=widest) } else { 1 });
+    let grid = [0, 1, 2].map(|axis| if axis < rank { rng.u32(1..=3) } else { 1 });
+    let partial = block.map(|items| if rng.u32(..4) == 0 { rng.u32(..items) } else { 0 });
+    let args = arguments(kernel, grid[0] * block[0], rng);
+    let launch = Launch { partial, ..Launch::new(&args, grid, block) };
+    let mut footprint = Footprint::default();
+    effects.footprint(&launch, &Device(object), &mut footprint);
+    if footprint.sure_writes.is_empty() {
+        return false;
+    }
+    let Some(written) = surely_written(&effects.program, &launch) else { return false };
+    for run in footprint.sure_writes.iter().flat_map(|touch| touch.region.runs()) {
+        let missing = written.gaps(&run).next();
+        assert_eq!(missing, None, "{} of {} in {launch:?}", kernel.name, object.file());
+    }
+    true
+}
+
+#[test]
+fn sure_writes_are_written_when_every_work_item_and_iteration_is_run() {
+    let mut rng = Rng::with_seed(1);
+    let mut checked = 0;
+    for object in ["bytes", "divisions", "divisions-19", "generated", "generated-19"].into_iter().flat_map(compiled) {
+        for kernel in object.kernels() {
+            let effects = Effects::of(&object, kernel, Metadata::Ignore);
+            checked += (0..LAUNCHES_A_KERNEL).filter(|_| check_launch(&object, kernel, &effects, &mut rng)).count();
+        }
+    }
+    assert!(checked > 1000, "only {checked} launches had sure writes");
+}
