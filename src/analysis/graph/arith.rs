@@ -72,13 +72,14 @@ impl Graph {
             return result;
         }
         if let Some(constant) = self.as_const(b) {
-            return self.fold(op, a, constant).unwrap_or_else(|| self.plain(op, a, b));
+            return self.fold(op, a, constant).unwrap_or_else(|| self.unfolded(op, a, b));
         }
         match op {
             Op::Sub | Op::Xor if a == b => return self.number(0, wide),
             Op::And | Op::Or if a == b => return a,
             Op::Add | Op::Sub => {
-                let ((x, first), (y, second)) = (self.split_offset(a), self.split_offset(b));
+                let (x, first) = self.split_offset(a);
+                let (y, second) = self.split_offset(b);
                 if first != 0 || second != 0 {
                     let sum = self.binary(op, x, y);
                     return self.with_const(Op::Add, sum, op.apply(first, second, wide));
@@ -86,7 +87,7 @@ impl Graph {
             }
             _ => {}
         }
-        if op.commutes() { self.plain(op, a.min(b), a.max(b)) } else { self.plain(op, a, b) }
+        if op.commutes() { self.unfolded(op, a.min(b), a.max(b)) } else { self.unfolded(op, a, b) }
     }
 
     /// A simpler form of `a op constant`.
@@ -96,7 +97,8 @@ impl Graph {
         let inner = match self.node(a) {
             Node::Binary(op, x, y) => self.as_const(y).map(|y| (op, x, y)),
             Node::Select(cond, x, y) if self.as_const(x).is_some() && self.as_const(y).is_some() => {
-                let (x, y) = (self.with_const(op, x, constant), self.with_const(op, y, constant));
+                let x = self.with_const(op, x, constant);
+                let y = self.with_const(op, y, constant);
                 return Some(self.select(cond, x, y));
             }
             _ => None,
@@ -127,7 +129,8 @@ impl Graph {
             }
             (Op::Shr, _) => match self.node(a) {
                 Node::Binary(Op::Or, x, y) if self.bits(x) & self.bits(y) == 0 => {
-                    let (x, y) = (self.with_const(op, x, count), self.with_const(op, y, count));
+                    let x = self.with_const(op, x, count);
+                    let y = self.with_const(op, y, count);
                     self.binary(Op::Or, x, y)
                 }
                 _ => return None,
@@ -136,20 +139,21 @@ impl Graph {
         })
     }
 
-    /// Picks the fields of a packed dword that `mask` keeps.
+    /// Simplifies `a & mask` by the known bits. In a dword of packed fields, each field is masked alone.
     fn fold_and(&mut self, a: Value, mask: u32) -> Option<Value> {
         match self.node(a) {
             _ if self.bits(a) & mask == 0 => Some(Value::ZERO),
             _ if self.bits(a) & !mask == 0 => Some(a),
             Node::Binary(Op::Or, x, y) if self.bits(x) & self.bits(y) == 0 => {
-                let (x, y) = (self.with_const(Op::And, x, mask.into()), self.with_const(Op::And, y, mask.into()));
+                let x = self.with_const(Op::And, x, mask.into());
+                let y = self.with_const(Op::And, y, mask.into());
                 Some(self.binary(Op::Or, x, y))
             }
             _ => None,
         }
     }
 
-    /// Keeps a known address in the code object, in scratch or in LDS known.
+    /// Folds an offset into a known address in the code object, in scratch or in LDS.
     fn move_address(&mut self, address: Value, offset: u64) -> Option<Value> {
         match self.node(address) {
             Node::Image(at) => Some(self.image(at.wrapping_add(offset))),
@@ -165,13 +169,15 @@ impl Graph {
         }
     }
 
-    fn plain(&mut self, op: Op, a: Value, b: Value) -> Value {
+    /// The node for `a op b` as it stands, with its flags and known bits.
+    fn unfolded(&mut self, op: Op, a: Value, b: Value) -> Value {
         let mut flags = (self.flags(a) | self.flags(b)) & Flags::INHERITED | self.flags(a) & Flags::WIDE;
         if matches!(op, Op::Mul | Op::Sar) {
             // A scaled or sign-extended value is an index.
             flags -= Flags::POINTER;
         }
-        let (x, y) = (self.bits(a), self.bits(b));
+        let x = self.bits(a);
+        let y = self.bits(b);
         let bits = match op {
             _ if flags.contains(Flags::WIDE) => u32::MAX,
             Op::Add => bits_up_to(u64::from(x) + u64::from(y), (x | y).trailing_zeros()),
@@ -190,7 +196,9 @@ impl Graph {
         let before = self.len();
         let value = self.intern(Node::Binary(op, a, b), flags, bits, self.born(a).max(self.born(b)));
         if value.0 == before && flags.contains(Flags::WIDE) && matches!(op, Op::Add | Op::Sub | Op::Mul) {
-            let (a, b) = (self.low(a), self.low(b));
+            // The low dword of these depends only on the operands' low dwords.
+            let a = self.low(a);
+            let b = self.low(b);
             self.entries[value.0 as usize].low = self.binary(op, a, b);
         }
         value

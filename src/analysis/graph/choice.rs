@@ -6,8 +6,12 @@ use super::{Atom, Flags, Graph, Node, Op, Pred, Test, Traits, Value};
 
 /// How many undecided merges one read of a register looks through.
 const MERGE_DEPTH: u32 = 24;
-/// The steps that it may spend on them if the register was last given a pointer or a mask, another formula, or data.
-const EFFORT: [u64; 3] = [4000, 600, 60];
+/// The steps that it may spend on them if the register was last given a pointer or a mask.
+const POINTER_EFFORT: u64 = 4000;
+/// The same for any other formula.
+const FORMULA_EFFORT: u64 = 600;
+/// The same for loaded data, which seldom reaches an address.
+const DATA_EFFORT: u64 = 60;
 
 impl Graph {
     /// `a && b`. If that is too tangled, a new atom stands for it.
@@ -30,7 +34,8 @@ impl Graph {
         if yes == no {
             return yes;
         }
-        let (yes, no) = (self.and(cond, yes), self.and(!cond, no));
+        let yes = self.and(cond, yes);
+        let no = self.and(!cond, no);
         self.or(yes, no)
     }
 
@@ -39,7 +44,7 @@ impl Graph {
         known == Pred::FALSE || self.logic.restrict(pred, known) == Pred::TRUE
     }
 
-    pub fn select(&mut self, cond: Pred, yes: Value, no: Value) -> Value {
+    pub fn select(&mut self, mut cond: Pred, mut yes: Value, mut no: Value) -> Value {
         if cond == Pred::TRUE || yes == no {
             return yes;
         }
@@ -54,21 +59,30 @@ impl Graph {
             (_, Node::Select(inner, a, b)) if b == yes => Some((!cond, inner, a, yes)),
             _ => None,
         };
-        let flat = nested
-            .and_then(|(outer, inner, both, otherwise)| Some((self.logic.cheap_and(outer, inner)?, both, otherwise)));
-        let (cond, yes, no) = flat.unwrap_or((cond, yes, no));
+        if let Some((outer, inner, if_both, otherwise)) = nested
+            && let Some(both) = self.logic.cheap_and(outer, inner)
+        {
+            cond = both;
+            yes = if_both;
+            no = otherwise;
+        }
         if cond.is_constant() {
             return if cond == Pred::TRUE { yes } else { no };
         }
-        let (cond, yes, no) = if cond < !cond { (cond, yes, no) } else { (!cond, no, yes) };
+        // A condition and its negation give one node.
+        if cond > !cond {
+            cond = !cond;
+            std::mem::swap(&mut yes, &mut no);
+        }
         if let Some(extreme) = self.as_extreme(cond, yes, no) {
             return extreme;
         }
-        let (flags, bits, born) = self.blend(cond, yes, no);
+        let (flags, bits, born) = self.facts_of_choice(cond, yes, no);
         let before = self.len();
         let value = self.intern(Node::Select(cond, yes, no), flags, bits, born);
         if value.0 == before && flags.contains(Flags::WIDE) {
-            let (yes, no) = (self.low(yes), self.low(no));
+            let yes = self.low(yes);
+            let no = self.low(no);
             self.entries[value.0 as usize].low = self.select(cond, yes, no);
         }
         value
@@ -76,10 +90,10 @@ impl Graph {
 
     /// A choice between two dwords by their own comparison, as their minimum or maximum.
     fn as_extreme(&mut self, cond: Pred, yes: Value, no: Value) -> Option<Value> {
-        let (ops, a, b) = self.as_order(cond).filter(|_| !self.is_wide(yes))?;
-        let (op, ..) = [(ops[0], a, b), (ops[1], b, a)].into_iter().find(|&(op, if_less, if_not)| {
-            let is_whole = |arm| [Node::Binary(op, a, b), Node::Binary(op, b, a)].contains(&self.node(arm));
-            (yes == if_less || is_whole(yes)) && (no == if_not || is_whole(no))
+        let extremes = self.extremes(cond).filter(|_| !self.is_wide(yes))?;
+        let (op, a, b) = extremes.into_iter().find(|&(op, a, b)| {
+            let is_extreme = |arm| [Node::Binary(op, a, b), Node::Binary(op, b, a)].contains(&self.node(arm));
+            (yes == a || is_extreme(yes)) && (no == b || is_extreme(no))
         })?;
         Some(self.binary(op, a, b))
     }
@@ -91,17 +105,17 @@ impl Graph {
             Node::Select(cond, yes, no) => (cond, yes, no),
             _ => return None,
         };
-        [(cond, yes, no), (!cond, no, yes)].into_iter().find_map(|(cond, yes, no)| {
-            let (ops, a, b) = self.as_order(cond)?;
-            [(ops[0], a, b), (ops[1], b, a)].into_iter().find(|&(_, if_less, if_not)| (yes, no) == (if_less, if_not))
-        })
+        [(cond, yes, no), (!cond, no, yes)]
+            .into_iter()
+            .find_map(|(cond, yes, no)| self.extremes(cond)?.into_iter().find(|&(_, a, b)| yes == a && no == b))
     }
 
-    /// The minimum and maximum that go with a test for less, and its sides.
-    fn as_order(&self, cond: Pred) -> Option<([Op; 2], Value, Value)> {
+    /// If `cond` is a test for less, the minimum and the maximum of its sides. Each is its first operand where `cond`
+    /// holds, and its second elsewhere.
+    fn extremes(&self, cond: Pred) -> Option<[(Op, Value, Value); 2]> {
         match self.as_atom(cond)? {
-            Atom::Compare(Test::LessSigned, a, b) => Some(([Op::MinSigned, Op::MaxSigned], a, b)),
-            Atom::Compare(Test::LessUnsigned, a, b) => Some(([Op::MinUnsigned, Op::MaxUnsigned], a, b)),
+            Atom::Compare(Test::LessSigned, a, b) => Some([(Op::MinSigned, a, b), (Op::MaxSigned, b, a)]),
+            Atom::Compare(Test::LessUnsigned, a, b) => Some([(Op::MinUnsigned, a, b), (Op::MaxUnsigned, b, a)]),
             _ => None,
         }
     }
@@ -126,7 +140,7 @@ impl Graph {
         if cond == Pred::FALSE {
             return second;
         }
-        // A path that was skipped for want of active lanes changed only the lanes that took it.
+        // A wave branches round code in which no lane is active. The merge by those lanes then covers both paths.
         for (taken, changed, unchanged) in [(cond, first, second), (!cond, second, first)] {
             if let Node::Merge(lanes, _, rest) = self.node(changed)
                 && rest == unchanged
@@ -135,13 +149,16 @@ impl Graph {
                 return changed;
             }
         }
-        let (flags, bits, born) = self.blend(cond, first, second);
+        let (flags, bits, born) = self.facts_of_choice(cond, first, second);
         self.push(Node::Merge(cond, first, second), flags, bits, born)
     }
 
+    /// The flags, the known bits and the newest unknown of a choice between two values.
     #[inline]
-    fn blend(&self, cond: Pred, a: Value, b: Value) -> (Flags, u32, u32) {
-        let (traits, a, b) = (self.logic.traits(cond), self.entry(a), self.entry(b));
+    fn facts_of_choice(&self, cond: Pred, a: Value, b: Value) -> (Flags, u32, u32) {
+        let traits = self.logic.traits(cond);
+        let a = self.entry(a);
+        let b = self.entry(b);
         let varying = if traits.varying { Flags::VARYING } else { Flags::empty() };
         (a.flags | b.flags | varying, a.bits | b.bits, traits.born.max(a.born).max(b.born))
     }
@@ -156,9 +173,15 @@ impl Graph {
         }
     }
 
-    /// Follows the choices at the top of `value` that `known` decides, as far as `stop`. For the first that it does not,
-    /// also gives what is left of its condition.
-    fn peel(&mut self, mut value: Value, known: Pred, stop: Value, deadline: Option<u64>) -> (Value, Option<Pred>) {
+    /// Follows the choices at the top of `value` while `known` decides them, and not past `stop`. If it ends at an
+    /// undecided choice, it also gives that choice's condition, simplified by `known`.
+    fn follow_decided(
+        &mut self,
+        mut value: Value,
+        known: Pred,
+        stop: Value,
+        deadline: Option<u64>,
+    ) -> (Value, Option<Pred>) {
         while let Node::Merge(cond, yes, no) | Node::Select(cond, yes, no) = self.node(value)
             && value != stop
         {
@@ -172,32 +195,35 @@ impl Graph {
         (value, None)
     }
 
-    /// Something that holds wherever `known` and `case` do.
+    /// `known && case` if that is cheap, else just `known`.
     fn narrow(&mut self, known: Pred, case: Pred) -> Pred {
         self.logic.cheap_and(known, case).unwrap_or(known)
     }
 
     /// The count of steps at which to stop looking through the merges in `value`.
     fn deadline(&self, mut value: Value) -> u64 {
+        // Find the value that was written last.
         for _ in 0..MERGE_DEPTH {
             let Node::Merge(_, a, b) = self.node(value) else { break };
             value = if matches!(self.node(b), Node::Merge(..)) { a } else { a.max(b) };
         }
-        let kind = if self.has(value, Flags::POINTER | Flags::MASK) {
-            0
-        } else {
-            1 + usize::from(self.has(value, Flags::DATA))
+        let effort = match value {
+            _ if self.has(value, Flags::POINTER | Flags::MASK) => POINTER_EFFORT,
+            _ if self.has(value, Flags::DATA) => DATA_EFFORT,
+            _ => FORMULA_EFFORT,
         };
-        self.logic.work + EFFORT[kind]
+        self.logic.work + effort
     }
 
+    /// The work of [`under`](Self::under), within a depth and a count of steps.
     fn resolve(&mut self, value: Value, known: Pred, depth: u32, deadline: Option<u64>) -> Value {
         if deadline.is_some_and(|deadline| self.logic.work > deadline) {
             return value;
         }
-        let (value, open) = self.peel(value, known, Value::ZERO, deadline);
+        let (value, open) = self.follow_decided(value, known, Value::ZERO, deadline);
         let node = self.node(value);
-        let (Some(open), Node::Merge(cond, yes, no) | Node::Select(cond, yes, no)) = (open, node) else { return value };
+        let Some(open) = open else { return value };
+        let (Node::Merge(cond, yes, no) | Node::Select(cond, yes, no)) = node else { return value };
         if depth == 0 || (open == cond && matches!(node, Node::Select(..))) {
             return value;
         }
@@ -224,7 +250,7 @@ impl Graph {
     pub fn same_under(&mut self, new: Value, old: Value, known: Pred) -> bool {
         let (mut open, deadline) = (SmallVec::<[_; 8]>::from_elem((new, known), 1), self.deadline(old));
         while let Some((new, known)) = open.pop() {
-            let new = self.peel(new, known, old, None).0;
+            let new = self.follow_decided(new, known, old, None).0;
             match self.node(new) {
                 _ if new == old => {}
                 _ if self.logic.work > deadline => return false,
@@ -232,10 +258,10 @@ impl Graph {
                     let cases = [(no, self.narrow(known, !cond)), (yes, self.narrow(known, cond))];
                     open.extend(cases.into_iter().filter(|case| case.1 != Pred::FALSE));
                 }
-                // It may have been read and written back.
+                // The register may have been read and then given what was read, as a spill and its reload do.
                 _ => match self.sources.get(&new).copied().filter(|&(_, when)| self.implies(known, when)) {
                     Some((source, _)) => open.push((source, known)),
-                    None if new < old && self.peel(old, known, new, None).0 == new => {}
+                    None if new < old && self.follow_decided(old, known, new, None).0 == new => {}
                     None => return false,
                 },
             }
@@ -295,6 +321,7 @@ impl Graph {
 
     /// The condition that `pred` holds in some lane of the wave.
     pub fn any_lane(&mut self, pred: Pred) -> Pred {
+        // Split it into what all lanes share and what is each lane's own. Every wave has a live lane.
         let shared = self.logic.some_lane(pred);
         let own = self.logic.restrict(pred, shared);
         if shared == Pred::FALSE || self.implies(self.live, own) {

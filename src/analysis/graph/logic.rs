@@ -11,9 +11,9 @@ use crate::analysis::WORK_LIMIT;
 
 /// Steps that one operation may take.
 const OPERATION_LIMIT: u32 = 3000;
-/// The same for one that can be done without.
+/// Steps that an operation may take if its result is only a simplification.
 const CHEAP_LIMIT: u32 = 60;
-/// Steps that all operations may take. After that, only those succeed whose answer is at hand.
+/// Steps that all operations may take. After that, only trivial and cached ones succeed.
 const TOTAL_LIMIT: u64 = 2 * WORK_LIMIT;
 /// Atoms that one path of a diagram may test. It bounds recursion.
 const HEIGHT_LIMIT: u16 = 400;
@@ -73,7 +73,7 @@ pub struct Traits {
 #[derive(Clone, Copy)]
 struct Decision {
     atom: AtomId,
-    /// Never negated.
+    /// Never negated: a negation moves to the [`Pred`] that points here, which makes the form canonical.
     yes: Pred,
     no: Pred,
     traits: Traits,
@@ -119,7 +119,8 @@ impl Logic {
         self.atom(self.atoms.len() as AtomId - 1)
     }
 
-    /// The condition that a new atom holds which chooses between whole diagrams, and so has to be tested first.
+    /// Like [`new_atom`](Self::new_atom), but the atom is tested before all others. That keeps a choice between two
+    /// whole diagrams small.
     pub fn new_foremost_atom(&mut self, traits: Traits) -> Pred {
         self.atoms.push(traits);
         self.atom(FOREMOST + self.atoms.len() as AtomId - 1)
@@ -194,8 +195,11 @@ impl Logic {
             return Some(yes);
         }
         let negated = yes.0 & 1;
-        let (yes, no) = (Pred(yes.0 ^ negated), Pred(no.0 ^ negated));
-        let (own, a, b) = (self.atom_traits(atom), *self.decision(yes), *self.decision(no));
+        let yes = Pred(yes.0 ^ negated);
+        let no = Pred(no.0 ^ negated);
+        let own = self.atom_traits(atom);
+        let a = *self.decision(yes);
+        let b = *self.decision(no);
         let height = 1 + a.height.max(b.height);
         if height > HEIGHT_LIMIT {
             return None;
@@ -230,7 +234,7 @@ impl Logic {
         self.work += 1;
         let result = compute(self)?;
         if self.decisions.len() > self.cache.len() / 2 {
-            // Each entry's new slot is among its copies.
+            // The slot gains one bit of the hash, so two copies of the cache hold each entry in its new slot.
             self.cache.extend_from_within(..);
         }
         let slot = slot(self);
@@ -245,8 +249,10 @@ impl Logic {
         if first == atom { (yes, no) } else { (pred, pred) }
     }
 
-    fn conjoin(&mut self, a: Pred, b: Pred) -> Option<Pred> {
-        let (a, b) = (a.min(b), a.max(b));
+    fn conjoin(&mut self, mut a: Pred, mut b: Pred) -> Option<Pred> {
+        if a > b {
+            std::mem::swap(&mut a, &mut b);
+        }
         if a == Pred::TRUE || a == b {
             return Some(b);
         }
@@ -255,8 +261,10 @@ impl Logic {
         }
         self.cached(Operation::And, a, b, |logic| {
             let atom = logic.decision(a).atom.max(logic.decision(b).atom);
-            let ((a_yes, a_no), (b_yes, b_no)) = (logic.cases(a, atom), logic.cases(b, atom));
-            let (yes, no) = (logic.conjoin(a_yes, b_yes)?, logic.conjoin(a_no, b_no)?);
+            let (a_yes, a_no) = logic.cases(a, atom);
+            let (b_yes, b_no) = logic.cases(b, atom);
+            let yes = logic.conjoin(a_yes, b_yes)?;
+            let no = logic.conjoin(a_no, b_no)?;
             logic.decide(atom, yes, no)
         })
     }
@@ -279,7 +287,8 @@ impl Logic {
                 (Pred::FALSE, known) => logic.simplify(no, known),
                 (known, Pred::FALSE) => logic.simplify(yes, known),
                 (known_yes, known_no) => {
-                    let (yes, no) = (logic.simplify(yes, known_yes)?, logic.simplify(no, known_no)?);
+                    let yes = logic.simplify(yes, known_yes)?;
+                    let no = logic.simplify(no, known_no)?;
                     logic.decide(atom, yes, no)
                 }
             }
@@ -292,7 +301,8 @@ impl Logic {
         }
         self.cached(Operation::SomeLane, pred, pred, |logic| {
             let (atom, yes, no) = logic.split(pred);
-            let (yes, no) = (logic.forget_varying(yes)?, logic.forget_varying(no)?);
+            let yes = logic.forget_varying(yes)?;
+            let no = logic.forget_varying(no)?;
             if logic.atom_traits(atom).varying { Some(!logic.conjoin(!yes, !no)?) } else { logic.decide(atom, yes, no) }
         })
     }

@@ -18,6 +18,7 @@ use rustc_hash::FxHashMap;
 
 pub use self::logic::{AtomId, Logic, Pred, Traits};
 pub use self::op::{Op, Test, cut, gcd, signed};
+use crate::isa::{Relation, Type};
 
 /// A formula. Its operands have lower numbers than it has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -147,14 +148,31 @@ pub enum Atom {
     Carry(Value, Value),
     /// The difference of two dwords is negative.
     Borrow(Value, Value),
-    /// A comparison of floats, with a number that tells its kind.
-    Float(u32, Value, Value),
+    /// A test of the floats in two values.
+    Float(FloatTest, Value, Value),
     /// The lane's bit in a dword, if that is the lower or upper half of a mask.
     LaneBit(Value, bool),
     /// Another lane of the wave meets the condition.
     OtherLane(Pred),
     /// Something without a formula.
     Free,
+}
+
+/// What tells one test of floats from another, so that equal tests share an atom.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FloatTest {
+    /// `None` for a test of a float's class.
+    pub relation: Option<Relation>,
+    pub operands: [FloatOperand; 2],
+}
+
+/// How a float is read from its value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FloatOperand {
+    pub ty: Type,
+    pub shift: u8,
+    pub abs: bool,
+    pub neg: bool,
 }
 
 /// A value at the head of a loop. Each input comes with the condition under which it is taken.
@@ -192,9 +210,11 @@ pub struct Graph {
     known: FxHashMap<Node, Value>,
     atoms: Vec<Atom>,
     known_atoms: FxHashMap<Atom, Pred>,
+    /// The results of [`Graph::under`].
     resolved: FxHashMap<(Value, Pred), Value>,
-    /// What a value was last read from, and under what condition.
+    /// For a value that [`Graph::under`] made, the value that it equals and the condition under which it does.
     sources: FxHashMap<Value, (Value, Pred)>,
+    /// The results of [`Graph::half_bit`].
     masks: FxHashMap<(Value, bool), Pred>,
     pub logic: Logic,
     pub phis: Vec<Phi>,
@@ -221,6 +241,7 @@ impl Graph {
             upper: Pred::FALSE,
             wave64,
         };
+        // These come first, to get the numbers of `Value`'s constants.
         for value in [0, 1, u32::MAX] {
             graph.constant(value);
         }
@@ -336,7 +357,7 @@ impl Graph {
         self.fresh(Node::Shuffled(value), flags, u32::MAX)
     }
 
-    /// A function of one value that has no arithmetic meaning here.
+    /// A node that is a function of `from` alone, and inherits its flags.
     pub fn derived(&mut self, node: Node, from: Value) -> Value {
         self.intern(node, self.flags(from) & Flags::INHERITED, u32::MAX, self.born(from))
     }

@@ -85,7 +85,8 @@ impl Test {
 
 pub fn gcd(mut a: u64, mut b: u64) -> u64 {
     while b > 1 {
-        (a, b) = (b, a % b);
+        a %= b;
+        std::mem::swap(&mut a, &mut b);
     }
     if b == 1 { 1 } else { a }
 }

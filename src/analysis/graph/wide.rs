@@ -35,7 +35,8 @@ impl Graph {
             Node::WideConst(bits) => self.constant((bits >> 32) as u32),
             Node::Pair(_, high) => high,
             Node::Select(cond, a, b) if self.as_const(a).is_some() && self.as_const(b).is_some() => {
-                let (a, b) = (self.high(a), self.high(b));
+                let a = self.high(a);
+                let b = self.high(b);
                 self.select(cond, a, b)
             }
             _ => self.derived(Node::High(value), value),
@@ -64,24 +65,24 @@ impl Graph {
             _ => None,
         };
         if let Some((cond, yes, no)) = choice.filter(|_| depth > 0) {
-            let (yes, no) = (self.pair_within(yes[0], yes[1], depth - 1), self.pair_within(no[0], no[1], depth - 1));
+            let yes = self.pair_within(yes[0], yes[1], depth - 1);
+            let no = self.pair_within(no[0], no[1], depth - 1);
             return self.select(cond, yes, no);
         }
         let flags = (self.flags(low) | self.flags(high)) & Flags::INHERITED | Flags::WIDE;
         self.intern(Node::Pair(low, high), flags, u32::MAX, self.born(low).max(self.born(high)))
     }
 
-    /// The wide value whose halves these are, give or take up to `depth` terms that were added to the high one, as a
-    /// long multiplication does.
+    /// The wide value that `low` and `high` were split from. A long multiplication then adds its cross products to the
+    /// high half, so up to `depth` such terms are carried over.
     fn rejoin(&mut self, low: Value, high: Value, depth: u32) -> Option<Value> {
         match self.node(high) {
             Node::High(whole) if self.low(whole) == low => Some(whole),
-            Node::Binary(Op::Add, a, b) if depth > 0 => {
-                let first = self.rejoin(low, a, depth - 1).map(|whole| (whole, b));
-                let (whole, extra) = first.or_else(|| self.rejoin(low, b, depth - 1).map(|whole| (whole, a)))?;
-                let extra = self.pair(Value::ZERO, extra);
-                Some(self.add(whole, extra))
-            }
+            Node::Binary(Op::Add, a, b) if depth > 0 => [(a, b), (b, a)].into_iter().find_map(|(half, added)| {
+                let whole = self.rejoin(low, half, depth - 1)?;
+                let added = self.pair(Value::ZERO, added);
+                Some(self.add(whole, added))
+            }),
             _ => None,
         }
     }
@@ -89,8 +90,8 @@ impl Graph {
     /// The high dword of a sum, given the low dwords whose carry goes into it and the high ones in either order.
     pub fn carried_sum(&mut self, [a, b]: [Value; 2], [c, d]: [Value; 2]) -> Value {
         let crossed = self.affinity(a, d) + self.affinity(b, c) > self.affinity(a, c) + self.affinity(b, d);
-        let (c, d) = if crossed { (d, c) } else { (c, d) };
-        let (first, second) = (self.pair(a, c), self.pair(b, d));
+        let first = self.pair(a, if crossed { d } else { c });
+        let second = self.pair(b, if crossed { c } else { d });
         let sum = self.add(first, second);
         self.high(sum)
     }
@@ -113,8 +114,10 @@ impl Graph {
     /// A wide operation that is simpler on the halves.
     pub(super) fn by_halves(&mut self, op: Op, a: Value, b: Value) -> Option<Value> {
         if matches!(op, Op::And | Op::Or | Op::Xor) {
-            let halves = [(self.low(a), self.low(b)), (self.high(a), self.high(b))];
-            let [low, high] = halves.map(|(a, b)| self.binary(op, a, b));
+            let lows = [a, b].map(|operand| self.low(operand));
+            let highs = [a, b].map(|operand| self.high(operand));
+            let low = self.binary(op, lows[0], lows[1]);
+            let high = self.binary(op, highs[0], highs[1]);
             return Some(self.pair(low, high));
         }
         let count = self.as_const(b)? & 63;
@@ -147,15 +150,14 @@ impl Graph {
             Node::Select(cond, a, b) => Some((cond, a, b)),
             Node::Pair(low, high) => {
                 let Node::Select(cond, a, b) = self.node(high) else { return None };
-                let (yes, no) = (self.under(low, cond), self.under(low, !cond));
+                let yes = self.under(low, cond);
+                let no = self.under(low, !cond);
                 Some((cond, self.pair(yes, a), self.pair(no, b)))
             }
-            Node::Binary(Op::Add, a, b) if depth > 0 => {
-                let first = self.split_choice(a, depth - 1).map(|choice| (choice, b));
-                let ((cond, yes, no), rest) =
-                    first.or_else(|| self.split_choice(b, depth - 1).map(|choice| (choice, a)))?;
+            Node::Binary(Op::Add, a, b) if depth > 0 => [(a, b), (b, a)].into_iter().find_map(|(term, rest)| {
+                let (cond, yes, no) = self.split_choice(term, depth - 1)?;
                 Some((cond, self.add(yes, rest), self.add(no, rest)))
-            }
+            }),
             _ => None,
         }
     }

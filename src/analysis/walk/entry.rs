@@ -26,8 +26,8 @@ impl Walker<'_> {
             _ => {
                 let explicit = self.kernel.hidden.first().is_none_or(|first| offset < first.offset);
                 let mut flags = if explicit { Flags::TAINTED } else { Flags::empty() };
-                flags
-                    .set(Flags::POINTER, self.kernel.arg_at(offset).is_some_and(|arg| self.kernel.args[arg].size >= 8));
+                let fits_pointer = self.kernel.arg_at(offset).is_some_and(|arg| self.kernel.args[arg].size >= 8);
+                flags.set(Flags::POINTER, fits_pointer);
                 self.graph.leaf(Node::Arg(offset), flags, u32::MAX)
             }
         }
@@ -55,7 +55,8 @@ impl Walker<'_> {
         for (first, base) in bases {
             let Some(first) = first.map(usize::from) else { continue };
             let address = self.graph.base(base);
-            let (low, high) = (self.graph.low(address), self.graph.high(address));
+            let low = self.graph.low(address);
+            let high = self.graph.high(address);
             self.set(first, low);
             self.set(first + 1, high);
         }
@@ -69,7 +70,9 @@ impl Walker<'_> {
         let ids = [(3, u32::MAX), (4, limit), (5, limit)]
             .map(|(id, bits)| self.graph.leaf(Node::Id(id), Flags::empty(), bits));
         for (index, id) in sgprs.workgroup_id.into_iter().zip(ids) {
-            index.into_iter().for_each(|index| self.set(index.into(), id));
+            if let Some(index) = index {
+                self.set(index.into(), id);
+            }
         }
         if sgprs.workgroup_ids_in_ttmp {
             let ids = if self.image.target().processor.has_clusters() { self.enter_cluster(ids) } else { ids };
@@ -87,8 +90,8 @@ impl Walker<'_> {
             let id = self.graph.leaf(Node::Id(dimension), Flags::VARYING, 0x3ff);
             let placed = self.graph.with_const(Op::Shl, id, 10 * u64::from(dimension));
             packed = self.graph.binary(Op::Or, packed, placed);
-            let (cell, value) =
-                if packs { (self.cell(Reg::V0), packed) } else { (self.cell(Reg::V0.plus(dimension.into())), id) };
+            let cell = self.cell(if packs { Reg::V0 } else { Reg::V0.plus(dimension.into()) });
+            let value = if packs { packed } else { id };
             let junk = self.graph.opaque(true, u32::MAX);
             let value = self.graph.join(self.graph.live, value, junk);
             self.set(cell, value);

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{Leaks, Walker};
+use super::{Leaks, Site, Walker};
 use crate::analysis::graph::{Atom, Flags, Node, Pred, Test, Value};
 use crate::code::{Descriptor, Image, Kernel};
 use crate::isa::{Memory, Operand, Reg, Space};
@@ -15,16 +15,17 @@ const STACK_POINTER: Reg = Reg(32);
 const FRAME: u32 = 1 << 24;
 
 /// An atomic of a function that was walked alone.
-pub struct Lone {
+pub struct LoneAtomic {
     pub at: u64,
     pub guarded: bool,
     pub may_be_private: bool,
 }
 
 /// Walks one function, or the kernel's own body, knowing nothing of who calls it or of what it calls.
-pub fn walk_alone(kernel: &Kernel, descriptor: &Descriptor, image: &Image, entry: u64) -> Option<Vec<Lone>> {
+pub fn walk_alone(kernel: &Kernel, descriptor: &Descriptor, image: &Image, entry: u64) -> Option<Vec<LoneAtomic>> {
     let mut walker = Walker::new(kernel, descriptor, image).ok()?;
-    (walker.alone, walker.trace.leaks) = (true, Leaks::all());
+    walker.alone = true;
+    walker.trace.leaks = Leaks::all();
     let start = walker.entry_state();
     walker.resume(start);
     if entry != descriptor.start() {
@@ -36,18 +37,18 @@ pub fn walk_alone(kernel: &Kernel, descriptor: &Descriptor, image: &Image, entry
     walker.run_function(entry, 0, None, start).ok()?;
     let atomics = walker.trace.sites.iter().filter(|site| site.reads && site.writes);
     let may_be_private = |address| walker.graph.has(address, Flags::PRIVATE);
-    Some(
-        atomics
-            .map(|site| Lone { at: site.at, guarded: site.guarded, may_be_private: may_be_private(site.address) })
-            .collect(),
-    )
+    let describe =
+        |site: &Site| LoneAtomic { at: site.at, guarded: site.guarded, may_be_private: may_be_private(site.address) };
+    Some(atomics.map(describe).collect())
 }
 
 impl Walker<'_> {
-    /// Stands for any call. Compiled code reads nothing else that a callee may have changed.
+    /// Stands for a call of any function. Compiled code relies on no other register that a callee may change.
     pub(super) fn call_anything(&mut self, link: Operand) {
         self.forget_registers(SCALAR_ARGUMENTS, VECTOR_ARGUMENTS);
-        link.regs().into_iter().for_each(|link| self.forget_registers(link.first.0..link.first.0 + 2, 0));
+        if let Some(link) = link.regs() {
+            self.forget_registers(link.first.0..link.first.0 + 2, 0);
+        }
         self.clobber_scratch();
     }
 
@@ -67,7 +68,8 @@ impl Walker<'_> {
             return false;
         }
         let high = self.dword(memory.base, 1, known);
-        let (mut open, mut seen) = (vec![known], FxHashSet::default());
+        let mut open = vec![known];
+        let mut seen = FxHashSet::default();
         while let Some(pred) = open.pop() {
             if pred.is_constant() || !seen.insert(pred) {
                 continue;

@@ -8,6 +8,14 @@ use crate::isa::{self, Alu, Indexed, Lanes, Operand, Place, Reg};
 /// The most registers that an indexed array spans.
 const ARRAY_REGISTERS: u32 = 32;
 
+/// A number that is added to those of a move's registers.
+#[derive(Clone, Copy)]
+pub(super) struct Indexing {
+    index: Value,
+    source: bool,
+    destination: bool,
+}
+
 impl Walker<'_> {
     pub(super) fn across_lanes(&mut self, alu: &Alu, lanes: Lanes, known: Pred) -> Output {
         let source = alu.src[0];
@@ -72,31 +80,36 @@ impl Walker<'_> {
 
     pub(super) fn start_indexing(&mut self, index: Operand, source: bool, destination: bool) {
         let index = self.source(index, self.state.path);
-        self.indexing = Some((self.graph.with_const(Op::And, index, 0xff), source, destination));
+        let index = self.graph.with_const(Op::And, index, 0xff);
+        self.indexing = Some(Indexing { index, source, destination });
         let m0 = self.graph.opaque(false, u32::MAX);
         self.write_dword(Reg::M0, m0);
     }
 
     pub(super) fn move_in_indexing_mode(&mut self, alu: &Alu) -> Option<()> {
-        let (index, source, destination) = self.indexing?;
+        let mut indexing = self.indexing?;
         let plain = alu.op == isa::Op::Mov && alu.dpp.is_none() && alu.src[0].is_plain() && alu.dst.is_plain();
-        let source = source && alu.src[0].regs().is_some_and(|regs| regs.first.is_vector());
-        plain.then(|| self.move_with_index(alu, index, source, destination))
+        indexing.source &= alu.src[0].regs().is_some_and(|regs| regs.first.is_vector());
+        plain.then(|| self.move_with_index(alu, indexing))
     }
 
     pub(super) fn move_indexed(&mut self, alu: &Alu, which: Indexed) {
         let index = self.source(alu.src[1], self.state.path);
-        self.move_with_index(alu, index, which != Indexed::Destination, which != Indexed::Source);
+        let source = which != Indexed::Destination;
+        let destination = which != Indexed::Source;
+        self.move_with_index(alu, Indexing { index, source, destination });
     }
 
-    fn move_with_index(&mut self, alu: &Alu, index: Value, source: bool, destination: bool) {
+    fn move_with_index(&mut self, alu: &Alu, Indexing { index, source, destination }: Indexing) {
         let known = self.known(alu.vector);
         let Some(dst) = alu.dst.regs() else { return };
         for (dword, to) in (0..).zip(dst.iter()) {
             let value = match alu.src[0].place() {
                 Place::Reg(from) if source => {
-                    let held: Vec<_> =
-                        self.reach(from.plus(dword.into()), index).map(|reg| self.read(reg, known)).collect();
+                    let held: Vec<_> = self
+                        .indexed_registers(from.plus(dword.into()), index)
+                        .map(|reg| self.read(reg, known))
+                        .collect();
                     let any = held.into_iter().reduce(|a, b| self.graph.either(a, b, alu.vector));
                     any.unwrap_or_else(|| self.graph.opaque(alu.vector, u32::MAX))
                 }
@@ -106,7 +119,7 @@ impl Walker<'_> {
                 self.write_dword(to, value);
                 continue;
             }
-            for reg in self.reach(to, index) {
+            for reg in self.indexed_registers(to, index) {
                 let old = self.read(reg, known);
                 let sure = self.graph.as_const(index).is_some();
                 let value = if sure { value } else { self.graph.either(old, value, alu.vector) };
@@ -116,13 +129,13 @@ impl Walker<'_> {
     }
 
     /// The registers that `first` plus `index` may name.
-    fn reach(&self, first: Reg, index: Value) -> impl Iterator<Item = Reg> + use<> {
-        let (least, most) = match self.graph.as_const(index) {
-            Some(index) => (index as u32, index as u32),
-            None => (0, self.graph.bits(index).min(ARRAY_REGISTERS - 1)),
+    fn indexed_registers(&self, first: Reg, index: Value) -> impl Iterator<Item = Reg> + use<> {
+        let steps = match self.graph.as_const(index) {
+            Some(index) => index as u32..=index as u32,
+            None => 0..=self.graph.bits(index).min(ARRAY_REGISTERS - 1),
         };
         let end = if first.is_vector() { Reg::COUNT } else { Reg::VCC.index() };
-        let numbers = (least..=most).map(move |step| first.index() + step as usize);
+        let numbers = steps.map(move |step| first.index() + step as usize);
         numbers.filter(move |&number| number < end).map(|number| Reg(number as u16))
     }
 }

@@ -1,8 +1,8 @@
-//! Loops, by guessing what holds at their head, running the body, and weakening the guess until it is borne out.
+//! Loops, by guessing an invariant for their head, running the body, and weakening the invariant until it holds.
 //!
-//! A guess tells three kinds of lane apart: those that did not enter the loop, those that are still in it, and those
-//! that have left while their wave goes on. That is what keeps a mask that collects the lanes as they leave, and a
-//! register that a lane may reuse once it has left, exact.
+//! An invariant tells three kinds of lane apart: those that did not enter the loop, those that are still in it, and
+//! those that have left while their wave goes on. Two common things need that to stay exact: the mask in which a loop
+//! collects the lanes that have left, and a register that a lane reuses once it has left.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -14,25 +14,26 @@ use crate::analysis::graph::{Flags, Node, Pace, Phi, Pred, Value};
 use crate::analysis::{Cause, Obstacle};
 use crate::isa::Reg;
 
+// The kinds of lane, as indexes.
 const OUTSIDE: usize = 0;
 const INSIDE: usize = 1;
 const LEFT: usize = 2;
 
-/// The size of a mask's condition beyond which it is taken for the leavings of earlier loops, and not kept for lanes
-/// that are outside.
-const STALE_WEIGHT: u16 = 2000;
+/// The size of the largest condition that a mask keeps for the lanes outside a loop. A larger one is nearly always a
+/// dead value that earlier loops left in the register.
+const MASK_WEIGHT_LIMIT: u16 = 2000;
 
 /// A condition for each kind of lane.
-type Kinds = [Pred; 3];
+type ByKind = [Pred; 3];
 
 /// A cell, or one spilled scalar in it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Place {
+struct Location {
     cell: usize,
     lane: Option<usize>,
 }
 
-impl Place {
+impl Location {
     fn is_scalar(self) -> bool {
         self.lane.is_some() || self.cell < Reg::SCALARS
     }
@@ -40,54 +41,57 @@ impl Place {
 
 /// What the execution mask does from one iteration to the next.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Lanes {
+enum ExecChange {
     #[default]
-    Stay,
-    Leave,
-    ComeAndGo,
+    None,
+    /// Lanes only leave.
+    Shrinks,
+    /// Lanes may also join, so all count as inside.
+    Arbitrary,
 }
 
 bitflags::bitflags! {
     /// The guesses for a lane's bit in a mask that have not been refuted.
     #[derive(Clone, Copy, PartialEq, Eq)]
-    struct Bit: u8 {
+    struct BitGuesses: u8 {
         const SET = 1;
         const CLEAR = 2;
         const INITIAL = 4;
     }
 }
 
-/// How a place differs from what it held on entry.
+/// How a location differs from what it held on entry.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Change {
     /// It holds half of a mask.
-    Mask { upper: bool, bits: [Bit; 3] },
+    Mask { upper: bool, bits: [BitGuesses; 3] },
     /// It holds some value: a scalar in all lanes, or a vector in the kinds of lane that are set.
     Value { kinds: [bool; 3], private: bool },
 }
 
-/// What holds at the head of a loop. A place that is not listed never changes.
+/// What holds at the head of a loop. A location that is not listed never changes.
 #[derive(Default)]
-pub(super) struct Guess {
-    lanes: Lanes,
-    changes: BTreeMap<Place, Change>,
+pub(super) struct Invariant {
+    exec: ExecChange,
+    changes: BTreeMap<Location, Change>,
 }
 
-/// One run of a loop's body under a guess.
+/// One run of a loop's body under a guessed invariant.
 struct Pass {
     index: usize,
     head: State,
-    kinds: Kinds,
+    kinds: ByKind,
     /// Where its entries in the list of writers start.
     writers: usize,
-    /// Each new value at the head, with its place and the kind of lane that has it.
-    phis: Vec<(usize, Place, Option<usize>)>,
+    /// Each new value at the head, with its location and the kind of lane that has it.
+    phis: Vec<(usize, Location, Option<usize>)>,
 }
 
 impl Walker<'_> {
     /// Runs the loop that is `span` to its end, and adds the edges that leave it.
     pub(super) fn run_loop(&mut self, frame: &mut Frame<'_>, span: Range<usize>, edges: &mut Edges) -> Outcome<()> {
-        let (head, body) = (span.start, span.start + 1..span.end);
+        let head = span.start;
+        let body = span.start + 1..span.end;
         if frame.waiting[body.clone()].iter().any(Option::is_some) {
             // An entry past the head runs the rest of the body once before the loop starts.
             for (to, state) in self.run_span(frame, body, false)? {
@@ -98,21 +102,23 @@ impl Walker<'_> {
         if std::iter::successors(self.within, |&inner| self.trace.loops[inner].parent).count() == NESTING_LIMIT {
             return Err(Cause::whole(Obstacle::WorkLimit));
         }
-        let mut guess = self.guesses.remove(&(frame.chain, head)).unwrap_or_default();
-        let (parent, sites, stored, writers) =
-            (self.within, self.trace.sites.len(), self.trace.stored.len(), self.writers.len());
+        let mut invariant = self.invariants.remove(&(frame.chain, head)).unwrap_or_default();
+        let parent = self.within;
+        let sites = self.trace.sites.len();
+        let stored = self.trace.stored.len();
         let gaps = self.trace.gaps.len();
+        let writers = self.writers.len();
         let entered = self.exec_in(&entry);
         let exits = loop {
             self.complete(&mut entry);
-            let pass = self.start_pass(&entry, entered, &guess);
+            let pass = self.start_pass(&entry, entered, &invariant);
             frame.waiting[head] = Some(pass.head.clone());
             self.within = Some(pass.index);
             let (back, exits): (Edges, Edges) =
                 self.run_span(frame, span.clone(), true)?.into_iter().partition(|edge| edge.0 == head);
             self.within = parent;
             let back = back.into_iter().map(|(_, state)| state).reduce(|a, b| self.join(a, b));
-            if back.is_none_or(|back| self.confirm(&mut guess, &entry, pass, back)) {
+            if back.is_none_or(|back| self.check_invariant(&mut invariant, &entry, pass, back)) {
                 break exits;
             }
             self.trace.sites.truncate(sites);
@@ -120,9 +126,10 @@ impl Walker<'_> {
             self.trace.gaps.truncate(gaps);
             self.writers.truncate(writers);
         };
-        self.guesses.insert((frame.chain, head), guess);
+        self.invariants.insert((frame.chain, head), invariant);
         // The loop ends, so a wave that takes none of the other exits takes the last.
-        let (mut rest, count) = (entry.path, exits.len());
+        let mut rest = entry.path;
+        let count = exits.len();
         for (index, (to, mut state)) in exits.into_iter().enumerate() {
             if index + 1 == count {
                 state.path = rest;
@@ -138,73 +145,82 @@ impl Walker<'_> {
         self.graph.lane_bit(low, high)
     }
 
-    fn held(&self, state: &State, place: Place) -> Option<Value> {
-        let value = state.cells[place.cell];
-        match place.lane {
+    fn value_at(&self, state: &State, location: Location) -> Option<Value> {
+        let value = state.cells[location.cell];
+        match location.lane {
             Some(lane) => self.spills_in(value)?.lanes[lane],
             None => Some(self.vector_view(value)),
         }
     }
 
-    fn hold(&mut self, state: &mut State, place: Place, value: Value) {
-        let cell = &mut state.cells[place.cell];
+    fn set_value_at(&mut self, state: &mut State, location: Location, value: Value) {
+        let cell = &mut state.cells[location.cell];
         if self.spills_in(*cell).is_none() {
-            return *cell = value;
+            *cell = value;
+            return;
         }
         let mut spills = self.lane_view(*cell);
-        match place.lane {
+        match location.lane {
             Some(lane) => spills.lanes[lane] = Some(value),
             None => spills.vector = value,
         }
         *cell = self.keep_spills(&spills);
     }
 
-    fn start_pass(&mut self, entry: &State, entered: Pred, guess: &Guess) -> Pass {
-        let (index, first) = (self.trace.loops.len(), self.graph.len());
-        let remains = if guess.lanes == Lanes::Leave { self.graph.free_atom() } else { Pred::TRUE };
-        let entered = if guess.lanes == Lanes::ComeAndGo { Pred::TRUE } else { entered };
+    fn start_pass(&mut self, entry: &State, entered: Pred, invariant: &Invariant) -> Pass {
+        let index = self.trace.loops.len();
+        let first = self.graph.len();
+        let remains = if invariant.exec == ExecChange::Shrinks { self.graph.free_atom() } else { Pred::TRUE };
+        let entered = if invariant.exec == ExecChange::Arbitrary { Pred::TRUE } else { entered };
         let kinds = [!entered, self.graph.and(entered, remains), self.graph.and(entered, !remains)];
-        let (parent, wave_repeats, lane_repeats) = (self.within, Pred::FALSE, Pred::FALSE);
+        let parent = self.within;
+        let wave_repeats = Pred::FALSE;
+        let lane_repeats = Pred::FALSE;
         self.trace.loops.push(Loop { parent, first, entered, remains, wave_repeats, lane_repeats, fences: false });
-        // The body's first write gets an entry of its own.
+        // Equal neighbours in this list are merged, so keep the body's first writer apart from the last before it.
         self.writers.push(Pred::FALSE);
         let mut pass = Pass { index, head: entry.clone(), kinds, writers: self.writers.len(), phis: Vec::new() };
-        self.work += (entry.cells.len() / 16 + guess.changes.len()) as u64;
-        // The halves of a mask concern different lanes, so one atom can stand for a lane's bit in either.
-        let mut spare = [None; 3];
-        for (&place, &change) in &guess.changes {
-            let Some(initial) = self.held(entry, place) else { continue };
+        self.work += (entry.cells.len() / 16 + invariant.changes.len()) as u64;
+        // The two halves of a mask concern different lanes, so the upper half reuses the lower half's new atoms.
+        let mut lower_atoms = [None; 3];
+        for (&location, &change) in &invariant.changes {
+            let Some(initial) = self.value_at(entry, location) else { continue };
             let value = match change {
-                Change::Mask { upper, bits } => {
+                Change::Mask { upper, mut bits } => {
                     let initial = self.bit_of(initial, upper, entry.path);
-                    let stale = self.graph.logic.weight(initial) > STALE_WEIGHT;
+                    if self.graph.logic.weight(initial) > MASK_WEIGHT_LIMIT {
+                        bits[OUTSIDE] = BitGuesses::empty();
+                    }
                     let [outside, inside, left] = [OUTSIDE, INSIDE, LEFT].map(|kind| {
-                        bits[kind].best(initial).filter(|_| !(stale && kind == OUTSIDE)).unwrap_or_else(|| {
-                            let atom = spare[kind].filter(|_| upper).unwrap_or_else(|| self.graph.free_atom());
-                            spare[kind] = (!upper).then_some(atom);
-                            atom
-                        })
+                        if let Some(guess) = bits[kind].best(initial) {
+                            return guess;
+                        }
+                        let reused = lower_atoms[kind].filter(|_| upper);
+                        let atom = reused.unwrap_or_else(|| self.graph.free_atom());
+                        lower_atoms[kind] = (!upper).then_some(atom);
+                        atom
                     });
                     let within = self.graph.choose(remains, inside, left);
                     let pred = self.graph.choose(entered, within, outside);
                     self.graph.mask(pred, upper)
                 }
-                Change::Value { private, .. } if place.is_scalar() => {
-                    self.new_phi(&mut pass, place, None, initial, private)
+                Change::Value { private, .. } if location.is_scalar() => {
+                    self.new_phi(&mut pass, location, None, initial, private)
                 }
                 Change::Value { kinds: changed, private } => {
-                    [OUTSIDE, LEFT, INSIDE].into_iter().fold(initial, |rest, kind| {
-                        if !changed[kind] || kinds[kind] == Pred::FALSE {
-                            return rest;
+                    let mut value = initial;
+                    for kind in [OUTSIDE, LEFT, INSIDE] {
+                        if changed[kind] && kinds[kind] != Pred::FALSE {
+                            let phi = self.new_phi(&mut pass, location, Some(kind), initial, private);
+                            value = self.graph.join(kinds[kind], phi, value);
                         }
-                        let phi = self.new_phi(&mut pass, place, Some(kind), initial, private);
-                        self.graph.join(kinds[kind], phi, rest)
-                    })
+                    }
+                    value
                 }
             };
-            self.hold(&mut pass.head, place, value);
+            self.set_value_at(&mut pass.head, location, value);
         }
-        if guess.lanes == Lanes::Leave {
+        if invariant.exec == ExecChange::Shrinks {
             for half in 0..=usize::from(self.graph.wave64) {
                 pass.head.cells[Reg::EXEC.index() + half] = self.graph.mask(kinds[INSIDE], half == 1);
             }
@@ -217,7 +233,14 @@ impl Walker<'_> {
         self.graph.half_bit(value, upper)
     }
 
-    fn new_phi(&mut self, pass: &mut Pass, place: Place, kind: Option<usize>, initial: Value, private: bool) -> Value {
+    fn new_phi(
+        &mut self,
+        pass: &mut Pass,
+        location: Location,
+        kind: Option<usize>,
+        initial: Value,
+        private: bool,
+    ) -> Value {
         let (follows, known) = match kind {
             None => (Some(Pace::Wave), pass.head.path),
             Some(LEFT) => (None, Pred::FALSE),
@@ -227,7 +250,7 @@ impl Walker<'_> {
         flags.set(Flags::VARYING, kind.is_some());
         flags.set(Flags::PRIVATE, private || self.is_private(initial, known));
         let index = self.graph.phis.len();
-        pass.phis.push((index, place, kind));
+        pass.phis.push((index, location, kind));
         self.graph.phis.push(Phi {
             owner: pass.index,
             follows,
@@ -238,45 +261,50 @@ impl Walker<'_> {
     }
 
     fn is_private(&mut self, value: Value, known: Pred) -> bool {
-        known != Pred::FALSE && self.graph.has(value, Flags::PRIVATE) && {
-            let value = self.graph.under(value, known);
-            self.graph.has(value, Flags::PRIVATE)
+        if known == Pred::FALSE || !self.graph.has(value, Flags::PRIVATE) {
+            return false;
         }
+        let value = self.graph.under(value, known);
+        self.graph.has(value, Flags::PRIVATE)
     }
 
-    /// Whether the state at the end of the body bears the guess out. If not, the guess is weakened.
-    fn confirm(&mut self, guess: &mut Guess, entry: &State, mut pass: Pass, mut back: State) -> bool {
+    /// Whether the state at the end of the body satisfies the invariant. If not, the invariant is weakened.
+    fn check_invariant(&mut self, invariant: &mut Invariant, entry: &State, mut pass: Pass, mut back: State) -> bool {
         let mut entry = entry.clone();
         for state in [&mut entry, &mut pass.head, &mut back] {
             self.complete(state);
         }
-        let (exec, inside) = (self.exec_in(&back), pass.kinds[INSIDE]);
-        let (joining, leaving) = (self.graph.and(exec, !inside), self.graph.and(inside, !exec));
-        let lanes = match [joining, leaving].map(|lanes| self.graph.implies(back.path, !lanes)) {
-            [false, _] => Lanes::ComeAndGo,
-            [true, false] => Lanes::Leave,
-            [true, true] => Lanes::Stay,
+        let exec = self.exec_in(&back);
+        let inside = pass.kinds[INSIDE];
+        let joining = self.graph.and(exec, !inside);
+        let leaving = self.graph.and(inside, !exec);
+        let [may_join, may_leave] = [joining, leaving].map(|lanes| !self.graph.implies(back.path, !lanes));
+        let exec_change = match (may_join, may_leave) {
+            (true, _) => ExecChange::Arbitrary,
+            (false, true) => ExecChange::Shrinks,
+            (false, false) => ExecChange::None,
         };
-        let mut holds = lanes <= guess.lanes;
-        if !holds && lanes == Lanes::ComeAndGo {
-            guess.lanes = lanes;
-            guess.changes.clear();
+        let mut holds = exec_change <= invariant.exec;
+        if !holds && exec_change == ExecChange::Arbitrary {
+            invariant.exec = exec_change;
+            invariant.changes.clear();
             return false;
         }
-        guess.lanes = guess.lanes.max(lanes);
-        let wild = guess.lanes == Lanes::ComeAndGo;
-        let staying = if wild { Pred::TRUE } else { exec };
+        invariant.exec = invariant.exec.max(exec_change);
+        let is_arbitrary = invariant.exec == ExecChange::Arbitrary;
+        let staying = if is_arbitrary { Pred::TRUE } else { exec };
+        // The kinds of lane at the start of the next iteration.
         let next = [pass.kinds[OUTSIDE], staying, self.graph.and(!pass.kinds[OUTSIDE], !staying)];
         let next = next.map(|kind| self.graph.and(back.path, kind));
-        let contained =
+        let only_entered_lanes_wrote =
             self.writers[pass.writers..].iter().all(|&lanes| self.graph.implies(lanes, !pass.kinds[OUTSIDE]));
         let first = self.trace.loops[pass.index].first;
-        for cell in (0..back.cells.len()).filter(|cell| wild || cell & !1 != Reg::EXEC.index()) {
+        for cell in (0..back.cells.len()).filter(|cell| is_arbitrary || cell & !1 != Reg::EXEC.index()) {
             if back.cells[cell] == entry.cells[cell] && pass.head.cells[cell] == entry.cells[cell] {
                 continue;
             }
             let mut next = next;
-            if contained
+            if only_entered_lanes_wrote
                 && cell >= Reg::SCALARS
                 && self.cells.written_throughout.get(cell).is_none_or(|&when| when < first)
             {
@@ -284,19 +312,21 @@ impl Walker<'_> {
                 next[OUTSIDE] = Pred::FALSE;
             }
             let lanes = if self.spills_in(entry.cells[cell]).is_some() { 0..64 } else { 0..0 };
-            for place in lanes.map(Some).chain([None]).map(|lane| Place { cell, lane }) {
-                let Some(initial) = self.held(&entry, place) else { continue };
-                let (before, after) = (guess.changes.get(&place).copied(), self.held_or_any(&back, place));
-                let change = self.weaken(before, place, [initial, after], &pass, &next, back.path);
+            for location in lanes.map(Some).chain([None]).map(|lane| Location { cell, lane }) {
+                let Some(initial) = self.value_at(&entry, location) else { continue };
+                let before = invariant.changes.get(&location).copied();
+                let after = self.value_or_any_lane(&back, location);
+                let change = self.weaken(before, location, [initial, after], &pass, &next, back.path);
                 if let Some(change) = change.filter(|_| change != before) {
-                    guess.changes.insert(place, change);
+                    invariant.changes.insert(location, change);
                     holds = false;
                 }
             }
         }
         if holds {
-            for &(phi, place, kind) in &pass.phis {
-                self.graph.phis[phi].next = (self.held_or_any(&back, place), kind.map_or(back.path, |kind| next[kind]));
+            for &(phi, location, kind) in &pass.phis {
+                self.graph.phis[phi].next =
+                    (self.value_or_any_lane(&back, location), kind.map_or(back.path, |kind| next[kind]));
             }
             let still_in = self.graph.and(entry.path, inside);
             let record = &mut self.trace.loops[pass.index];
@@ -306,21 +336,21 @@ impl Walker<'_> {
         holds
     }
 
-    fn held_or_any(&mut self, state: &State, place: Place) -> Value {
-        self.held(state, place).unwrap_or_else(|| {
-            let view = self.vector_view(state.cells[place.cell]);
+    fn value_or_any_lane(&mut self, state: &State, location: Location) -> Value {
+        self.value_at(state, location).unwrap_or_else(|| {
+            let view = self.vector_view(state.cells[location.cell]);
             self.graph.either(view, view, false)
         })
     }
 
-    /// The strongest change, no stronger than `before`, that describes a place at the end of the body.
+    /// The strongest change, no stronger than `before`, that describes a location at the end of the body.
     fn weaken(
         &mut self,
         before: Option<Change>,
-        place: Place,
+        location: Location,
         [initial, after]: [Value; 2],
         pass: &Pass,
-        next: &Kinds,
+        next: &ByKind,
         path: Pred,
     ) -> Option<Change> {
         self.work += 1;
@@ -328,7 +358,7 @@ impl Walker<'_> {
             Some(Change::Value { kinds, private }) => (kinds, private),
             _ => ([false; 3], false),
         };
-        if place.is_scalar() {
+        if location.is_scalar() {
             if before.is_none() && self.graph.same_under(after, initial, path) {
                 return None;
             }
@@ -336,20 +366,22 @@ impl Walker<'_> {
             let half = self.graph.flags(after) & Flags::MASK;
             let (upper, mut bits) = match before {
                 Some(Change::Mask { upper, bits }) => (upper, bits),
-                _ => (half == Flags::UPPER_MASK, [Bit::INITIAL, Bit::INITIAL, Bit::all()]),
+                _ => (half == Flags::UPPER_MASK, [BitGuesses::INITIAL, BitGuesses::INITIAL, BitGuesses::all()]),
             };
             if kinds[INSIDE] || (half.is_empty() && !(before.is_some() && self.graph.is_boolean(after))) {
                 return Some(Change::Value { kinds: [true; 3], private: was_private || self.is_private(after, path) });
             }
-            if bits.iter().all(Bit::is_empty) {
+            if bits.iter().all(BitGuesses::is_empty) {
                 return before;
             }
-            let (initial, after) = (self.bit_of(initial, upper, pass.head.path), self.graph.half_bit(after, upper));
+            let initial = self.bit_of(initial, upper, pass.head.path);
+            let after = self.graph.half_bit(after, upper);
             let [left, leaving] = [LEFT, INSIDE].map(|kind| self.graph.and(next[LEFT], pass.kinds[kind]));
-            // Lanes that had left before were assumed to have the best guess, so they say nothing of the others.
+            // Lanes that left in earlier iterations started this one with the best guess, so they can refute only that.
+            // The other guesses are tested on the lanes that leave now.
             let assumed = if before.is_some() { bits[LEFT].best(initial) } else { Some(initial) };
             if assumed.is_some_and(|assumed| !self.agree(after, assumed, left)) {
-                bits[LEFT] = Bit::empty();
+                bits[LEFT] = BitGuesses::empty();
             }
             for (bit, lanes) in bits.iter_mut().zip([next[OUTSIDE], next[INSIDE], leaving]) {
                 *bit =
@@ -366,21 +398,22 @@ impl Walker<'_> {
         kinds.contains(&true).then_some(Change::Value { kinds, private })
     }
 
+    /// Whether two conditions are surely the same wherever `known` holds.
     fn agree(&mut self, a: Pred, b: Pred, known: Pred) -> bool {
-        a == b
-            || known == Pred::FALSE
-            || match [a, b].map(|pred| self.graph.logic.restrict(pred, known)) {
-                [a, b] if a == b => true,
-                [a, b] if a.is_constant() || b.is_constant() => false,
-                [a, b] => {
-                    let differ = self.graph.xor(a, b);
-                    self.graph.implies(known, !differ)
-                }
-            }
+        if a == b || known == Pred::FALSE {
+            return true;
+        }
+        let [a, b] = [a, b].map(|pred| self.graph.logic.restrict(pred, known));
+        if a == b || a.is_constant() || b.is_constant() {
+            return a == b;
+        }
+        let differ = self.graph.xor(a, b);
+        self.graph.implies(known, !differ)
     }
 }
 
-impl Bit {
+impl BitGuesses {
+    /// The simplest guess that is left, as a condition.
     fn best(self, initial: Pred) -> Option<Pred> {
         let guesses = [(Self::SET, Pred::TRUE), (Self::CLEAR, Pred::FALSE), (Self::INITIAL, initial)];
         guesses.into_iter().find(|&(bit, _)| self.contains(bit)).map(|(_, pred)| pred)

@@ -35,9 +35,12 @@ impl Walker<'_> {
         {
             return self.deliver(memory, &dwords);
         }
-        let (reads, writes, site) =
-            (memory.access != Access::Store, memory.access != Access::Load, self.trace.sites.len());
-        let (bytes, within, rounded) = (memory.bytes.into(), self.within, memory.scalar);
+        let reads = memory.access != Access::Store;
+        let writes = memory.access != Access::Load;
+        let site = self.trace.sites.len();
+        let bytes = memory.bytes.into();
+        let within = self.within;
+        let rounded = memory.scalar;
         let guarded = is_atomic && self.is_guarded(memory, known);
         self.trace.sites.push(Site {
             at,
@@ -110,7 +113,8 @@ impl Walker<'_> {
             let old = self.vector_view(self.get(cell));
             let new = self.graph.fresh(Node::Mix(mixed, mixed), self.graph.flags(mixed) | leaked, u32::MAX);
             // It may write inactive lanes too.
-            let (exec, idle) = (self.exec(), self.graph.either(old, old, true));
+            let exec = self.exec();
+            let idle = self.graph.either(old, old, true);
             let value = if reg.is_vector() { self.graph.join(exec, new, idle) } else { new };
             self.set(cell, value);
         }
@@ -137,7 +141,8 @@ impl Walker<'_> {
                 }
                 // Strides, swizzles and range checks are not followed.
                 let [anywhere, far] = [(); 2].map(|()| self.graph.opaque(true, u32::MAX));
-                let (base, offset) = (self.graph.pair(low, high), self.graph.pair(anywhere, far));
+                let base = self.graph.pair(low, high);
+                let offset = self.graph.pair(anywhere, far);
                 (self.graph.add(base, offset), Spaces::GLOBAL)
             }
             Space::Global | Space::Flat => {
@@ -177,7 +182,8 @@ impl Walker<'_> {
     }
 
     fn access_slots(&mut self, memory: &Memory, offset: u32, known: Pred) {
-        let (shift, width) = (offset % 4 * 8, u32::from(memory.bytes) * 8);
+        let shift = offset % 4 * 8;
+        let width = u32::from(memory.bytes) * 8;
         let whole_wave = self.exec() == Pred::TRUE && width >= 32;
         let cells: SmallVec<[usize; 4]> = (0..width.div_ceil(32)).map(|index| self.slot(offset / 4 + index)).collect();
         if memory.access == Access::Load {
@@ -199,7 +205,8 @@ impl Walker<'_> {
         }
         for (index, cell) in (0..).zip(cells) {
             let value = if width < 32 {
-                let (old, field) = (self.load_slot(cell, known), self.source(memory.data, known));
+                let old = self.load_slot(cell, known);
+                let field = self.source(memory.data, known);
                 self.graph.insert(old, field, shift, width)
             } else {
                 self.copy(memory.data, index, true, known)
@@ -209,19 +216,20 @@ impl Walker<'_> {
             } else {
                 self.write_lanes(cell, value);
             }
-            // Only the compiler's own spills are stored for lanes without a work-item, and no index reaches those.
+            // A store that includes lanes without a work-item is a spill, and no index into an array reaches it.
             if !self.idle_lanes_run(known) {
                 self.record(value, Sink::Slot, Leaks::STACK);
             }
         }
     }
 
-    /// Whether the lanes without a work-item are surely active. A mask that is not understood does not show that.
+    /// Whether the lanes without a work-item are proved to be active.
     fn idle_lanes_run(&mut self, known: Pred) -> bool {
-        !self.graph.implies(known, self.graph.live) && {
-            let idle = self.graph.and(self.state.path, !self.graph.live);
-            self.graph.implies(idle, known)
+        if self.graph.implies(known, self.graph.live) {
+            return false;
         }
+        let idle = self.graph.and(self.state.path, !self.graph.live);
+        self.graph.implies(idle, known)
     }
 
     fn load_slot(&mut self, cell: usize, known: Pred) -> Value {
@@ -252,15 +260,16 @@ impl Walker<'_> {
         let base = self.graph.node(base);
         if !matches!(base, Node::Base(Base::Kernarg | Base::Packet) | Node::Image(_)) {
             let (cond, yes, no) = self.graph.split_choice(address, 2).filter(|_| depth > 0)?;
-            let (yes, no) =
-                (self.load_known(yes, memory, known, depth - 1)?, self.load_known(no, memory, known, depth - 1)?);
+            let yes = self.load_known(yes, memory, known, depth - 1)?;
+            let no = self.load_known(no, memory, known, depth - 1)?;
             let cond = self.graph.logic.restrict(cond, known);
             return Some(yes.into_iter().zip(no).map(|(yes, no)| self.graph.select(cond, yes, no)).collect());
         }
         let bytes = u32::from(memory.bytes);
         let offset = u32::try_from(offset).ok().filter(|offset| offset >> 31 == 0)?;
         let offset = if memory.scalar { offset - offset % bytes.clamp(1, 4) } else { offset };
-        let (first, shift) = (offset & !3, u64::from(offset % 4 * 8));
+        let first = offset & !3;
+        let shift = u64::from(offset % 4 * 8);
         let mut dwords: Dwords =
             (first..offset + bytes).step_by(4).map(|at| self.known_dword(base, at)).collect::<Option<_>>()?;
         for index in (0..dwords.len()).filter(|_| shift != 0) {

@@ -4,6 +4,7 @@ mod alu;
 mod entry;
 mod gfx1250;
 mod guards;
+mod integer;
 mod lanes;
 mod loops;
 mod memory;
@@ -20,7 +21,8 @@ use smallvec::SmallVec;
 
 use self::gfx1250::WaveConstants;
 pub use self::guards::walk_alone;
-use self::loops::Guess;
+use self::lanes::Indexing;
+use self::loops::Invariant;
 use self::state::{Cells, Spills, State};
 use super::flow::Function;
 use super::graph::{Flags, Graph, Node, Pred, Value};
@@ -185,8 +187,11 @@ struct Walker<'a> {
     functions: FxHashMap<u64, Rc<Function>>,
     /// The entries of the functions being run.
     calls: Vec<u64>,
+    /// The number of each chain of calls, by its caller's chain, the call's address and the callee.
     chains: FxHashMap<(u32, u64, u64), u32>,
-    guesses: FxHashMap<(u32, usize), Guess>,
+    /// What last held at the head of each loop, by chain and block. A new run of the loop starts from it.
+    invariants: FxHashMap<(u32, usize), Invariant>,
+    /// The innermost loop that is being run.
     within: Option<usize>,
     cells: Cells,
     spills: Vec<Spills>,
@@ -195,10 +200,10 @@ struct Walker<'a> {
     exec: Option<(Pred, Pred)>,
     /// The sets of lanes that have written vector cells, in order.
     writers: Vec<Pred>,
-    /// The leaks that something has relied on being absent.
-    denied: Leaks,
-    /// The index, and whether it applies to sources and to destinations.
-    indexing: Option<(Value, bool, bool)>,
+    /// The leaks that the walk so far has taken not to happen. If one then does, the walk starts again.
+    assumed_absent: Leaks,
+    /// Set while gfx9's indexing mode is on.
+    indexing: Option<Indexing>,
     wave_constants: Option<WaveConstants>,
     work: u64,
     /// Whether one function is being walked, without its callers and callees.
@@ -211,10 +216,10 @@ pub fn walk(kernel: &Kernel, descriptor: &Descriptor, image: &Image) -> Outcome<
     loop {
         let start = walker.entry_state();
         walker.run_function(descriptor.start(), 0, None, start)?;
-        if !walker.trace.leaks.intersects(walker.denied) {
+        if !walker.trace.leaks.intersects(walker.assumed_absent) {
             return Ok((walker.graph, walker.trace));
         }
-        walker.denied = Leaks::empty();
+        walker.assumed_absent = Leaks::empty();
         walker.trace = Trace { leaks: walker.trace.leaks, loops: walker.trace.loops, ..Trace::default() };
         walker.reset_scratch();
     }
@@ -235,13 +240,13 @@ impl<'a> Walker<'a> {
             functions: FxHashMap::default(),
             calls: Vec::new(),
             chains: FxHashMap::default(),
-            guesses: FxHashMap::default(),
+            invariants: FxHashMap::default(),
             within: None,
             spills: Vec::new(),
             state: State::default(),
             exec: None,
             writers: Vec::new(),
-            denied: Leaks::empty(),
+            assumed_absent: Leaks::empty(),
             indexing: None,
             wave_constants: None,
             work: 0,
@@ -271,7 +276,8 @@ impl<'a> Walker<'a> {
     /// Runs some blocks once each, and their loops to the end. With `is_body`, the first block heads the loop that is
     /// being run. Returns the edges that lead back to it or out of the span.
     fn run_span(&mut self, frame: &mut Frame<'_>, span: Range<usize>, is_body: bool) -> Outcome<Edges> {
-        let (mut leaving, mut edges) = (Edges::new(), Edges::new());
+        let mut leaving = Edges::new();
+        let mut edges = Edges::new();
         let mut block = span.start;
         self.work += span.len() as u64 / 4;
         while block < span.end {
@@ -373,11 +379,10 @@ impl<'a> Walker<'a> {
                     self.call(frame, (*at, inst), &targets, Some(next))?;
                 }
                 Kind::End => self.trace.may_stop_early |= frame.link.is_some(),
-                Kind::Trap(2) | Kind::Halt => {
-                    self.trace.faults.extend(self.within.is_none().then_some(self.state.path))
-                }
+                Kind::Trap(2) | Kind::Halt if self.within.is_none() => self.trace.faults.push(self.state.path),
                 Kind::Unknown => return Err(fail(Obstacle::UnknownInstruction)),
                 Kind::Trap(_)
+                | Kind::Halt
                 | Kind::Barrier { .. }
                 | Kind::GridBarrier { .. }
                 | Kind::Message(_)
@@ -457,7 +462,7 @@ impl<'a> Walker<'a> {
         if self.trace.leaks.intersects(places) {
             return Flags::PRIVATE;
         }
-        self.denied |= places;
+        self.assumed_absent |= places;
         Flags::empty()
     }
 }

@@ -155,7 +155,8 @@ impl Walker<'_> {
     #[inline]
     pub(super) fn write(&mut self, dst: Operand, value: Value) {
         let Place::Reg(reg) = dst.place() else { return };
-        let (mut low, width) = (self.graph.low(value), dst.ty().bits());
+        let mut low = self.graph.low(value);
+        let width = dst.ty().bits();
         if width < 32 {
             let known = self.known(reg.is_vector());
             low = match dst.fill() {

@@ -28,7 +28,8 @@ pub struct Cells {
     /// The cells of all scratch slots.
     pub scratch: Vec<usize>,
     pub initial: Vec<Value>,
-    /// For each vector cell, how many values there were when it was last written in lanes other than `writers`.
+    /// For each vector cell, the length of the graph when it was last written in lanes that [`Walker::writers`] does
+    /// not list.
     pub written_throughout: Vec<u32>,
 }
 
@@ -100,7 +101,8 @@ impl Walker<'_> {
     /// Writes a cell of which each lane has its own copy, in the active lanes.
     #[inline]
     pub(super) fn write_lanes(&mut self, cell: usize, value: Value) {
-        let (exec, known) = (self.exec(), self.known(true));
+        let exec = self.exec();
+        let known = self.known(true);
         if exec == Pred::FALSE {
             return;
         }
@@ -127,8 +129,10 @@ impl Walker<'_> {
 
     /// Resets the scalar registers that have a bit in `dead`.
     pub(super) fn forget(&self, state: &mut State, dead: u128) {
-        let cells = state.cells.chunks_mut(32).zip(self.cells.initial.chunks(32));
-        for ((cells, initial), bits) in cells.zip([0, 32, 64, 96].map(|shift| (dead >> shift) as u32)) {
+        // In groups of 32, which the compiler turns into vector instructions.
+        let groups = state.cells.chunks_mut(32).zip(self.cells.initial.chunks(32));
+        let dead = [0, 32, 64, 96].map(|shift| (dead >> shift) as u32);
+        for ((cells, initial), bits) in groups.zip(dead) {
             for (index, (cell, &initial)) in cells.iter_mut().zip(initial).enumerate() {
                 *cell = if bits & 1 << index == 0 { *cell } else { initial };
             }
@@ -162,13 +166,15 @@ impl Walker<'_> {
         self.graph.fresh(Node::Spills(self.spills.len() as u32 - 1), Flags::VARYING, u32::MAX)
     }
 
-    /// Lets every scratch slot hold what a store at an unknown offset wrote. Spilled scalars are in no array.
+    /// Lets every scratch slot hold what a store at an unknown offset wrote. Spilled scalars stay, since no array
+    /// holds them.
     pub(super) fn clobber_scratch(&mut self) {
         self.work += self.cells.scratch.len() as u64 / 16;
         let private = self.leaked(Leaks::INDEXED);
         for index in 0..self.cells.scratch.len() {
             let cell = self.cells.scratch[index];
-            let (held, view) = (self.get(cell), self.vector_view(self.get(cell)));
+            let held = self.get(cell);
+            let view = self.vector_view(self.get(cell));
             if !matches!(self.graph.node(view), Node::Clobbered(_)) {
                 let vector = clobbered(&mut self.graph, view, private);
                 let value =
@@ -199,7 +205,8 @@ impl Walker<'_> {
                 *a = self.graph.join(cond, *a, b);
                 continue;
             }
-            let (mut joined, other) = (self.lane_view(*a), self.lane_view(b));
+            let mut joined = self.lane_view(*a);
+            let other = self.lane_view(b);
             let views = [joined.vector, other.vector];
             for (lane, theirs) in joined.lanes.iter_mut().zip(other.lanes).filter(|(lane, theirs)| **lane != *theirs) {
                 let [a, b] = [(*lane, views[0]), (theirs, views[1])]
@@ -213,7 +220,8 @@ impl Walker<'_> {
     }
 }
 
-/// `private` says whether a private address may be what was stored. A choice or a loop sees only this value's flags.
+/// `value`, or what a store at an unknown offset wrote. `private` says whether that may be a private address: the flag
+/// is set here because a choice or a loop that takes the value does not look inside it.
 fn clobbered(graph: &mut Graph, value: Value, private: Flags) -> Value {
     let flags = graph.flags(value) & Flags::PRIVATE | private | Flags::VARYING | Flags::DATA | Flags::TAINTED;
     graph.fresh(Node::Clobbered(value), flags, u32::MAX)
