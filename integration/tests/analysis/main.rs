@@ -4,6 +4,7 @@ mod bytes;
 mod disguises;
 mod gfx1250;
 mod indirect;
+mod libraries;
 mod locals;
 mod origins;
 mod rig;

@@ -33,12 +33,6 @@ impl Graph {
         if width == 0 {
             return Value::ZERO;
         }
-        // gfx12 reads a 48-bit program counter, and extends it.
-        if (shift, width, signed) == (0, 16, true)
-            && matches!(self.node(value), Node::High(whole) if matches!(self.node(whole), Node::Image(_)))
-        {
-            return value;
-        }
         if shift + width >= 32 {
             return self.with_const(if signed { Op::Sar } else { Op::Shr }, value, shift.into());
         }

@@ -207,6 +207,7 @@ enum Rule {
     Halves,
     CarriedSum,
     LongProduct,
+    MaskAddress,
     Compare,
     CompareWithConstant,
     Carry,
@@ -224,7 +225,7 @@ enum Rule {
     AnyLane,
 }
 
-const RULES: [Rule; 25] = [
+const RULES: [Rule; 26] = [
     Rule::Constant,
     Rule::Binary,
     Rule::WithConstant,
@@ -235,6 +236,7 @@ const RULES: [Rule; 25] = [
     Rule::Halves,
     Rule::CarriedSum,
     Rule::LongProduct,
+    Rule::MaskAddress,
     Rule::Compare,
     Rule::CompareWithConstant,
     Rule::Carry,
@@ -364,6 +366,7 @@ impl Pool {
                 let high = if variant { bench.binary(Op::Add, &dwords[2], &high) } else { high };
                 bench.pair(&low, &high)
             }
+            Rule::MaskAddress => bench.with_const(Op::And, &words[0], (1 << 48) - 1),
             Rule::Compare => return self.conditions.push(bench.compare(test, a, b)),
             Rule::CompareWithConstant => {
                 let constant = bench.constant(bits, wide);

@@ -4,6 +4,9 @@ use super::{Base, Flags, Graph, Node, Op, Value};
 
 /// How many nested choices are matched up between two halves.
 const CHOICE_DEPTH: u32 = 6;
+/// The bits that may be set in the high dword of an address that the runtime chooses, which lies below 2⁴⁷. So masking
+/// or sign-extending it to 48 bits changes nothing.
+const RUNTIME_HIGH_BITS: u32 = 0x7fff;
 
 impl Graph {
     pub fn base(&mut self, base: Base) -> Value {
@@ -38,6 +41,9 @@ impl Graph {
                 let a = self.high(a);
                 let b = self.high(b);
                 self.select(cond, a, b)
+            }
+            Node::Base(_) | Node::Image(_) => {
+                self.leaf(Node::High(value), self.flags(value) & Flags::INHERITED, RUNTIME_HIGH_BITS)
             }
             _ => self.derived(Node::High(value), value),
         }
@@ -83,8 +89,21 @@ impl Graph {
                 let added = self.pair(Value::ZERO, added);
                 Some(self.add(whole, added))
             }),
+            Node::Binary(Op::And, half, mask) if self.as_const(mask) == Some(0xffff) => {
+                let is_carried = matches!((self.node(low), self.node(half)), (Node::Phi(_), Node::Phi(_)));
+                let whole = if is_carried { self.pair(low, half) } else { self.rejoin(low, half, depth)? };
+                Some(self.low_48_bits(whole, half))
+            }
             _ => None,
         }
+    }
+
+    /// A wide value cut to the 48 bits of an address, given its high dword. As a difference it stays linear in `whole`.
+    fn low_48_bits(&mut self, whole: Value, high: Value) -> Value {
+        let top = self.with_const(Op::Shr, high, 16);
+        let top = self.extend(top, false);
+        let excess = self.with_const(Op::Mul, top, 1 << 48);
+        self.binary(Op::Sub, whole, excess)
     }
 
     /// The high dword of a sum, given the low dwords whose carry goes into it and the high ones in either order.
@@ -101,6 +120,9 @@ impl Graph {
         match (self.node(low), self.node(high)) {
             (_, Node::High(whole)) if self.low(whole) == low => 8,
             (_, Node::Binary(Op::Sar, of, _)) if of == low => 8,
+            (_, Node::Binary(Op::And | Op::Or, half, bits)) if self.as_const(bits).is_some() => {
+                self.affinity(low, half)
+            }
             (Node::Arg(a), Node::Arg(b)) if a + 4 == b => 8,
             (Node::Loaded(a, _), Node::Loaded(b, _)) if a == b => 8,
             (Node::Select(a, ..), Node::Select(b, ..)) if a == b => 4,

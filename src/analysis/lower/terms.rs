@@ -153,8 +153,8 @@ impl Lowering<'_> {
 
     /// The offset of a dword that a site loads from the arguments, if that is the same throughout a launch.
     fn picked_offset(&mut self, site: u32, dword: u8) -> Option<TermId> {
-        let Site { address, bytes, writes, .. } = self.trace.sites[site as usize];
-        if writes || bytes < 4 || self.graph.has(address, Flags::VARYING | Flags::DATA) {
+        let Site { address, bytes, writes, range_checked, .. } = self.trace.sites[site as usize];
+        if writes || range_checked || bytes < 4 || self.graph.has(address, Flags::VARYING | Flags::DATA) {
             return None;
         }
         let arguments = self.graph.base(Base::Kernarg);

@@ -85,6 +85,11 @@ impl Walker<'_> {
         Some(Output::Value(match alu.op {
             isa::Op::Convert(to, _) => self.convert(first, signed, to),
             isa::Op::Unary(Unary::Not) => self.graph.with_const(Op::Xor, first, u64::MAX),
+            // Compilers make constants such as 1 << 31 this way.
+            isa::Op::Unary(Unary::ReverseBits) if ty.bits() == 32 => {
+                let bits = self.graph.as_const(first)? as u32;
+                self.graph.constant(bits.reverse_bits())
+            }
             isa::Op::Unary(Unary::Abs) if ty.bits() == 32 => {
                 let negated = self.graph.binary(Op::Sub, Value::ZERO, first);
                 self.graph.binary(Op::MaxSigned, first, negated)

@@ -26,34 +26,33 @@ impl Walker<'_> {
         if memory.space == Space::Local && !is_atomic {
             return self.access_shared(memory, known);
         }
-        let (address, spaces) = self.address(memory, known);
-        if !is_atomic && let Some(offset) = self.slot_offset(address, memory.bytes) {
-            return self.access_slots(memory, offset, known);
-        }
-        if memory.access == Access::Load
-            && let Some(dwords) = self.load_known(address, memory, known, CHOICE_DEPTH)
-        {
-            return self.deliver(memory, &dwords);
-        }
-        let reads = memory.access != Access::Store;
+        let range_checked = memory.space == Space::Buffer && !self.is_scratch_descriptor(memory.base, known);
+        let (address, spaces, guard) = if range_checked {
+            let (address, guard) = self.through_descriptor(memory, known);
+            (address, Spaces::GLOBAL, guard)
+        } else {
+            let (address, spaces) = self.address(memory, known);
+            if !is_atomic && !memory.to_lds && self.access_known(memory, address, known) {
+                return;
+            }
+            (address, spaces, known)
+        };
         let writes = memory.access != Access::Load;
         let site = self.trace.sites.len();
-        let bytes = memory.bytes.into();
-        let within = self.within;
-        let rounded = memory.scalar;
         let guarded = is_atomic && self.is_guarded(memory, known);
         self.trace.sites.push(Site {
             at,
             inst: *inst,
             address,
-            bytes,
+            bytes: memory.bytes.into(),
             loaded: Value::ZERO,
-            guard: known,
-            within,
-            reads,
+            guard,
+            within: self.within,
+            reads: memory.access != Access::Store,
             writes,
             spaces,
-            rounded,
+            rounded: memory.scalar,
+            range_checked,
             guarded,
         });
         let private = spaces.contains(Spaces::PRIVATE) && self.graph.has(address, Flags::PRIVATE);
@@ -63,6 +62,12 @@ impl Walker<'_> {
         if private && writes {
             self.clobber_scratch();
         }
+        if memory.to_lds {
+            // Its dwords have the same origins, and the addresses in LDS are not followed.
+            let flags = self.leaked(leaks) | Flags::TAINTED | Flags::VARYING | Flags::DATA;
+            let loaded = self.graph.fresh(Node::Loaded(site as u32, 0), flags, u32::MAX);
+            self.record(loaded, Sink::Elsewhere, Leaks::MEMORY);
+        }
         if memory.dst.is_some() {
             let mut flags = self.leaked(leaks) | Flags::TAINTED;
             // Lanes that load from one address find one value, unless they are watching it change.
@@ -71,6 +76,26 @@ impl Walker<'_> {
             self.trace.sites[site].loaded = Value(self.graph.len());
             self.load_each(memory, flags, |dword| Node::Loaded(site as u32, dword));
         }
+    }
+
+    fn is_scratch_descriptor(&mut self, descriptor: Operand, known: Pred) -> bool {
+        let last = self.dword(descriptor, 3, known);
+        self.graph.node(last) == Node::ScratchDescriptor
+    }
+
+    /// Does a load or store if it is on known scratch slots, the arguments or a constant, and says whether it was.
+    fn access_known(&mut self, memory: &Memory, address: Value, known: Pred) -> bool {
+        if let Some(offset) = self.slot_offset(address, memory.bytes) {
+            self.access_slots(memory, offset, known);
+            return true;
+        }
+        if memory.access == Access::Load
+            && let Some(dwords) = self.load_known(address, memory, known, CHOICE_DEPTH)
+        {
+            self.deliver(memory, &dwords);
+            return true;
+        }
+        false
     }
 
     /// Few addresses in LDS ever matter, so the register that holds one is not looked into here.
@@ -120,7 +145,7 @@ impl Walker<'_> {
         }
     }
 
-    /// The flat address, and the memories that the instruction can reach.
+    /// The flat address, and the memories that the instruction can reach. A buffer here is the one for scratch.
     fn address(&mut self, memory: &Memory, known: Pred) -> (Value, Spaces) {
         let [lane, scalar] = [memory.lane_offset, memory.scalar_offset].map(|it| self.dword(it, 0, known));
         let in_aperture = |walker: &mut Self, scalar, aperture| {
@@ -133,17 +158,9 @@ impl Walker<'_> {
             Space::Local => (in_aperture(self, scalar, Value::SHARED_APERTURE), Spaces::LOCAL),
             Space::Private => (in_aperture(self, scalar, Value::PRIVATE_APERTURE), Spaces::PRIVATE),
             Space::Buffer => {
-                let [low, high, last] = [0, 1, 3].map(|index| self.dword(memory.base, index, known));
-                if self.graph.node(last) == Node::ScratchDescriptor {
-                    let per_lane = self.graph.with_const(Op::Shr, scalar, self.descriptor.wave_size.ilog2().into());
-                    let per_lane = if memory.index.is_some() { self.graph.opaque(true, u32::MAX) } else { per_lane };
-                    return (in_aperture(self, per_lane, Value::PRIVATE_APERTURE), Spaces::PRIVATE);
-                }
-                // Strides, swizzles and range checks are not followed.
-                let [anywhere, far] = [(); 2].map(|()| self.graph.opaque(true, u32::MAX));
-                let base = self.graph.pair(low, high);
-                let offset = self.graph.pair(anywhere, far);
-                (self.graph.add(base, offset), Spaces::GLOBAL)
+                let per_lane = self.graph.with_const(Op::Shr, scalar, self.descriptor.wave_size.ilog2().into());
+                let per_lane = if memory.index.is_some() { self.graph.opaque(true, u32::MAX) } else { per_lane };
+                (in_aperture(self, per_lane, Value::PRIVATE_APERTURE), Spaces::PRIVATE)
             }
             Space::Global | Space::Flat => {
                 let mut address =

@@ -1,6 +1,7 @@
 //! Follows one arbitrary lane through a kernel and all that it calls, and records its accesses as formulas.
 
 mod alu;
+mod buffer;
 mod entry;
 mod gfx1250;
 mod guards;
@@ -9,6 +10,7 @@ mod lanes;
 mod loops;
 mod memory;
 mod operands;
+mod skipping;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -23,6 +25,7 @@ use self::gfx1250::WaveConstants;
 pub use self::guards::walk_alone;
 use self::lanes::Indexing;
 use self::loops::Invariant;
+use self::skipping::can_be_skipped;
 use self::state::{Cells, Spills, State};
 use super::flow::Function;
 use super::graph::{Flags, Graph, Node, Pred, Value};
@@ -96,6 +99,8 @@ pub struct Site {
     pub spaces: Spaces,
     /// Whether the hardware rounds the address down to a dword.
     pub rounded: bool,
+    /// Whether it goes through a buffer descriptor, so that a load may give zero in place of what memory holds.
+    pub range_checked: bool,
     /// Whether it is a flat atomic from which a test keeps private addresses away.
     pub guarded: bool,
 }
@@ -205,6 +210,8 @@ struct Walker<'a> {
     /// Set while gfx9's indexing mode is on.
     indexing: Option<Indexing>,
     wave_constants: Option<WaveConstants>,
+    /// That vector instructions are being skipped.
+    skipping: Pred,
     work: u64,
     /// Whether one function is being walked, without its callers and callees.
     alone: bool,
@@ -249,6 +256,7 @@ impl<'a> Walker<'a> {
             assumed_absent: Leaks::empty(),
             indexing: None,
             wave_constants: None,
+            skipping: Pred::FALSE,
             work: 0,
             alone: false,
         })
@@ -333,10 +341,15 @@ impl<'a> Walker<'a> {
                 return Err(fail(Obstacle::WorkLimit));
             }
             match &inst.kind {
+                _ if self.skipping != Pred::FALSE && !can_be_skipped(inst) => {
+                    return Err(fail(Obstacle::UnknownInstruction));
+                }
                 Kind::Alu(alu) => self.compute(alu, next).ok_or_else(|| fail(Obstacle::UnknownInstruction))?,
                 Kind::Pair(pair) => self.compute_pair(pair, next).ok_or_else(|| fail(Obstacle::UnknownInstruction))?,
-                Kind::Memory(memory) if memory.to_lds => return Err(fail(Obstacle::UnknownInstruction)),
-                Kind::SkipVectors { .. } => return Err(fail(Obstacle::UnknownInstruction)),
+                Kind::SkipVectors { bits, index } => self.set_skipping(*bits, *index),
+                Kind::SetRegister { field, src } if self.may_change_execution(*field, *src) => {
+                    return Err(fail(Obstacle::UnknownInstruction));
+                }
                 Kind::Matrix(matrix) => self.unmodelled(*at, inst, &matrix.opaque()),
                 Kind::Memory(memory) => self.access(*at, inst, memory),
                 Kind::Opaque(opaque) => self.unmodelled(*at, inst, opaque),
@@ -398,7 +411,8 @@ impl<'a> Walker<'a> {
                 break;
             }
         }
-        if self.indexing.is_some() {
+        // These modes are not part of the state, so they must end in the block in which they began.
+        if self.indexing.is_some() || self.skipping != Pred::FALSE {
             return Err(Cause::whole(Obstacle::UnknownInstruction));
         }
         self.leave(block.next, edges);

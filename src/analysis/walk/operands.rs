@@ -5,7 +5,7 @@ use crate::analysis::graph::{Op, Pred, Value};
 use crate::isa::{Fill, Operand, Place, Reg, Special, Type};
 
 impl Walker<'_> {
-    /// The lane's bit in the execution mask.
+    /// That the lane does vector instructions: its bit in the execution mask, unless they are being skipped.
     #[inline]
     pub(super) fn exec(&mut self) -> Pred {
         self.exec.unwrap_or_else(|| self.find_exec()).0
@@ -18,7 +18,8 @@ impl Walker<'_> {
     }
 
     fn find_exec(&mut self) -> (Pred, Pred) {
-        let exec = self.mask_in(Reg::EXEC, self.state.path);
+        let active = self.mask_in(Reg::EXEC, self.state.path);
+        let exec = self.graph.and(active, !self.skipping);
         *self.exec.insert((exec, self.graph.and(self.state.path, exec)))
     }
 
