@@ -41,6 +41,12 @@ KERNEL unbound_fill(int* out, int n) {
     __builtin_amdgcn_raw_buffer_store_b32(1, __builtin_amdgcn_make_buffer_rsrc(out, 0, 4 * n, 3 << 28), 4 * X, 0, 0);
 }
 
+// An optional input is chosen as a pointer or null, and then read without another test.
+KERNEL optional_input(int* in, int* out, int n) {
+    int* row = in ? in + n * blockIdx.x : nullptr;
+    out[X] = row[threadIdx.x];
+}
+
 #if defined(__GFX9__)
 KERNEL __launch_bounds__(64) through_lds(int* first, int* second, int* out, int n) {
     __shared__ int tile[128];

@@ -43,6 +43,17 @@ fn a_store_is_sure_only_if_it_is_in_range_with_its_scalar_offset() {
 }
 
 #[test]
+fn a_pointer_that_may_be_chosen_as_null_keeps_its_origin() {
+    for build in committed(&["libraries"]) {
+        let rig = Rig::new(&build, 0);
+        let [a, b, ..] = rig.addresses();
+        let run = rig.run("optional_input", GRID, BLOCK, &[a, b, 64]);
+        assert_eq!(run.effects.unknown_reads, None, "{}", build.name);
+        assert_eq!(bytes(&run.footprint.reads), run.accesses.read, "{}", build.name);
+    }
+}
+
+#[test]
 fn loads_into_lds_have_bounds() {
     for build in committed(&["libraries"]).into_iter().filter(is_gfx9) {
         let rig = Rig::new(&build, 0);

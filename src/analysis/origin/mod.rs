@@ -109,7 +109,10 @@ impl<'a> Origins<'a> {
     /// The origins of `address`, which is `whole` or one case of it. A pointer that was chosen to be null would fault.
     pub fn usable(&self, whole: Value, address: Value) -> impl Iterator<Item = &Sum> {
         let has_pointer = self.of(whole).iter().any(Sum::has_candidate);
-        self.of(address).iter().filter(move |sum| !(has_pointer && sum.is_within(Root::Null)))
+        // One case of an address has lost its null pointer, since adding zero is folded away.
+        let pointer_or_null = self.of(whole).iter().all(Sum::has_origin);
+        let is_null = move |sum: &Sum| sum.is_within(Root::Null) || pointer_or_null && !sum.has_candidate();
+        self.of(address).iter().filter(move |sum| !(has_pointer && is_null(sum)))
     }
 
     /// Finds the origins of `values`, unless that takes more than `budget` steps.

@@ -245,11 +245,7 @@ impl Walker<'_> {
                 is_private |= self.graph.has(value, Flags::PRIVATE);
             }
         }
-        if is_private && alu.dst.dwords() <= 2 {
-            self.without_formula(alu, known)
-        } else {
-            self.reciprocal(alu, known)
-        }
+        if is_private && alu.dst.dwords() <= 2 { self.without_formula(alu, known) } else { self.reciprocal(alu, known) }
     }
 
     /// Follows the float steps of an integer division.

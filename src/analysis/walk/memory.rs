@@ -60,7 +60,10 @@ impl Walker<'_> {
         leaks.set(Leaks::MEMORY, !private || !self.is_only_private(address));
         self.record_data(memory, |dword| Sink::Site(site, dword), leaks, known);
         if private && writes {
-            self.clobber_scratch();
+            match self.scratch_offset(address) {
+                Some(offset) => self.clobber_bytes(offset, memory.bytes),
+                None => self.clobber_scratch(),
+            }
         }
         if memory.to_lds {
             // Its dwords have the same origins, and the addresses in LDS are not followed.
@@ -191,10 +194,15 @@ impl Walker<'_> {
         }
     }
 
+    /// The offset of an address in scratch, if it is known.
+    fn scratch_offset(&self, address: Value) -> Option<u32> {
+        let Node::Pair(low, Value::PRIVATE_APERTURE) = self.graph.node(address) else { return None };
+        Some(self.graph.as_const(low)? as u32)
+    }
+
     /// The offset in scratch, if it is known and the access is of whole slots or lies in one.
     fn slot_offset(&self, address: Value, bytes: u8) -> Option<u32> {
-        let Node::Pair(low, Value::PRIVATE_APERTURE) = self.graph.node(address) else { return None };
-        let offset = self.graph.as_const(low)? as u32;
+        let offset = self.scratch_offset(address)?;
         (offset.is_multiple_of(4) || offset % 4 + u32::from(bytes) <= 4).then_some(offset)
     }
 

@@ -319,6 +319,7 @@ impl<'a> Walker<'a> {
             return Err(cause);
         }
         self.indexing = None;
+        self.skipping = Pred::FALSE;
         self.trace.gaps.push(Gap { cause, access: Access::ReadWrite, guard: path, within: self.within });
         Ok(())
     }

@@ -172,15 +172,27 @@ impl Walker<'_> {
         self.work += self.cells.scratch.len() as u64 / 16;
         let private = self.leaked(Leaks::INDEXED);
         for index in 0..self.cells.scratch.len() {
-            let cell = self.cells.scratch[index];
-            let held = self.get(cell);
-            let view = self.vector_view(self.get(cell));
-            if !matches!(self.graph.node(view), Node::Clobbered(_)) {
-                let vector = clobbered(&mut self.graph, view, private);
-                let value =
-                    if held == view { vector } else { self.keep_spills(&Spills { vector, ..self.lane_view(held) }) };
-                self.set(cell, value);
-            }
+            self.clobber(self.cells.scratch[index], private);
+        }
+    }
+
+    /// The same for just the slots that a store at a known offset overlaps: one that is unaligned, or an atomic.
+    pub(super) fn clobber_bytes(&mut self, offset: u32, bytes: u8) {
+        let private = self.leaked(Leaks::INDEXED);
+        for index in 0..(offset % 4 + u32::from(bytes)).div_ceil(4) {
+            let cell = self.slot(offset / 4 + index);
+            self.clobber(cell, private);
+        }
+    }
+
+    fn clobber(&mut self, cell: usize, private: Flags) {
+        let held = self.get(cell);
+        let view = self.vector_view(held);
+        if !matches!(self.graph.node(view), Node::Clobbered(_)) {
+            let vector = clobbered(&mut self.graph, view, private);
+            let value =
+                if held == view { vector } else { self.keep_spills(&Spills { vector, ..self.lane_view(held) }) };
+            self.set(cell, value);
         }
     }
 
