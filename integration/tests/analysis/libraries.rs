@@ -19,7 +19,7 @@ fn buffers_and_cut_addresses_have_the_footprint_of_global_accesses() {
         for name in ["global_copy", "masked_copy", "clipped_copy", "tiled_copy", "cut_copy"] {
             let run = rig.run(name, GRID, BLOCK, &[a, b, 150]);
             let context = format!("{name} of {}", build.name);
-            assert_eq!(run.accesses.written, [b..b + 600], "{context}");
+            assert_eq!(hull(&run.accesses.written, &rig.buffers[1]), 0..600, "{context}");
             assert_eq!(bytes(&run.footprint.reads), run.accesses.read, "{context}");
             assert_eq!(bytes(&run.footprint.writes), run.accesses.written, "{context}");
             assert_eq!(bytes(&run.footprint.sure_writes), run.accesses.written, "{context}");

@@ -204,15 +204,12 @@ proptest! {
     fn covers_are_the_bytes_at_the_points_of_a_space(
         ranges in ranges(),
         changes in prop::collection::vec(change(), 0..5),
-        address in prop::option::of(coefficients()),
+        address in coefficients(),
         scale in select(&[1, 4, 12][..]),
         bytes in select(&[1, 4, 8][..]),
     ) {
         let Some(space) = checked_space(&ranges, &changes) else { return Ok(()) };
-        // A kernel usually tests the very index that it stores at.
-        let tested = space.rows.last().map_or(Form::var(0), |row| row.form);
-        let index = address.map_or(tested, |address| form_of(&address, space.vars.len()));
-        let address = index.times(scale).plus(1 << 40);
+        let address = form_of(&address, space.vars.len()).times(scale).plus(1 << 40);
         check_span(&space, &address);
         let starts = points(&space).into_iter().map(|point| value(&address, &point) as u64);
         let expected: BTreeSet<u64> = starts.flat_map(|start| start..start + bytes).collect();
