@@ -45,6 +45,15 @@ impl Root {
         matches!(self, Self::Loaded(..) | Self::Data)
     }
 
+    /// Whether the difference of the two is a distance within one object, as the length of a string is.
+    fn cancels(self, other: Self) -> bool {
+        match self {
+            Self::Pointer(_) | Self::Word(_) => self == other,
+            Self::Image(_) => matches!(other, Self::Image(_)),
+            _ => false,
+        }
+    }
+
     /// The same, without the site that loaded it.
     fn without_site(self) -> Self {
         match self {
@@ -93,7 +102,7 @@ impl Sum {
             sum.plus.retain(|root| root.is_candidate());
         }
         sum.minus.extend(subtracted.iter().filter(|root| root.is_candidate()).map(|root| root.without_site()));
-        sum.cancel_arguments();
+        sum.cancel();
         if sum.plus.iter().any(|root| root.is_certain()) {
             // What is loaded is then an offset, and its table is of no interest.
             for root in sum.plus.iter_mut().filter(|root| root.is_loaded()) {
@@ -107,11 +116,10 @@ impl Sum {
         sum
     }
 
-    /// Removes the arguments that are both added and subtracted.
-    fn cancel_arguments(&mut self) {
+    /// Removes the roots that are both added and subtracted.
+    fn cancel(&mut self) {
         self.minus.retain(|root| {
-            let is_argument = matches!(root, Root::Pointer(_) | Root::Word(_));
-            let added_at = self.plus.iter().position(|added| is_argument && added == root);
+            let added_at = self.plus.iter().position(|&added| root.cancels(added));
             if let Some(at) = added_at {
                 self.plus.remove(at);
             }
