@@ -259,9 +259,14 @@ void pointer_quirks() {
   SAME(hipMemcpy3D(&copy), hipErrorInvalidValue);
 }
 
+void unknown_limits() {
+  SAME(hipDeviceSetLimit(hipLimit_t(-1), 1), hipErrorUnsupportedLimit);
+  SAME(hipDeviceSetLimit(hipLimitRange, 1), hipErrorInvalidValue);
+}
+
 int main(int argc, char** argv) {
   return run_checks({CASE(allocation_errors), CASE(copy_errors), CASE(fills), CASE(rectangles), CASE(boxes),
                      CASE(symbols), CASE(managed), CASE(registered), CASE(pointer_attributes), CASE(pools),
-                     CASE(pool_limits), CASE(pointer_quirks)},
+                     CASE(pool_limits), CASE(pointer_quirks), CASE(unknown_limits)},
                     argc, argv);
 }

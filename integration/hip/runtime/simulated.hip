@@ -177,6 +177,10 @@ void advice_by_page() {
     OK(hipMemRangeGetAttribute(&read_mostly, 4, hipMemRangeAttributeReadMostly, pages, count * 4096));
     SAME(read_mostly, count == 2);
   }
+  std::vector<int> accessors(2);
+  for (int device : {hipCpuDeviceId, 0}) OK(hipMemAdvise(pages, 1, hipMemAdviseSetAccessedBy, device));
+  OK(hipMemRangeGetAttribute(accessors.data(), 8, hipMemRangeAttributeAccessedBy, pages, 1));
+  EXPECT((accessors == std::vector<int>{0, hipCpuDeviceId}));
 }
 
 void shared_pool() {

@@ -133,7 +133,12 @@ fn range_attribute(sim: &Simulator, out: Ptr<c_void>, room: usize, which: u32, p
     let values = match which {
         MEM_RANGE_READ_MOSTLY => vec![hints.read_mostly.into()],
         MEM_RANGE_PREFERRED_LOCATION => Vec::from_iter(hints.preferred),
-        MEM_RANGE_ACCESSED_BY => Vec::from_iter(hints.accessed_by),
+        MEM_RANGE_ACCESSED_BY => {
+            // The host comes after the devices.
+            let mut accessors = Vec::from_iter(hints.accessed_by);
+            accessors.sort_by_key(|device| device.cast_unsigned());
+            accessors
+        }
         MEM_RANGE_LAST_PREFETCH_LOCATION => Vec::from_iter(hints.prefetched),
         MEM_RANGE_COHERENCY_MODE => {
             let kind = sim.runtime.memory().find(found.start).map(|region| region.kind);

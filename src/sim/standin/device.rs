@@ -8,7 +8,8 @@ use super::{Result, Simulator, major, thread, version};
 use crate::hip::Status;
 
 const LIMIT_STACK_SIZE: u32 = 0;
-const LIMIT_COUNT: u32 = 3;
+/// ROCm compares a limit with this as a signed number, so a negative one is only unsupported.
+const LIMIT_COUNT: i32 = 3;
 const LARGEST_STACK: usize = (128 << 10) - 16;
 /// The limits that are only kept, with their values at first: the buffer for `printf` and the heap.
 const OTHER_LIMITS: [(u32, usize); 2] = [(1, 4 << 20), (2, 8 << 20)];
@@ -53,7 +54,7 @@ pub fn set_peer_access(sim: &Simulator, peer: u32, allowed: bool) -> Result {
 }
 
 fn limit(sim: &Simulator, limit: u32) -> Result<usize> {
-    ensure(limit < LIMIT_COUNT)?;
+    ensure(limit.cast_signed() < LIMIT_COUNT)?;
     let device = thread::device();
     if limit == LIMIT_STACK_SIZE {
         return Ok(sim.runtime.stack_size(device)? as usize);
