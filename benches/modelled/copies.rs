@@ -43,7 +43,8 @@ impl Cell<'_> {
         }
         if version == Version::Shim {
             command.env("LD_PRELOAD", prefix().join("lib/libhipskip.so"));
-        } else {
+        } else if self.bytes == LARGEST {
+            // Shorter arrays are really copied, so that the caches fare as they do under the shim.
             command.env("MODELLED_DRY", "1");
         }
         let output = succeed(&mut command);
@@ -65,6 +66,10 @@ impl Cell<'_> {
 
 pub fn run(runtime: &Runtime, is_quick: bool, is_wanted: &dyn Fn(&str) -> bool) {
     let program = runtime.program("copies");
+    // A shim that finds a function missing only forwards, and would seem to cost next to nothing.
+    let slow_link = Cell { program: &program, workload: "unchanged", bytes: 4 << 20, link: 1 };
+    assert!(slow_link.run(Version::Shim).all < slow_link.run(Version::Plain).all / 2.0, "the shim skips nothing");
+
     println!("Modelled milliseconds for {STEPS} steps, and the shim's time as a share of plain copies'.");
     println!("{:<41}{:>10}{:>10}{:>10}{:>11}{:>11}", "", "plain", "edited", "shim", "all steps", "first ten");
     for workload in succeed(&mut Command::new(&program)).lines() {

@@ -1,7 +1,7 @@
 //! What the shim adds to a program, timed beside the bare calls.
 //!
 //! `cargo bench --bench shim [PART]` runs the parts of `timing.c` against `runtime.c`, a runtime that does no work, and
-//! then times the start-up of a program that links Debian's rocSPARSE. `LARGEST_MIB=4096` adds the largest copies.
+//! then times the start-up of a program that links Debian's rocSPARSE. `counted_launches` needs valgrind.
 
 #[path = "../../integration/tests/support/mod.rs"]
 mod support;
@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use hipskip::hip::{Call, Table};
 use support::{prefix, repository, succeed};
 
+const KERNELS: &str = "integration/kernels/shim/kernels.hipfb";
 const ROCSPARSE: &str = "/usr/lib/x86_64-linux-gnu/librocsparse.so.0.1";
 
 fn main() {
@@ -21,12 +22,16 @@ fn main() {
     let program = build(folder.path());
     let timing = || {
         let mut command = Command::new(&program);
-        command.env("LD_PRELOAD", &shim).env("KERNELS", repository("integration/kernels/shim/kernels.hipfb"));
-        command.env("HIPSKIP_SHADOW_LIMIT", "8G");
+        command.env("LD_PRELOAD", &shim).env("KERNELS", repository(KERNELS));
+        // A copy takes no time here, so measured costs would never confirm one.
+        command.env("HIPSKIP_COSTS", "stated");
         command
     };
     for part in succeed(&mut timing()).lines().filter(|part| part.contains(&filter)) {
-        print!("{}", succeed(timing().arg(part)));
+        match part {
+            "counted_launches" => count_launch(&program, &shim),
+            _ => print!("{}", succeed(timing().arg(part))),
+        }
     }
     if "start_up".contains(&filter) {
         start_up(folder.path(), &shim);
@@ -48,6 +53,25 @@ fn build(folder: &Path) -> std::path::PathBuf {
     succeed(cc("benches/shim/runtime.c").args(["-shared", "-fPIC"]).args(slots).arg("-o").arg(&runtime));
     succeed(cc("benches/shim/timing.c").arg(&runtime).arg("-o").arg(&program));
     program
+}
+
+/// Counts the instructions of a `<<<>>>`, as the difference between a shorter and a longer loop of them.
+fn count_launch(program: &Path, shim: &Path) {
+    const LAUNCHES: u64 = 10_000;
+    let profile = program.with_extension("callgrind");
+    let instructions = |is_shimmed: bool, launches: u64| -> u64 {
+        let mut valgrind = Command::new("valgrind");
+        valgrind.args(["--tool=callgrind", &format!("--callgrind-out-file={}", profile.display())]);
+        valgrind.env("KERNELS", repository(KERNELS)).env("LAUNCHES", launches.to_string());
+        if is_shimmed {
+            valgrind.env("LD_PRELOAD", shim).env("HIPSKIP_COSTS", "stated");
+        }
+        succeed(valgrind.arg(program).arg("counted_launches"));
+        let counts = std::fs::read_to_string(&profile).unwrap();
+        counts.lines().find_map(|line| line.strip_prefix("summary: ")).unwrap().parse().unwrap()
+    };
+    let each = |is_shimmed| (instructions(is_shimmed, 2 * LAUNCHES) - instructions(is_shimmed, LAUNCHES)) / LAUNCHES;
+    println!("<<<>>>, while copies are being skipped: {} instructions added", each(true) - each(false));
 }
 
 fn start_up(folder: &Path, shim: &Path) {

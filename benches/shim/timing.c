@@ -2,12 +2,11 @@
 #include "../../integration/tests/shim/programs/hip.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <sys/resource.h>
 #include <time.h>
 
-extern double link_time;
-extern uint64_t bytes_moved, copies_made;
+extern uint64_t bytes_moved;
+int __hipPushCallConfiguration(dim3, dim3, size_t, Stream), __hipPopCallConfiguration(dim3*, dim3*, size_t*, Stream*);
 __typeof__(hipMemcpy) bare_hipMemcpy;
 __typeof__(hipLaunchKernel) bare_hipLaunchKernel;
 
@@ -40,10 +39,16 @@ static char* random_bytes(size_t size) {
   return (char*)words;
 }
 
-static int* repeat_an_upload(void) {
-  int *host = host_array(KIB, 0), *device = device_array(KIB);
-  for (int i = 0; i < 4; i++) HIP(hipMemcpy(device, host, KIB * sizeof(int), UP));
-  return device;
+// Says whether the last of them was skipped.
+static int repeat_an_upload(void) {
+  enum { COUNT = 16 * KIB };
+  int *host = host_array(COUNT, 0), *device = device_array(COUNT);
+  uint64_t before = 0;
+  for (int i = 0; i < 4; i++) {
+    before = bytes_moved;
+    HIP(hipMemcpy(device, host, COUNT * sizeof(int), UP));
+  }
+  return bytes_moved == before;
 }
 
 // `varies`: 0 for equal launches, 1 for two that take turns, 2 for a new value that the footprint ignores.
@@ -60,15 +65,25 @@ static void time_launch(const char* label, Stream stream, int varies, const char
 }
 
 static void launches(void) {
-  time_launch("nothing shadowed", 0, 1, blend, 3);
-  time_launch("nothing shadowed, non-blocking stream", new_stream(1), 1, blend, 3);
-  time_launch("nothing shadowed, non-blocking stream, a changing step", new_stream(1), 2, blend, 3);
-  repeat_an_upload();
-  time_launch("a range shadowed, equal launches", 0, 0, blend, 3);
-  repeat_an_upload();
-  time_launch("a range shadowed, two launches in turn", 0, 1, blend, 3);
-  repeat_an_upload();
-  time_launch("a range shadowed, a time step that changes", 0, 2, blend, 3);
+  EXPECT(repeat_an_upload());
+  time_launch("equal launches", 0, 0, blend, 3);
+  time_launch("two launches in turn", 0, 1, blend, 3);
+  time_launch("two launches in turn, non-blocking stream", new_stream(1), 1, blend, 3);
+  time_launch("a time step that changes", 0, 2, blend, 3);
+}
+
+// The three calls that a compiler makes of `<<<>>>`, LAUNCHES times, for counting instructions.
+static void counted_launches(void) {
+  int *array = device_array(4096), n = 4096;
+  EXPECT(repeat_an_upload() == !!getenv("HIPSKIP_COSTS"));
+  for (int i = 0, count = atoi(getenv("LAUNCHES")); i < count; i++) {
+    dim3 grid, block;
+    size_t shared;
+    Stream stream;
+    HIP(__hipPushCallConfiguration((dim3){16, 1, 1}, (dim3){256, 1, 1}, 0, 0));
+    HIP(__hipPopCallConfiguration(&grid, &block, &shared, &stream));
+    HIP(hipLaunchKernel(add, grid, block, (void*[]){&array, &n, &i}, shared, stream));
+  }
 }
 
 static void* launch_many(void* array) {
@@ -105,39 +120,6 @@ static void new_copies(void) {
   }
 }
 
-// The link is made slow, since the shim rightly refuses to compare where copying is faster.
-static void skipped_copies(void) {
-  cpu_set_t cores;
-  sched_getaffinity(0, sizeof cores, &cores);
-  timer = CLOCK_MONOTONIC, link_time = 0.5;
-  size_t largest = getenv("LARGEST_MIB") ? atol(getenv("LARGEST_MIB")) * MIB : 256 * MIB;
-  for (size_t size = MIB; size <= largest; size *= 16) {
-    char *host = random_bytes(size), *other = memcpy(malloc(size), host, size);
-    void* device = device_array(size / 4);
-    for (int i = 0; i < 3; i++) HIP(hipMemcpy(device, host, size, UP));
-    uint64_t before = bytes_moved;
-    double plain = 1e30, up = 1e30, down = 1e30;
-    for (int round = 0; round < (size > 256 * MIB ? 2 : 8); round++) {
-      double times[] = {BEST(3, 1, EXPECT(memcmp(host, other, size) == 0); __asm__ volatile("" ::: "memory")),
-                        BEST(3, 1, hipMemcpy(device, host, size, UP)), BEST(3, 1, hipMemcpy(host, device, size, DOWN))};
-      plain = times[0] < plain ? times[0] : plain, up = times[1] < up ? times[1] : up, down = times[2] < down ? times[2] : down;
-    }
-    EXPECT(bytes_moved == before);
-    printf("skipped copy, %4zu MiB, %d core(s): memcmp %5.1f GB/s; upload takes %.2f, download %.2f times as long\n", size / MIB,
-           CPU_COUNT(&cores), size / plain, up / plain, down / plain);
-    HIP(hipFree(device));
-    free(host), free(other);
-  }
-}
-
-static void skipped_copies_on_one_core(void) {
-  cpu_set_t cores;
-  CPU_ZERO(&cores);
-  CPU_SET(sched_getcpu(), &cores);
-  sched_setaffinity(0, sizeof cores, &cores);
-  skipped_copies();
-}
-
 static long peak_kib(void) {
   struct rusage usage;
   getrusage(RUSAGE_SELF, &usage);
@@ -149,35 +131,16 @@ static void live_buffers(void) {
     int **arrays = malloc(count * sizeof *arrays), *host = noise(host_array(64, 0), 64, 1);
     long before = peak_kib();
     double allocate = BEST(1, count, arrays[i] = device_array(64));
-    BEST(8, count, hipMemcpy(arrays[i], host, 256, UP));
-    uint64_t moved = bytes_moved;
     double step = BEST(3, count, hipMemcpy(arrays[i], host, 256, UP); LAUNCH(add, 1, 0, &arrays[i % 2], INT(1), &i));
-    double skipped = 1 - (bytes_moved - moved) / (3.0 * 256 * count), release = BEST(1, count, hipFree(arrays[i]));
-    printf("%6d live buffers: %5.0f ns to allocate, %5.0f to upload (%3.0f%% skipped) and launch, %5.0f to free; %ld KiB more\n", count,
-           allocate, step, 100 * skipped, release, peak_kib() - before);
+    double release = BEST(1, count, hipFree(arrays[i]));
+    printf("%6d live buffers: %5.0f ns to allocate, %5.0f to upload and launch, %5.0f to free; %ld KiB more\n", count, allocate, step,
+           release, peak_kib() - before);
     free(arrays);
-  }
-}
-
-static void dirty_ranges(void) {
-  link_time = 0.5;
-  for (int count = 10000; count <= 100000; count *= 10) {
-    size_t size = (size_t)count * 2 * KIB;
-    char *host = random_bytes(size), *device = (char*)device_array(size / 4);
-    for (int i = 0; i < 3; i++) HIP(hipMemcpy(device, host, size, UP));
-    double launch = BEST(1, count, LAUNCH(add, 1, 0, POINTER(device + (size_t)i * 7919 % count * 2 * KIB), INT(1), &i));
-    link_time = 0, copies_made = 0;
-    double download = BEST(1, 1, hipMemcpy(host, device, size, DOWN)) / count;
-    printf("%6d scattered writes: %5.0f ns a launch, %5.0f ns each in the download, which took %lu transfer(s)\n", count, launch, download, copies_made);
-    link_time = 0.5;
-    HIP(hipFree(device));
-    free(host);
   }
 }
 
 static void modules(void) {
   void *image = read_kernels(), *array = device_array(1);
-  repeat_an_upload();
   for (int count = 300; count <= 3000; count *= 10) {
     void **modules = malloc(count * sizeof *modules), *function;
     double load = BEST(1, count, HIP(hipModuleLoadData(&modules[i], image) || hipModuleGetFunction(&function, modules[i], add));
@@ -188,7 +151,7 @@ static void modules(void) {
 }
 
 int main(int argc, char** argv) {
-  const Scenario scenarios[] = {SCENARIO(launches), SCENARIO(new_copies), SCENARIO(skipped_copies_on_one_core), SCENARIO(skipped_copies),
-                                SCENARIO(threads), SCENARIO(live_buffers), SCENARIO(dirty_ranges), SCENARIO(modules)};
+  const Scenario scenarios[] = {SCENARIO(launches), SCENARIO(counted_launches), SCENARIO(new_copies), SCENARIO(threads),
+                                SCENARIO(live_buffers), SCENARIO(modules)};
   return run_scenario(scenarios, COUNT(scenarios), argc, argv);
 }

@@ -30,7 +30,7 @@ impl State {
         }
         let start = step.range.start.next_multiple_of(BLOCK);
         let end = if step.range.end == self.space[id].size() { step.range.end } else { step.range.end / BLOCK * BLOCK };
-        self.gpu_of(id).costs.lock().could_pay(direction, end - start).then_some(start..end)
+        self.gpu_of(id).costs.lock().could_pay(direction, end - start, true).then_some(start..end)
     }
 
     fn key(&self, id: RegionId, range: &Range<u64>) -> RangeKey {

@@ -1,6 +1,7 @@
 //! Bringing a mirror up to date for the host.
 
 use std::ops::Range;
+use std::time::Instant;
 
 use super::error::{Result, Stop};
 use super::ledger::Purpose;
@@ -146,6 +147,7 @@ impl Locked<'_> {
         let lessons = self.confirm(id, Direction::Download, &mut steps, Purpose::HOST)?;
         label_read_ahead(&mut steps, wanted);
         let device = self.space[id].device;
+        let start = Instant::now();
         let stream = carrier.map_or_else(|| self.helper(device, Helper::Transfers), Ok);
         let queued = stream.and_then(|stream| self.queue_downloads(stream, id, &steps));
         if self.space.reach_writes() != reach_writes {
@@ -154,6 +156,10 @@ impl Locked<'_> {
         }
         queued?;
         self.await_copies(id, &Demand::of(demand.hull(), Use::READ), false, waited)?;
+        // Behind a writer, the time would be that of its work too.
+        if let (None, [only]) = (carrier, steps.as_slice()) {
+            self.gpu_of(id).costs.lock().record_copy(Direction::Download, length(&only.range), start.elapsed());
+        }
         self.learn_from_downloads(id, lessons);
         Ok(())
     }

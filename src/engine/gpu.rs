@@ -137,6 +137,11 @@ impl Gpu {
         (costs.setup_spent().as_secs_f64(), costs.is_modelled())
     }
 
+    /// The device memory that digests take, with each allocation rounded up to `granule`.
+    pub fn digest_bytes(&self, granule: u64) -> u64 {
+        self.comparer.device_bytes(granule)
+    }
+
     /// Gives back the device memory that digests take, and says whether there was any. It waits for the whole device.
     pub fn release_digests(&self) -> bool {
         self.backend().is_ok_and(|device| self.comparer.release(&**device))

@@ -25,7 +25,7 @@ pub trait Checker: Debug + Sync {
     fn read(&self, address: u64, into: &mut [u8]) -> bool;
 }
 
-/// How an engine works. None of it but `observe` changes what moves.
+/// How an engine works. None of it but `observe` and `states_costs` changes what moves.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Options {
     /// Who hears of it.
@@ -42,4 +42,6 @@ pub struct Options {
     pub explain: bool,
     /// Finds what the program's own copies could skip, and moves everything.
     pub observe: bool,
+    /// Goes by the simulator's costs on every device, and so confirms whatever seems to repeat.
+    pub states_costs: bool,
 }

@@ -14,9 +14,12 @@ use super::queue::Queue;
 use super::state::{Engine, State};
 use crate::hip::Status;
 use crate::plan::{
-    Decision, Direction, Expectation, Memory, Outcome, RangeKey, RangeSet, Reason, RegionId, Repeat, Sample, SiteId,
-    Tier, group_transfers, length, skip,
+    Decision, Direction, Expectation, Memory, Outcome, RangeKey, RangeSet, Reason, RegionId, Repeat, Route, Sample,
+    SiteId, Tier, length, skip,
 };
+
+/// Up to this size, ROCm may return from an asynchronous upload of pageable memory before it has crossed the link.
+const LONGEST_STAGED: u64 = 1 << 20;
 
 /// What kind of memory the host's side of a copy is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -78,6 +81,8 @@ struct Candidate {
     region: RegionId,
     key: RangeKey,
     repeat: Repeat,
+    /// It counts as pageable until the runtime has been asked.
+    route: Route,
     is_idle: bool,
     /// Whether this copy seems to carry the same bytes as an earlier one.
     repeats: bool,
@@ -107,15 +112,27 @@ impl State {
         if region.device != self.streams.order.device(queue.id) || gpu.backend().is_err() {
             return Err(Reason::NotTracked);
         }
-        if !gpu.costs.lock().could_pay(copy.direction, copy.bytes()) {
+        let route = Route { direction: copy.direction, is_pageable: true };
+        let pinned = Route { is_pageable: false, ..route };
+        let costs = gpu.costs.lock();
+        if !costs.could_pay(route, copy.bytes(), false) && !costs.could_pay(pinned, copy.bytes(), false) {
             return Err(Reason::NotWorthComparing);
         }
+        drop(costs);
         let owner = region.life.map_or(region.addresses.start, |life| life.identity);
         let key = RangeKey { owner, offset: copy.device.start - region.addresses.start, bytes: copy.bytes() };
         let is_idle = self.unseen.is_none()
             && self.unfinished(Scope::Before(queue.id)).is_empty()
             && self.unknown_stream.is_none_or(|stream| self.unfinished(Scope::Stream(stream)).is_empty());
-        Ok(Candidate { gpu: gpu.clone(), region: id, key, repeat: self.repeats.get(key), is_idle, repeats: false })
+        Ok(Candidate {
+            gpu: gpu.clone(),
+            region: id,
+            key,
+            repeat: self.repeats.get(key),
+            route,
+            is_idle,
+            repeats: false,
+        })
     }
 
     /// The decisions for a copy of which these parts moved. `reason` is why, unless the work that wrote them says more.
@@ -231,6 +248,7 @@ impl Engine {
         };
         // The runtime waits for a download into pageable memory, and has read the source of an upload when it returns.
         let is_pageable = host_memory == HostMemory::Pageable;
+        candidate.route.is_pageable = is_pageable;
         let waits = copy.is_blocking || is_pageable && direction == Direction::Download;
         if !waits && !is_pageable {
             return self.carry_asynchronous(copy, candidate, carrier);
@@ -280,11 +298,15 @@ impl Engine {
             Ok(false) => return Carried::whole(carrier.forward(), copy, Reason::NotTracked, false),
             Err(status) => return Carried::whole(status, copy, Reason::NotTracked, false),
         }
-        let found = self.differences(copy, &candidate.gpu);
-        let outcome = found.as_ref().map_or(Outcome::Unanswered, Differences::outcome);
+        let mut found = self.differences(copy, &candidate.gpu);
         let costs = candidate.gpu.costs.lock();
-        let saved_seconds = candidate.repeat.history(direction).record(&costs, direction, copy.bytes(), outcome);
-        let largest_gap = costs.largest_gap();
+        if let Some(found) = &mut found {
+            found.bridge_gaps(costs.largest_gap());
+            // The wait that came first is one call more than the copy would have made.
+            found.elapsed += costs.copy_time(candidate.route, 0);
+        }
+        let outcome = found.as_ref().map_or(Outcome::Unanswered, Differences::outcome);
+        let saved_seconds = candidate.repeat.history(direction).record(&costs, candidate.route, copy.bytes(), outcome);
         drop(costs);
         let Some(found) = found else {
             carrier.end(Status::SUCCESS);
@@ -293,15 +315,12 @@ impl Engine {
                 ..Carried::whole(carrier.forward(), copy, Reason::NotWorthComparing, false)
             };
         };
-        // Both sides of a gap are equal, so copying it changes nothing. Rows would save little over copying the gaps.
-        let parts = group_transfers(&found.ranges, largest_gap, |_| true);
-        let moved: RangeSet = parts.iter().flat_map(|part| part.runs()).collect();
+        let moved: RangeSet = found.ranges.into_iter().collect();
         let status = if self.options.observe {
             carrier.end(Status::SUCCESS);
             carrier.forward()
         } else {
-            let failed = moved.ranges().map(|part| carrier.copy_part(part)).find(|status| *status != Status::SUCCESS);
-            let status = failed.unwrap_or(Status::SUCCESS);
+            let status = copy_parts(&moved, candidate, carrier);
             carrier.end(status);
             status
         };
@@ -366,7 +385,7 @@ fn choose_tier(
         return Err(Reason::Asynchronous);
     }
     let costs = candidate.gpu.costs.lock();
-    match candidate.repeat.history(direction).choose(&costs, direction, copy.bytes(), expectation, false) {
+    match candidate.repeat.history(direction).choose(&costs, candidate.route, copy.bytes(), expectation, false) {
         Tier::Confirm => Ok(()),
         Tier::Copy => Err(Reason::NotWorthComparing),
     }
@@ -376,7 +395,23 @@ fn changed(direction: Direction) -> Reason {
     if direction == Direction::Upload { Reason::HostChanged } else { Reason::DeviceChanged }
 }
 
-/// Forwards a copy, and times the link by it if it waits for nothing else.
+/// Makes a copy that waits for nothing else, and times the link by it.
+fn timed(candidate: &Candidate, bytes: u64, copy: impl FnOnce() -> Status) -> Status {
+    let start = Instant::now();
+    let status = copy();
+    if status == Status::SUCCESS {
+        candidate.gpu.costs.lock().record_copy(candidate.route, bytes, start.elapsed());
+    }
+    status
+}
+
+/// Copies parts until one fails.
+fn copy_parts(parts: &RangeSet, candidate: &Candidate, carrier: &mut dyn Carrier) -> Status {
+    let mut statuses = parts.ranges().map(|part| timed(candidate, length(&part), || carrier.copy_part(part)));
+    statuses.find(|status| *status != Status::SUCCESS).unwrap_or(Status::SUCCESS)
+}
+
+/// Forwards a copy, and now and then times the link by it.
 fn forward_timed(
     copy: &PlainCopy,
     candidate: &Candidate,
@@ -384,10 +419,17 @@ fn forward_timed(
     reason: Reason,
     waits: bool,
 ) -> Carried {
-    let start = Instant::now();
-    let status = carrier.forward();
-    if waits && candidate.is_idle && status == Status::SUCCESS {
-        candidate.gpu.costs.lock().record_copy(copy.direction, copy.bytes(), start.elapsed());
+    // An asynchronous upload of pageable memory takes the host as long as the link, but only if it is too long to stage.
+    let can_be_timed = waits || candidate.is_idle && copy.bytes() > LONGEST_STAGED;
+    let mut is_timed = can_be_timed && candidate.gpu.costs.lock().wants_timing(candidate.route, copy.bytes());
+    if is_timed && !candidate.is_idle {
+        // The time of the work before it must not count as the link's.
+        match carrier.begin() {
+            Ok(true) => carrier.end(Status::SUCCESS),
+            Ok(false) => is_timed = false,
+            Err(status) => return Carried::whole(status, copy, reason, false),
+        }
     }
+    let status = if is_timed { timed(candidate, copy.bytes(), || carrier.forward()) } else { carrier.forward() };
     Carried::whole(status, copy, reason, waits)
 }

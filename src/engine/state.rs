@@ -121,8 +121,7 @@ impl Engine {
     /// An engine for these devices, each of which is open or says why not.
     pub fn new(backends: impl IntoIterator<Item = backend::Result<Arc<dyn Device>>>, options: Options) -> Self {
         let epoch = Arc::new(AtomicU64::new(1));
-        // Those who observe want to see every skip that there is, whatever it would gain here.
-        let gpus = (0..).zip(backends).map(|(id, backend)| Gpu::new(id, backend, epoch.clone(), options.observe));
+        let gpus = (0..).zip(backends).map(|(id, backend)| Gpu::new(id, backend, epoch.clone(), options.states_costs));
         let state = State {
             options,
             space: AddressSpace::default(),

@@ -14,8 +14,12 @@ const MOST_CORES: usize = 8;
 const BYTES_FOR_A_CORE: u64 = 1 << 20;
 /// What loading the kernel, allocating its scratch and starting threads is taken to cost.
 const SETUP: Duration = Duration::from_micros(1500);
+/// Confirming that takes more copies' time than this at best is not tried even now and then.
+const HOPELESS: f64 = 1.5;
 /// An estimate is the median of this many timings.
 const TIMINGS: usize = 5;
+/// After the first two copies of a kind, one in this many is timed.
+const COPIES_FOR_A_TIMING: u64 = 64;
 /// Rates depend on size, through caches and staging, so each power of four from 64 KiB up has its own.
 const SIZE_CLASSES: usize = 8;
 
@@ -29,6 +33,32 @@ pub enum Direction {
     /// From device to host.
     #[serde(rename = "d2h")]
     Download,
+}
+
+/// What the speed of a copy depends on, besides its size. A bare [`Direction`] stands for pinned memory, as mirrors are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Route {
+    /// Which way it goes.
+    pub direction: Direction,
+    /// Whether the runtime has to stage or pin the host's side first.
+    pub is_pageable: bool,
+}
+
+impl From<Direction> for Route {
+    fn from(direction: Direction) -> Self {
+        Self { direction, is_pageable: false }
+    }
+}
+
+impl Route {
+    fn index(self) -> usize {
+        2 * usize::from(self.is_pageable) + self.direction as usize
+    }
+
+    fn reversed(self) -> Self {
+        let direction = if self.direction == Direction::Upload { Direction::Download } else { Direction::Upload };
+        Self { direction, ..self }
+    }
 }
 
 /// The latest timings of one thing.
@@ -58,6 +88,7 @@ struct Step {
     guessed_per_byte: f64,
     fixed: Recent,
     per_byte: [Recent; SIZE_CLASSES],
+    has_timed_rate: bool,
 }
 
 fn size_class(bytes: u64) -> usize {
@@ -72,6 +103,7 @@ impl Step {
             guessed_per_byte: 1.0 / gigabytes_a_second,
             fixed: Recent::default(),
             per_byte: Default::default(),
+            has_timed_rate: false,
         }
     }
 
@@ -81,6 +113,9 @@ impl Step {
 
     /// The rate of the nearest size that has been timed.
     fn per_byte(&self, bytes: u64) -> f64 {
+        if !self.has_timed_rate {
+            return self.guessed_per_byte;
+        }
         let class = size_class(bytes);
         let timed = |class: usize| self.per_byte.get(class)?.median;
         let nearest =
@@ -92,6 +127,10 @@ impl Step {
         self.fixed() + bytes as f64 * self.per_byte(bytes)
     }
 
+    fn best_time(&self, bytes: u64) -> f64 {
+        self.time(bytes).min(self.guessed_fixed + bytes as f64 * self.guessed_per_byte)
+    }
+
     fn record(&mut self, bytes: u64, time: Duration) {
         let time = time.as_nanos() as f64;
         let guessed_for_bytes = bytes as f64 * self.guessed_per_byte;
@@ -101,6 +140,7 @@ impl Step {
         } else {
             let for_bytes = (time - self.fixed()).max(time / 8.0);
             self.per_byte[size_class(bytes)].record(for_bytes / bytes as f64);
+            self.has_timed_rate = true;
         }
     }
 }
@@ -114,8 +154,10 @@ fn duration(nanoseconds: f64) -> Duration {
 pub struct Costs {
     modelled: bool,
     cores: usize,
-    /// By direction.
-    link: [Step; 2],
+    /// By route.
+    link: [Step; 4],
+    /// By route, how many copies could have been timed.
+    chances: [u64; 4],
     /// Hashing on the host, as the time of one of the threads that share it.
     hashing: Step,
     /// The rest of a comparison: its calls, and the wait for the kernel.
@@ -138,7 +180,8 @@ impl Costs {
         Self {
             modelled: false,
             cores: cores.clamp(1, MOST_CORES),
-            link: [Step::new(8_000.0, 25.0), Step::new(8_000.0, 25.0)],
+            link: std::array::from_fn(|_| Step::new(8_000.0, 25.0)),
+            chances: [0; 4],
             hashing: Step::new(0.0, 24.0),
             device_pass: Step::new(30_000.0, 1_000.0),
             setup_spent: None,
@@ -151,7 +194,8 @@ impl Costs {
         Self {
             modelled: true,
             cores: 1,
-            link: [Step::new(64.0, 16.0), Step::new(64.0, 16.0)],
+            link: std::array::from_fn(|_| Step::new(64.0, 16.0)),
+            chances: [0; 4],
             hashing: Step::new(0.0, 64.0),
             device_pass: Step::new(815.0, 1_024.0),
             setup_spent: Some(Duration::ZERO),
@@ -163,14 +207,21 @@ impl Costs {
         self.modelled
     }
 
+    /// The timings of a route or, until it has any, of the way back.
+    fn link(&self, route: Route) -> &Step {
+        let there = &self.link[route.index()];
+        let back = &self.link[route.reversed().index()];
+        if there.has_timed_rate || !back.has_timed_rate { there } else { back }
+    }
+
     /// How long one copy takes.
-    pub fn copy_time(&self, direction: Direction, bytes: u64) -> Duration {
-        duration(self.link[direction as usize].time(bytes))
+    pub fn copy_time(&self, route: impl Into<Route>, bytes: u64) -> Duration {
+        duration(self.link(route.into()).time(bytes))
     }
 
     /// How long it takes to move `bytes` in this many copies, out of a range of `whole` bytes.
-    pub fn pieces_time(&self, direction: Direction, whole: u64, bytes: u64, copies: u64) -> Duration {
-        let link = &self.link[direction as usize];
+    pub fn pieces_time(&self, route: impl Into<Route>, whole: u64, bytes: u64, copies: u64) -> Duration {
+        let link = self.link(route.into());
         duration(copies as f64 * link.fixed() + bytes as f64 * link.per_byte(whole))
     }
 
@@ -180,9 +231,15 @@ impl Costs {
         self.hashing_time(hashed) + duration(self.device_pass.time(bytes))
     }
 
-    /// Whether confirming `bytes` comes close enough to paying for samples of them to be worth taking.
-    pub fn could_pay(&self, direction: Direction, bytes: u64) -> bool {
-        bytes >= Self::SMALLEST_CONFIRMED && self.confirm_time(bytes, true) <= 2 * self.copy_time(direction, bytes)
+    /// Whether confirming `bytes` comes close enough to paying for a try, and so for samples of them to be worth taking.
+    /// Timings that are worse than the guesses do not count: they may date from a busy moment, and only a try renews them.
+    pub fn could_pay(&self, route: impl Into<Route>, bytes: u64, host_digests_kept: bool) -> bool {
+        if bytes < Self::SMALLEST_CONFIRMED {
+            return false;
+        }
+        let hashed = if host_digests_kept { 0 } else { bytes };
+        let hashing = self.hashing.best_time(hashed) / self.hashing_threads(hashed) as f64;
+        hashing + self.device_pass.best_time(bytes) <= HOPELESS * self.link(route.into()).time(bytes)
     }
 
     /// How long the host takes to hash `bytes`.
@@ -198,7 +255,8 @@ impl Costs {
     /// The longest gap between two pieces that is cheaper to copy than to start another copy for.
     pub fn largest_gap(&self) -> u64 {
         let gap = |link: &Step| (link.fixed() / link.per_byte(u64::MAX)) as u64;
-        self.link.iter().map(gap).min().unwrap_or(0)
+        let timed = self.link.iter().filter(|link| link.has_timed_rate);
+        timed.map(gap).min().unwrap_or_else(|| gap(&self.link[0]))
     }
 
     /// What the next comparison is expected to cost on top, for being the first.
@@ -212,14 +270,22 @@ impl Costs {
     }
 
     /// Whether the time of such a copy rests on one timing, which may be that of a slow first call.
-    pub fn is_timed_once(&self, direction: Direction, bytes: u64) -> bool {
-        self.link[direction as usize].per_byte[size_class(bytes)].count == 1
+    pub fn is_timed_once(&self, route: impl Into<Route>, bytes: u64) -> bool {
+        self.link[route.into().index()].per_byte[size_class(bytes)].count == 1
+    }
+
+    /// Whether to time this copy, which may take an extra call to wait for the work before it.
+    pub fn wants_timing(&mut self, route: impl Into<Route>, bytes: u64) -> bool {
+        let index = route.into().index();
+        self.chances[index] += 1;
+        let is_new = self.link[index].per_byte[size_class(bytes)].count < 2;
+        !self.modelled && (is_new || self.chances[index].is_multiple_of(COPIES_FOR_A_TIMING))
     }
 
     /// Takes the timing of a copy that waited for nothing else.
-    pub fn record_copy(&mut self, direction: Direction, bytes: u64, time: Duration) {
+    pub fn record_copy(&mut self, route: impl Into<Route>, bytes: u64, time: Duration) {
         if !self.modelled {
-            self.link[direction as usize].record(bytes, time);
+            self.link[route.into().index()].record(bytes, time);
         }
     }
 
@@ -287,7 +353,32 @@ mod tests {
             costs.record_copy(Upload, 4 * MIB, Duration::from_micros(time));
             assert_eq!(micros(costs.copy_time(Upload, 4 * MIB)), 350);
         }
-        assert_eq!(costs.copy_time(Download, MIB), Costs::measured_on(2).copy_time(Download, MIB));
+    }
+
+    #[test]
+    fn an_untimed_route_goes_by_the_way_back_but_not_by_other_memory() {
+        let mut costs = Costs::measured_on(2);
+        let pageable = Route { direction: Upload, is_pageable: true };
+        let guess = costs.copy_time(pageable, MIB);
+        costs.record_copy(Download, MIB, Duration::from_micros(500));
+        assert_eq!(micros(costs.copy_time(Upload, MIB)), 500);
+        assert_eq!(costs.copy_time(pageable, MIB), guess);
+        costs.record_copy(Upload, MIB, Duration::from_micros(700));
+        assert_eq!(micros(costs.copy_time(Upload, MIB)), 700);
+    }
+
+    #[test]
+    fn the_first_two_copies_are_timed_and_then_a_few() {
+        let mut costs = Costs::measured_on(2);
+        let mut timed = Vec::new();
+        for copy in 1..=130 {
+            if costs.wants_timing(Upload, MIB) {
+                costs.record_copy(Upload, MIB, Duration::from_micros(50));
+                timed.push(copy);
+            }
+        }
+        assert_eq!(timed, [1, 2, 64, 128]);
+        assert!(costs.wants_timing(Upload, 64 * MIB) && !Costs::stated().wants_timing(Upload, MIB));
     }
 
     #[test]

@@ -5,14 +5,12 @@ use std::time::Duration;
 
 use rustc_hash::FxBuildHasher;
 
-use super::cost::{Costs, Direction};
+use super::cost::{Costs, Route};
 
 /// The share of its copies' time that a range may lose on trying to confirm them.
 const SHARE_FOR_TRIES: f64 = 0.01;
 /// Measured times are noisy, so confirming has to promise to take at most this share of a copy's time.
 const CLEAR_WIN: f64 = 0.85;
-/// Confirming that seems to take more copies' time than this is not tried even now and then.
-const HOPELESS: f64 = 2.0;
 /// How many copies' time of past gains or losses is remembered.
 const MEMORY: f64 = 3.0;
 
@@ -73,7 +71,7 @@ impl History {
     pub fn choose(
         &mut self,
         costs: &Costs,
-        direction: Direction,
+        route: impl Into<Route>,
         bytes: u64,
         expectation: Expectation,
         host_digests_kept: bool,
@@ -81,11 +79,12 @@ impl History {
         if bytes < Costs::SMALLEST_CONFIRMED || expectation == Expectation::Changed {
             return Tier::Copy;
         }
-        if !self.copied_for_timing && costs.is_timed_once(direction, bytes) {
+        let route = route.into();
+        if !self.copied_for_timing && costs.is_timed_once(route, bytes) {
             self.copied_for_timing = true;
             return Tier::Copy;
         }
-        let copy = costs.copy_time(direction, bytes).as_secs_f64();
+        let copy = costs.copy_time(route, bytes).as_secs_f64();
         let confirm = costs.confirm_time(bytes, host_digests_kept).as_secs_f64();
         let setup = costs.setup_time().as_secs_f64();
         let promising = costs.is_modelled() || confirm <= CLEAR_WIN * copy;
@@ -96,21 +95,24 @@ impl History {
             self.forgone >= setup && self.balance + overdraft >= 0.0
         } else {
             // The timings that speak against it may date from a busy moment, and only a try renews them.
-            confirm <= HOPELESS * copy && self.balance >= confirm + setup
+            self.balance >= confirm + setup && costs.could_pay(route, bytes, host_digests_kept)
         };
         if affordable {
             return Tier::Confirm;
         }
-        self.balance = (self.balance + SHARE_FOR_TRIES * copy).min(MEMORY * copy + setup);
+        self.balance = (self.balance + SHARE_FOR_TRIES * copy).min(confirm.max(MEMORY * copy) + setup);
         Tier::Copy
     }
 
     /// Books what confirming `bytes` came to, and returns the seconds that it saved, which are negative for a loss.
-    pub fn record(&mut self, costs: &Costs, direction: Direction, bytes: u64, outcome: Outcome) -> f64 {
-        let copy = costs.copy_time(direction, bytes).as_secs_f64();
+    pub fn record(&mut self, costs: &Costs, route: impl Into<Route>, bytes: u64, outcome: Outcome) -> f64 {
+        let route = route.into();
+        let copy = costs.copy_time(route, bytes).as_secs_f64();
         let saved = match outcome {
             Outcome::Compared { elapsed, moved, copies } => {
-                copy - (elapsed + costs.pieces_time(direction, bytes, moved, copies)).as_secs_f64()
+                // Pieces are merged, so they never take longer than the whole.
+                let pieces = costs.pieces_time(route, bytes, moved, copies).as_secs_f64().min(copy);
+                copy - pieces - elapsed.as_secs_f64()
             }
             Outcome::Unanswered => -(costs.confirm_time(bytes, false).as_secs_f64() + copy),
         };
@@ -165,9 +167,9 @@ fn scattered(part: u64, parts: u64, len: u64) -> u64 {
 
 #[cfg(test)]
 mod tests {
-    use super::Direction::Upload;
     use super::Expectation::{Changed, Unchanged, Unknown};
     use super::*;
+    use crate::plan::Direction::Upload;
 
     const BYTES: u64 = 4 << 20;
 
@@ -241,6 +243,15 @@ mod tests {
         assert_eq!(run(&mut History::default(), &costs, 100, Unchanged, 0).0, 0);
         let (confirmed, saved) = run(&mut History::default(), &costs, 1000, Unchanged, 0);
         assert!(confirmed > 0 && saved > -0.01, "{confirmed} {saved}");
+    }
+
+    #[test]
+    fn a_busy_moment_does_not_end_confirming_for_good() {
+        let mut costs = set_up(measured(12));
+        costs.record_hashing(BYTES, Duration::from_millis(3));
+        let mut history = History::default();
+        assert_eq!(run(&mut history, &costs, 100, Unchanged, 0).0, 0);
+        assert_eq!(run(&mut history, &costs, 1000, Unchanged, 0).0, 1);
     }
 
     #[test]

@@ -32,7 +32,7 @@ mod validity;
 mod walk;
 mod work;
 
-pub use cost::{Costs, Direction};
+pub use cost::{Costs, Direction, Route};
 pub use decision::{BufferName, Decision};
 pub use demand::{Demand, Use};
 pub use hazards::{Hazard, Hazards, Stamps, Unfinished, last_of_each};

@@ -10,6 +10,7 @@ use crate::report::Mode;
 pub struct Config {
     pub mode: Mode,
     pub verify: bool,
+    pub states_costs: bool,
     pub report: Option<PathBuf>,
     pub trace: Option<PathBuf>,
     /// Where `hipskip run` gathers the files of all processes. It then writes `report` and `trace` itself.
@@ -30,9 +31,11 @@ impl Config {
             _ => None,
         };
         let switch = |text: &str| ["0", "1"].contains(&text).then(|| text == "1");
+        let is_stated = |text: &str| ["measured", "stated"].contains(&text).then(|| text == "stated");
         Self {
             mode: setting("HIPSKIP_MODE", "skip, observe or off", modes, &mut mistakes).unwrap_or(Mode::Skip),
             verify: setting("HIPSKIP_VERIFY", "0 or 1", switch, &mut mistakes).unwrap_or(false),
+            states_costs: setting("HIPSKIP_COSTS", "measured or stated", is_stated, &mut mistakes).unwrap_or(false),
             report: path("HIPSKIP_REPORT"),
             trace: path("HIPSKIP_TRACE"),
             run_dir: path("HIPSKIP_RUN_DIR"),

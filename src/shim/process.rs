@@ -109,6 +109,8 @@ fn new_engine(devices: u32) -> Engine {
         verify: CONFIG.verify,
         explain: CONFIG.explains_everything(),
         observe: CONFIG.mode == Mode::Observe,
+        // Those who observe want to see every skip that there is, whatever it would gain here.
+        states_costs: CONFIG.states_costs || CONFIG.mode == Mode::Observe,
     };
     Engine::new(backends, options)
 }

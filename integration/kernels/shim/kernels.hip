@@ -4,7 +4,7 @@
 
 #define INDEX int(blockIdx.x * blockDim.x + threadIdx.x)
 
-__device__ int coefficients[1024];
+__device__ int coefficients[1 << 14];
 
 KERNEL blend(int* weights, int* in, int* out, int n) {
     if (INDEX < n) out[INDEX] = weights[INDEX] * in[INDEX] + 1;

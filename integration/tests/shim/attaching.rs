@@ -1,4 +1,4 @@
-//! Every caller is watched, or skipping is off and the report says why.
+//! The ways of attaching the shim. Callers that it cannot see do not stop it from skipping.
 
 use std::path::PathBuf;
 
@@ -69,26 +69,26 @@ fn plugins_are_watched_also_while_they_load() {
 }
 
 #[test]
-fn a_deeply_bound_library_needs_the_table() {
+fn skipping_stays_on_beside_a_deeply_bound_library() {
     let run = |runtime| Setup::new("process", runtime).with("PLUGIN", plugin("-DPLAIN")).run(&["deep_bound_plugin"]);
     assert_watched(&run(TABLE), "dispatch table");
-    assert_off(&run(EXPORTS), "RTLD_DEEPBIND");
+    assert_watched(&run(EXPORTS), "exported symbols");
 }
 
 #[test]
-fn users_of_hsa_turn_skipping_off() {
+fn skipping_stays_on_beside_users_of_hsa_and_with_xnack() {
     let setup = Setup::new("process", TABLE).with("PLUGIN", plugin("-DUSES_HSA"));
-    assert_off(&setup.run(&["transport"]), "uses HSA directly");
-    assert_off(&setup.run(&["hsa_by_dlsym"]), "the program uses HSA directly");
+    assert_watched(&setup.run(&["transport"]), "dispatch table");
+    assert_watched(&setup.run(&["hsa_by_dlsym"]), "dispatch table");
+    assert_watched(&setup.with("HIPSKIP_SIM", "gfx942:xnack+").run(&["repeats"]), "dispatch table");
 }
 
 #[test]
-fn shared_memory_and_mistaken_settings_turn_skipping_off() {
+fn an_apu_and_mistaken_settings_turn_skipping_off() {
     for (name, value, reason) in [
-        ("HIPSKIP_SIM", "gfx942:xnack+", "XNACK"),
         ("HIPSKIP_SIM_INTEGRATED", "1", "APU"),
         ("HIPSKIP_MODE", "obsreve", "should be skip, observe or off"),
-        ("HIPSKIP_SHADOW_LIMIT", "lots", "such as 512M"),
+        ("HIPSKIP_COSTS", "low", "should be measured or stated"),
     ] {
         let run = Setup::new("process", TABLE).with(name, value).run(&["repeats"]);
         assert_off(&run, reason);

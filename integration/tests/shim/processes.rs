@@ -4,7 +4,7 @@ use std::fs;
 
 use hipskip::report::Report;
 
-use crate::rig::{Setup, TABLE};
+use crate::rig::{Setup, TABLE, is_accounted_for};
 use crate::support::succeed;
 
 #[test]
@@ -15,7 +15,8 @@ fn each_process_counts_its_own_copies_once_however_it_ends() {
     for process in &all.processes {
         assert_eq!((process.requested, process.skipped), (one.requested, one.skipped));
     }
-    assert_eq!((all.requested.total(), all.device.copied), (3 * one.requested.total(), all.moved));
+    assert_eq!(all.requested.total(), 3 * one.requested.total());
+    assert!(is_accounted_for(&all), "{all:?}");
 }
 
 #[test]
@@ -36,7 +37,7 @@ fn without_the_command_each_process_writes_its_own_files() {
     // The child that leaves by `_exit` writes none.
     assert_eq!((count("report."), count("trace-"), names.len()), (2, 2, 4), "{names:?}");
     let report: Report = serde_json::from_slice(&fs::read(folder.path().join("report.json")).unwrap()).unwrap();
-    assert!(report.skipped.total() > 0 && report.device.copied == report.moved, "{report:?}");
+    assert!(report.skipped.total() > 0 && is_accounted_for(&report), "{report:?}");
     assert_eq!(report.sites[0].frame.function.as_deref(), Some("round_trip"));
 }
 

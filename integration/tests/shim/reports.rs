@@ -8,7 +8,7 @@ use hipskip::report::{Kept, Overwritten, Report, Site, Size, Traffic};
 use crate::rig::program;
 use crate::support::{Run, repository, run_on_sim};
 
-const SIZE: u64 = 16 << 10;
+const SIZE: u64 = 64 << 10;
 
 fn waste(options: &[&str]) -> Run {
     let kernels = repository("integration/kernels/shim/kernels.hipfb");
@@ -32,7 +32,7 @@ fn the_report_gives_each_call_site_its_bytes_and_reasons() {
         repeats.frame.function.as_deref() == Some("waste")
             && repeats.frame.file.as_ref().unwrap().ends_with("process.c")
     );
-    assert_eq!([repeats.requested_bytes, repeats.moved_bytes, repeats.skipped_bytes], [10 * SIZE, 2 * SIZE, 8 * SIZE]);
+    assert_eq!([repeats.requested_bytes, repeats.moved_bytes, repeats.skipped_bytes], [10 * SIZE, SIZE, 9 * SIZE]);
     assert_eq!(repeats.overwritten, []);
 
     let dead = Overwritten { bytes: 10 * SIZE, kernel: "blend".into(), argument: Some(2) };
@@ -44,7 +44,8 @@ fn the_report_gives_each_call_site_its_bytes_and_reasons() {
         (Reason::KernelMayWrite, Some("scatter"), Some(0))
     );
     assert!(kept.fix.is_some());
-    assert!(run.stderr.starts_with("hipskip: skipped 128.0 KiB of 480.0 KiB (26%)"), "{}", run.stderr);
+    assert!(run.stderr.starts_with("hipskip: skipped 576.0 KiB of 1.9 MiB (30%)"), "{}", run.stderr);
+    assert!(report.saved_seconds > 0.0 && run.stderr.contains("(modelled)"), "{}", run.stderr);
 }
 
 #[test]
@@ -56,7 +57,7 @@ fn the_trace_has_a_slice_for_each_copy_and_launch() {
     let slices = |name: &str| events.iter().filter(|event| event["name"] == name && event["ph"] == "X").count();
     assert_eq!(
         [slices("hipMemcpy"), slices("hipMemcpy (skipped)"), slices("blend"), slices("hipMalloc")],
-        [22, 8, 10, 4]
+        [21, 9, 10, 4]
     );
     assert!(events.iter().all(|event| event["ts"].is_number() && event["pid"].is_number() && event["tid"].is_number()));
 }

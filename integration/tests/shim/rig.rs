@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
 
+use hipskip::engine::digest::Key;
 use hipskip::report::{self, Report};
 
 use crate::support::{prefix, repository, succeed, texts};
@@ -53,6 +54,20 @@ pub fn scenarios(name: &str) -> Vec<String> {
     Setup::new(name, TABLE).run(&[]).stdout.lines().map(str::to_owned).collect()
 }
 
+/// Whether the simulator copied what the report says was moved, and besides that only the digests' key.
+pub fn is_accounted_for(report: &Report) -> bool {
+    let copied = report.device.copied;
+    let extra = copied.h2d_bytes.checked_sub(report.moved.h2d_bytes);
+    let keys = 0..=2 * report.processes.len() as u64;
+    copied.d2h_bytes == report.moved.d2h_bytes
+        && keys.into_iter().any(|keys| extra == Some(keys * size_of::<Key>() as u64))
+}
+
+/// Every byte that crossed the simulator's link.
+pub fn link_bytes(report: &Report) -> u64 {
+    report.device.copied.total() + report.device.remote_bytes
+}
+
 #[derive(Clone, Debug)]
 pub struct Setup {
     command: Vec<OsString>,
@@ -94,6 +109,10 @@ impl Setup {
     /// As under `--report`, where every launch is analysed.
     pub fn explaining(self) -> Self {
         self.with("HIPSKIP_REPORT", "unused")
+    }
+
+    pub fn tracing(self) -> Self {
+        self.with("HIPSKIP_TRACE", "unused")
     }
 
     /// Runs the program under another, such as `mpirun`.

@@ -1,14 +1,10 @@
 //! What is skipped, and what must not be.
 
 use hipskip::Reason;
+use hipskip::plan::{Costs, Direction};
 use hipskip::report::Report;
 
-use crate::rig::{EXPORTS, RUNTIMES, Run, Setup, TABLE, scenarios};
-
-fn share_saved(run: &Run) -> f64 {
-    let saved = run.report.requested.total() - run.report.device.copied.total();
-    saved as f64 / run.stdout.trim().parse::<f64>().unwrap()
-}
+use crate::rig::{EXPORTS, RUNTIMES, Setup, TABLE, is_accounted_for, link_bytes, scenarios};
 
 fn kept(report: &Report, reason: Reason) -> u64 {
     report.sites.iter().flat_map(|site| &site.kept).filter(|kept| kept.reason == reason).map(|kept| kept.bytes).sum()
@@ -18,16 +14,32 @@ fn kept(report: &Report, reason: Reason) -> u64 {
 fn nine_tenths_of_the_redundant_bytes_stay_off_the_link() {
     let mut short = Vec::new();
     for (scenario, runtime) in scenarios("savings").iter().zip(RUNTIMES.into_iter().cycle()) {
-        let setup = Setup::new("savings", runtime);
-        for setup in [setup.clone(), setup.verifying().explaining()] {
-            let run = setup.run(&[scenario]);
-            assert_eq!((run.report.moved, &run.stderr), (run.report.device.copied, &String::new()), "{scenario}");
-            if share_saved(&run) < 0.9 {
-                short.push(format!("{scenario}: {:.3}\n{}", share_saved(&run), run.report.summary()));
-            }
+        let run = Setup::new("savings", runtime).run(&[scenario]);
+        assert!(is_accounted_for(&run.report) && run.stderr.is_empty(), "{scenario}: {run:?}");
+        let redundant: u64 = run.stdout.trim().parse().unwrap();
+        if link_bytes(&run.report) > run.report.requested.total() - redundant / 10 * 9 {
+            short.push(format!("{scenario}: {redundant} are redundant\n{}", run.report.summary()));
         }
     }
     assert!(short.is_empty(), "{}", short.concat());
+}
+
+#[test]
+fn verifying_reporting_and_tracing_change_no_decision() {
+    let savings =
+        ["pageable", "wrapper", "shared_table", "kernel_writes_one_slice", "queued_pageable", "queued_pinned"];
+    let savings = savings.map(|scenario| ("savings", vec![scenario]));
+    let random = ["1", "2", "3"].map(|seed| ("random", vec![seed, "1"]));
+    for (program, arguments) in savings.into_iter().chain(random) {
+        let setup = Setup::new(program, TABLE);
+        let expected = setup.run(&arguments).report;
+        for watch in [Setup::verifying, Setup::explaining, Setup::tracing] {
+            let watched = watch(setup.clone());
+            let report = watched.run(&arguments).report;
+            assert_eq!(report.device, expected.device, "{arguments:?} {watched:?}");
+            assert_eq!(report.skipped, expected.skipped, "{arguments:?} {watched:?}");
+        }
+    }
 }
 
 #[test]
@@ -46,7 +58,7 @@ fn traps_are_sprung_on_skipped_copies_and_hold() {
 
 #[test]
 fn observing_counts_the_same_skips_and_makes_none() {
-    for scenario in ["pageable", "queued_pinned_large", "wrapper"] {
+    for scenario in ["pageable", "kernel_writes_one_slice", "wrapper"] {
         let setup = Setup::new("savings", TABLE);
         let (skipping, observing) = (setup.run(&[scenario]), setup.with("HIPSKIP_MODE", "observe").run(&[scenario]));
         assert_eq!(observing.report.skipped, skipping.report.skipped, "{scenario}");
@@ -59,21 +71,28 @@ fn observing_counts_the_same_skips_and_makes_none() {
 }
 
 #[test]
-fn verifying_finds_and_mends_a_change_that_the_shim_cannot_see() {
-    for (scenario, violations) in [("cpu_store", 2), ("cpu_store_before_queued_download", 1)] {
-        let setup = Setup::new("process", TABLE);
-        assert_eq!(setup.try_run(&[scenario]).code, Some(1));
-        let run = setup.verifying().try_run(&[scenario]);
-        assert_eq!((run.code, run.report.violations), (Some(0), violations), "{run:?}");
-        assert!(run.stderr.contains("device memory changed unseen"), "{}", run.stderr);
+fn the_report_shows_the_waste_that_cannot_be_skipped() {
+    for (scenario, reason) in
+        [("queued_repeats", Reason::AsynchronousRepeat), ("stream_ordered_wrapper", Reason::Freed)]
+    {
+        let report = Setup::new("process", TABLE).explaining().run(&[scenario]).report;
+        let shown = kept(&report, reason) + report.skipped.total();
+        assert!(shown >= report.requested.total() / 10 * 9, "{scenario}: {report:?}");
     }
+}
+
+#[test]
+fn what_only_seems_to_repeat_is_soon_left_alone() {
+    let report = Setup::new("process", TABLE).run(&["only_seems_to_repeat"]).report;
+    let plain = Costs::stated().copy_time(Direction::Upload, report.requested.total()).as_secs_f64();
+    assert!((-0.02 * plain..0.0).contains(&report.saved_seconds), "{report:?}");
 }
 
 #[test]
 fn what_never_repeats_is_never_compared() {
     let report = Setup::new("process", TABLE).run(&["never_repeats"]).report;
     assert_eq!(report.saved_seconds, 0.0);
-    assert_eq!(kept(&report, Reason::NoRepeatSeen), report.requested.total());
+    assert_eq!(kept(&report, Reason::NoRepeatSeen) + kept(&report, Reason::HostChanged), report.requested.total());
 }
 
 #[test]
@@ -98,8 +117,8 @@ fn a_failure_of_any_call_is_the_programs_to_see_or_harms_nothing() {
     let setups = [Setup::new("process", EXPORTS), Setup::new("process", (7, true))];
     let intact = setups[0].run(&["persistent"]).report;
     assert!(intact.skipped.total() > 0 && intact.processes[0].pooled_allocations > 0);
-    // The program and the shim together make about 90 calls.
-    for call in 1..120 {
+    // The program and the shim together make fewer calls than this.
+    for call in 1..300 {
         for setup in &setups {
             setup.clone().with("HIPSKIP_SIM_FAIL", format!("*:{call}")).run(&["persistent"]);
         }

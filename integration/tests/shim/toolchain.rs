@@ -15,13 +15,16 @@ fn compiled_cases_save_their_bytes_and_hold() {
         if std::env::var_os("HIPSKIP_TEST_ALL_BUILDS").is_some() { all.collect() } else { vec![("gfx942", 19)] };
     for (target, clang) in builds {
         // Unoptimised traps are slow at full size.
-        for (source, flags) in [("savings", &["-O3"][..]), ("traps", &["-O3"]), ("traps", &["-O0", "-DSMALL"])] {
+        for (source, flags) in
+            [("savings", &["-O3"][..]), ("traps", &["-O3"]), ("traps", &["-O0", "-DSMALL"]), ("unseen", &["-O3"])]
+        {
             let program = build_hip(format!("integration/hip/cases/{source}.hip"), clang, &[target], flags);
             for case in run_on_sim(target, &["--plain"], &[], &program, &[]).stdout.lines() {
                 let run = run_on_sim(target, &["--verify"], &[], &program, &[case]).succeeded();
-                let redundant: u64 = run.stdout.trim().strip_prefix("PASS redundant=").unwrap().parse().unwrap();
-                let saved = run.bytes("requested") - run.bytes("device");
-                let tempted = saved > 0 || case == "private_atomic";
+                let redundant: u64 = run.stdout.trim().strip_prefix("PASS bytes=").unwrap().parse().unwrap();
+                let crossed = run.bytes("device") + run.report["device"]["remote_bytes"].as_u64().unwrap();
+                let saved = run.bytes("requested").saturating_sub(crossed);
+                let tempted = saved > 0 || ["private_atomic", "download_behind_spin"].contains(&case);
                 assert!(tempted && saved >= redundant / 10 * 9, "{case} {target} {clang} {flags:?}: {}", run.stderr);
             }
         }
@@ -46,7 +49,10 @@ fn the_reports_of_mpi_ranks_are_summed() {
         "{three:?}"
     );
     assert_eq!(three.report["processes"].as_array().unwrap().len(), 3);
-    assert_eq!((three.bytes("requested"), three.bytes("device")), (3 * one.bytes("requested"), three.bytes("moved")));
+    assert_eq!(
+        (three.bytes("requested"), three.bytes("device")),
+        (3 * one.bytes("requested"), 3 * one.bytes("device"))
+    );
     assert_eq!(three.report["sites"][0]["calls"], 3 * one.report["sites"][0]["calls"].as_u64().unwrap());
 }
 

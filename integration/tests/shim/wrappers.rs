@@ -1,11 +1,19 @@
-//! The wrappers themselves, in this process, on a made-up dispatch table.
+//! The wrappers themselves, in this process, on a made-up dispatch table or the simulator.
 
 use std::ffi::c_void;
+use std::process::Command;
 use std::sync::Mutex;
-use std::{mem, ptr};
+use std::{env, mem, ptr};
 
-use hipskip::hip::{Call, REGISTER_TABLE, RegisterTableFn, Status, Table, signature};
+use hipskip::analysis::Prediction;
+use hipskip::engine::Checker;
+use hipskip::hip::{Call, MemcpyKind, REGISTER_TABLE, RegisterTableFn, Status, Table, signature};
+use hipskip::plan::DeviceId;
+use hipskip::report::Report;
 use hipskip::shim;
+
+use crate::rig::standin;
+use crate::support::texts;
 
 const KNOWN_SLOTS: usize = Table::Runtime.calls().len();
 
@@ -50,4 +58,59 @@ fn unknown_functions_keep_their_arguments() {
         assert_eq!(unsafe { wrapped_memset(ptr::null_mut(), value, 8) }, Status::NOT_READY);
     }
     assert_eq!(*CALLS.lock().unwrap(), ["(1, 2.5, 3, 4.5, 5, 6, 7, 8, 9, 10, 11.5)", "0x0 1 8", "0x0 2 8"]);
+}
+
+/// Panics when verification reads the device, which is in the middle of a confirmed copy.
+#[derive(Debug)]
+struct Faulty;
+
+impl Checker for Faulty {
+    fn read(&self, _: u64, _: &mut [u8]) -> bool {
+        panic!("a fault inside the shim");
+    }
+}
+
+impl shim::Simulator for Faulty {
+    fn predict_next_launch(&self, _: u64, _: DeviceId, _: Prediction) {}
+
+    fn report(&self) -> Report {
+        Report::default()
+    }
+}
+
+fn copy_through_a_faulty_shim(runtime: &str) {
+    const SIZE: usize = 64 << 10;
+    shim::set_simulator(&Faulty);
+    let mut host = vec![1_u8; SIZE];
+    let mut back = vec![0_u8; SIZE];
+    let mut device = ptr::null_mut();
+    // SAFETY: the library is a HIP runtime, the entries have these types, and both arrays have that size.
+    unsafe {
+        mem::forget(libloading::Library::new(runtime).unwrap());
+        let entry = |call: Call| shim::entry(call.symbol()).unwrap();
+        let allocate = mem::transmute::<*const c_void, signature::hipMalloc>(entry(Call::hipMalloc));
+        let copy = mem::transmute::<*const c_void, signature::hipMemcpy>(entry(Call::hipMemcpy));
+        assert_eq!(allocate(&mut device, SIZE), Status::SUCCESS);
+        for step in 0..4 {
+            host[0] = step;
+            assert_eq!(copy(device, host.as_ptr().cast(), SIZE, MemcpyKind::HOST_TO_DEVICE), Status::SUCCESS);
+            assert_eq!(copy(back.as_mut_ptr().cast(), device, SIZE, MemcpyKind::DEVICE_TO_HOST), Status::SUCCESS);
+            assert!(back == host, "step {step}");
+        }
+    }
+}
+
+/// A panic is for good, so the test runs again in a process of its own.
+#[test]
+fn a_panic_means_pass_through() {
+    if let Ok(runtime) = env::var("FAULTY_SHIM_RUNTIME") {
+        return copy_through_a_faulty_shim(&runtime);
+    }
+    let mut again = Command::new(env::current_exe().unwrap());
+    again.args(["--exact", "wrappers::a_panic_means_pass_through", "--nocapture"]);
+    let output = again.env("FAULTY_SHIM_RUNTIME", standin(6)).env("HIPSKIP_VERIFY", "1").output().unwrap();
+    let (stdout, stderr) = texts(&output);
+    assert!(output.status.success(), "{stdout}{stderr}");
+    assert_eq!(stderr.matches("a fault inside the shim").count(), 1, "{stderr}");
+    assert!(stderr.contains("hipskip failed internally"), "{stderr}");
 }

@@ -23,8 +23,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{BLOCK, helpers};
+use super::helpers;
 
+/// The bytes that one digest stands for.
+pub const BLOCK: u64 = 4096;
 const BLOCK_BYTES: usize = BLOCK as usize;
 const SUMS: usize = 4;
 /// How many bytes further into the key each sum starts.

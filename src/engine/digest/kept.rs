@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 
-use super::BLOCK;
+use super::hash::BLOCK;
 use crate::plan::RangeSet;
 
 /// Device memory for digests. Its comparer holds the one strong reference, and the region that uses it a weak one.
@@ -16,6 +16,7 @@ pub(super) struct Table {
 }
 
 /// The digests of a mirrored or paged region's host bytes, left on the device so that a second look need not scan them.
+/// Dropping them frees their table for another region.
 #[derive(Debug)]
 pub struct KeptDigests {
     region_size: u64,

@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::hash::{Digest, Key};
+use super::comparison::{Comparison, Differences};
+use super::hash::{BLOCK, Digest, Key};
+use super::kernel;
 use super::workspace::{Claim, Expected, Pass, WINDOW_BLOCKS};
-use super::{BLOCK, Comparison, Differences, kernel};
 use crate::backend::Result;
 use crate::plan::{Costs, Direction, RangeSet};
 

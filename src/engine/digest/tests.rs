@@ -3,16 +3,21 @@
 #![allow(clippy::single_range_in_vec_init, reason = "lists of one range are what is expected")]
 
 use std::ffi::CStr;
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI64};
 
-use super::*;
-use crate::backend::{Dispatch, Located, Rows, Simulator, Traffic};
-use crate::code::{CodeObject, Target};
-use crate::hip::{Function, Module, Status, Stream};
+use parking_lot::Mutex;
 
-const TARGETS: [&str; 5] = ["gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201"];
+use super::workspace::Workspace;
+use super::{BLOCK, Comparer, Comparison, Differences, KeptDigests, kernel};
+use crate::backend::{Device, Dispatch, Error, Located, Result, Rows, Simulator, Traffic};
+use crate::code::{CodeObject, Target};
+use crate::hip::{Event, Function, Module, Status, Stream};
+use crate::plan::Costs;
+
+const TARGETS: [&str; 8] = ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1151", "gfx1200", "gfx1201"];
 const BLOCK_BYTES: usize = BLOCK as usize;
 
 pub fn noise(len: usize) -> Vec<u8> {
@@ -184,7 +189,14 @@ fn kernel_and_host_give_the_same_digests_on_every_target() {
             tried += 1;
         }
     }
-    assert_eq!(tried, 9, "only gfx90a has no generic target");
+    assert_eq!(tried, 13, "gfx90a has only its own code, and gfx950 and gfx1151 only generic code");
+}
+
+#[test]
+fn only_short_gaps_are_bridged() {
+    let mut found = Differences { ranges: vec![0..1, 3..4, 6..7, 10..11], ..Differences::default() };
+    found.bridge_gaps(2);
+    assert_eq!(found.ranges, [0..7, 10..11]);
 }
 
 #[test]
@@ -279,7 +291,7 @@ fn tables_are_reused_and_lost_with_the_workspace() {
     let mut rig = Rig::new("gfx942", len);
     rig.differing_with_kept(0..len);
     let live = rig.device.live.load(Relaxed);
-    rig.comparer.recycle(mem::replace(&mut rig.kept, KeptDigests::new(len as u64)));
+    rig.kept = KeptDigests::new(len as u64);
     rig.host[0] ^= 1;
     assert_eq!(rig.differing_with_kept(0..len), [0..BLOCK]);
     assert_eq!(rig.device.live.load(Relaxed), live);

@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 use std::{slice, thread};
 
-use super::hash::{Digest, Key};
+use super::hash::{BLOCK, Digest, Key};
 use super::kept::{KeptDigests, Table};
-use super::{BLOCK, kernel};
+use super::kernel;
 use crate::backend::{Device, Dispatch, Result, Rows};
 use crate::code::CodeObject;
 use crate::hip::{Event, Function, Module, Status, Stream};
@@ -108,6 +108,11 @@ impl Workspace {
 
     pub fn is_set_up(&self) -> bool {
         self.handles.is_some()
+    }
+
+    pub fn device_bytes(&self, granule: u64) -> u64 {
+        let key = self.key.map(|_| size_of::<Key>() as u64);
+        self.tables.iter().map(|table| table.size).chain(key).map(|size| size.next_multiple_of(granule)).sum()
     }
 
     /// Takes what is still missing from the device. It does nothing if the device has no kernel.

@@ -177,14 +177,16 @@ fn advise(invocation: &Invocation<'_>, addresses: Range<u64>, advice: u32) -> St
     status
 }
 
-/// `hipMemGetInfo`, to which pooled blocks are free.
+/// `hipMemGetInfo`, to which pooled blocks and digests are free memory.
 fn free_memory(invocation: &Invocation<'_>, out: *mut usize) -> Status {
     let device = runtime::current_device();
+    let digests = process::started().and_then(|engine| engine.gpu(device)).map_or(0, |gpu| gpu.digest_bytes(GRANULE));
+    let held = digests + pool::lock().bytes_on(device, GRANULE);
     let status = invocation.forward();
     // SAFETY: it writes a size there.
     unsafe {
         if let Some(free) = invocation.written(out) {
-            out.write_unaligned(free + pool::lock().bytes_on(device, GRANULE) as usize);
+            out.write_unaligned(free + held as usize);
         }
     }
     status

@@ -2,11 +2,11 @@
 #pragma once
 #include "hip.h"
 
-enum { N = 1 << 12, SIZE = N * sizeof(int), SPOT = N / 7 * 4 + 1, MARK = -7 };
+enum { N = 1 << 14, SIZE = N * sizeof(int), SPOT = N / 7 * 4 + 1, MARK = -7 };
 
 typedef struct { int *host, *back, *before, *device, *after; } Bench;
 
-// Checks what the device holds through a kernel and a buffer that is too changeable to be shadowed.
+// Checks what the device holds through a kernel and a copy that is too short to be skipped.
 static inline void expect_on_device(const Bench* b, int at, int value) {
   static _Thread_local int round;
   int seen;

@@ -67,7 +67,8 @@ static const char blend[] = "blend", add[] = "add", fill[] = "fill", fill_throug
                   scatter[] = "scatter", set_coefficient[] = "set_coefficient", scale[] = "scale", wait_for[] = "wait_for",
                   add_float[] = "add_float", add_anywhere[] = "add_anywhere", blend_volatile[] = "blend_volatile",
                   wait_by_fence[] = "wait_by_fence";
-static int coefficients[1024];
+enum { COEFFICIENTS = 1 << 14 };
+static int coefficients[COEFFICIENTS];
 
 static inline void* read_kernels(void) {
   FILE* file = fopen(getenv("KERNELS"), "rb");

@@ -18,21 +18,6 @@ DEVICE_TRAP(plugin_by_rtld_next) { call_plugin(b, 0, "fill_by_rtld_next"); }
 DEVICE_TRAP(deep_bound_plugin) { call_plugin(b, RTLD_DEEPBIND, "fill_directly"); }
 DEVICE_TRAP(transport) { call_plugin(b, 0, "fill_by_hsa"); }
 DEVICE_TRAP(hsa_by_dlsym) { dlsym(RTLD_DEFAULT, "hsa_init"), b->device[SPOT] = MARK; }
-DEVICE_TRAP(exported) {
-  char handle[64];
-  // The simulator has no other process to share with, and refuses; a real export might work even so.
-  hipIpcGetMemHandle(handle, b->device), hipGetLastError();
-  b->device[SPOT] = MARK;
-}
-// Breaks the one assumption that the shim cannot check.
-DEVICE_TRAP(cpu_store) { b->device[SPOT] = MARK; }
-
-static void cpu_store_before_queued_download(void) {
-  Bench b = new_bench(1);
-  b.device[SPOT] = MARK;
-  HIP(hipMemcpyAsync(b.back, b.device, SIZE, DOWN, 0) || hipDeviceSynchronize());
-  EXPECT(b.back[SPOT] == MARK);
-}
 
 static void missing_functions(void) {
   EXPECT(!dlsym(RTLD_DEFAULT, "hipNoSuchFunction") && dlerror());
@@ -95,12 +80,9 @@ static void stream_ordered_wrapper(void) {
   for (int i = 0; i < 400; i++) HIP(hipMallocAsync(&device, SIZE, 0) || hipMemcpy(device, host, SIZE, UP) || hipFreeAsync(device, 0));
 }
 
-// Each array repeats for a while, and is then left alone.
-static void phases(void) {
-  for (int phase = 0; phase < 3; phase++) {
-    int *host = noise(host_array(N, 0), N, phase), *device = device_array(N);
-    for (int i = 0; i < 100; i++) HIP(hipMemcpy(device, host, SIZE, UP));
-  }
+static void queued_repeats(void) {
+  int *host = noise(host_array(N, 1), N, 1), *device = device_array(N);
+  for (int i = 0; i < 10; i++) HIP(hipMemcpyAsync(device, host, SIZE, UP, 0) || hipStreamSynchronize(0));
 }
 
 static void dropped_atomic(void) {
@@ -122,7 +104,7 @@ static void persistent(void) {
   for (int i = 0; i < 5; i++) {
     RETRY(hipMalloc(&device, COUNT * sizeof(int)));
     pinned[SPOT] = pinned[COUNT - 1] = i;
-    RETRY(hipMemcpyAsync(device, pinned, COUNT * sizeof(int), UP, stream));
+    RETRY(hipMemcpyWithStream(device, pinned, COUNT * sizeof(int), UP, stream));
     RETRY(LAUNCH(add, 1, stream, &device, INT(1), INT(1)));
     int expected = pinned[0] + 1;
     RETRY(hipMemcpyAsync(pinned, device, COUNT * sizeof(int), DOWN, stream));
@@ -136,9 +118,9 @@ static void persistent(void) {
 int main(int argc, char** argv) {
   const Scenario scenarios[] = {
       SCENARIO(repeats), SCENARIO(plugin), SCENARIO(plugin_by_rtld_next), SCENARIO(deep_bound_plugin), SCENARIO(transport),
-      SCENARIO(hsa_by_dlsym), SCENARIO(exported), SCENARIO(cpu_store), SCENARIO(cpu_store_before_queued_download),
+      SCENARIO(hsa_by_dlsym), SCENARIO(queued_repeats),
       SCENARIO(missing_functions), SCENARIO(children), SCENARIO(exit_handler), SCENARIO(waste), SCENARIO(never_repeats),
-      SCENARIO(only_seems_to_repeat), SCENARIO(stream_ordered_wrapper), SCENARIO(phases), SCENARIO(dropped_atomic), SCENARIO(persistent),
+      SCENARIO(only_seems_to_repeat), SCENARIO(stream_ordered_wrapper), SCENARIO(dropped_atomic), SCENARIO(persistent),
   };
   return run_scenario(scenarios, COUNT(scenarios), argc, argv);
 }

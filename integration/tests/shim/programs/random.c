@@ -6,7 +6,7 @@
 
 #include <pthread.h>
 
-enum { N = 1 << 10, BUFFERS = 3, STREAMS = 6, LOOPS = 40, IDLE = -1 };
+enum { N = 1 << 13, BUFFERS = 3, STREAMS = 6, LOOPS = 25, IDLE = -1 };
 enum { UPLOAD, DOWNLOAD, KERNEL, FILL, BETWEEN, SCRIBBLE, CALLBACK, WAIT, RENEW, MISTAKE, GRAPH, KINDS };
 
 // `busy` is the stream of the last work that used it, which ran after all the work before.

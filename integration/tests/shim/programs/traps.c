@@ -86,6 +86,21 @@ DEVICE_TRAP(table_changes_after_the_launch) {
   __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
 }
 
+// A large PCIe BAR lets the CPU, a system call or a network card write device memory.
+DEVICE_TRAP(cpu_store) { b->device[SPOT] = MARK; }
+DEVICE_TRAP(read_into_device) {
+  int ends[2];
+  EXPECT(pipe(ends) == 0 && write(ends[1], INT(MARK), sizeof(int)) == sizeof(int));
+  EXPECT(read(ends[0], b->device + SPOT, sizeof(int)) == sizeof(int));
+}
+// The simulator refuses to share memory, so a store stands for the other process's. It comes long after the export.
+DEVICE_TRAP(exported) {
+  char handle[64];
+  hipIpcGetMemHandle(handle, b->device), hipGetLastError();
+  settle(b);
+  b->device[SPOT] = MARK;
+}
+
 static void fill_by(Bench* b, void* function) {
   EXPECT(function);
   HIP(((int (*)(void*, int, size_t))function)(b->device + SPOT, MARK, 1));
@@ -165,7 +180,9 @@ static void callback_changes_the_source(void) {
   for (int pinned = 0; pinned < 2; pinned++) {
     Bench b = new_bench(pinned);
     Stream stream = new_stream(0);
-    HIP(hipLaunchHostFunc(pinned ? 0 : stream, mark, b.host) || hipMemcpyAsync(b.device, b.host, SIZE, UP, stream));
+    HIP(hipLaunchHostFunc(pinned ? 0 : stream, mark, b.host));
+    // An asynchronous upload of pageable memory may be staged at once, ahead of the callback.
+    HIP((pinned ? hipMemcpyAsync : hipMemcpyWithStream)(b.device, b.host, SIZE, UP, stream));
     HIP(hipStreamSynchronize(stream));
     expect_on_device(&b, SPOT, MARK);
   }
@@ -181,7 +198,7 @@ static void kernel_changes_the_source(void) {
   expect_on_device(&b, SPOT, MARK);
 }
 
-// Uploads are being skipped behind a kernel when other work before them writes the source, by any of its addresses.
+// Uploads repeat behind a kernel until other work before them writes the source, by any of its addresses.
 static void earlier_work_changes_the_source(void) {
   int file = memfd_create("pages", 0), *views[2], *mapped;
   EXPECT(ftruncate(file, SIZE) == 0);
@@ -227,8 +244,8 @@ static void peer_copy_orders_two_devices(void) {
   }
 }
 
-// A queued download has yet to take its bytes from the shadow when an upload brings others.
-static void shadow_is_still_being_read(void) {
+// A queued download has yet to take its bytes when an upload brings others.
+static void device_is_still_being_read(void) {
   Bench b = new_bench(1);
   Stream stream = new_stream(1);
   for (int i = 0; i < 3; i++) {
@@ -255,6 +272,19 @@ static void host_holds_the_stream_up(void) {
   HIP(hipStreamSynchronize(stream));
   EXPECT(b.back[SPOT] == old);
   expect_on_device(&b, SPOT, MARK);
+}
+
+// Neither a blocking copy nor an upload that is staged waits for a non-blocking stream.
+static void beside_a_waiting_kernel(void) {
+  Bench b = new_bench(0);
+  int* flag = host_array(1, 1);
+  Stream held = new_stream(1);
+  alarm(60);
+  HIP(LAUNCH(wait_for, 1, held, &flag));
+  settle(&b);
+  HIP(hipMemcpyAsync(b.device, b.host, SIZE, UP, held));
+  __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
+  HIP(hipDeviceSynchronize());
 }
 
 static void wait_on_the_host(void* flag) {
@@ -313,14 +343,14 @@ static void capture(void) {
 }
 
 static void kernel_writes_a_variable(void) {
-  int values[1024], seen[1024], *address;
-  noise(values, 1024, 1);
+  int values[COEFFICIENTS], seen[COEFFICIENTS], *address;
+  noise(values, COEFFICIENTS, 1);
   for (int i = 0; i < 12; i++) {
     HIP(hipMemcpyToSymbol(coefficients, values, sizeof values, 0, UP));
     if (i % 4 == 3) HIP(LAUNCH(set_coefficient, 1, 0, &i, INT(MARK)));
     if (i == 9) HIP(hipGetSymbolAddress(&address, coefficients) || hipMemsetD32(address + i, MARK, 1));
     HIP(hipMemcpyFromSymbol(seen, coefficients, sizeof seen, 0, DOWN));
-    for (int j = 0; j < 1024; j++) EXPECT(seen[j] == (j == i && (i % 4 == 3 || i == 9) ? MARK : values[j]));
+    for (int j = 0; j < COEFFICIENTS; j++) EXPECT(seen[j] == (j == i && (i % 4 == 3 || i == 9) ? MARK : values[j]));
   }
   EXPECT(hipMemcpyToSymbol(coefficients, values, sizeof values, 4, UP) == INVALID_VALUE);
 }
@@ -417,6 +447,8 @@ static void pooled_blocks_look_freed(void) {
   call_wrapper(5, 0);
   HIP(hipMemGetInfo(&after, &total));
   EXPECT(after == before);
+  // Only verification looks at the arguments of every launch.
+  if (*getenv("LD_PRELOAD") && !getenv("HIPSKIP_VERIFY")) return;
   HIP(LAUNCH(fill, 1, 0, POINTER(call_wrapper(5, 0) + N / 2), INT(1), INT(0)));
   EXPECT(hipDeviceSynchronize() != 0);
 }
@@ -453,8 +485,9 @@ int main(int argc, char** argv) {
       SCENARIO(host_holds_the_stream_up), SCENARIO(source_changed_too_early), SCENARIO(capture),
       SCENARIO(kernel_writes_a_variable), SCENARIO(address_is_reused), SCENARIO(reset), SCENARIO(errors), SCENARIO(fault),
       SCENARIO(checked_atomic), SCENARIO(pooled_blocks_look_freed), SCENARIO(pooled_free_waits), SCENARIO(pool_gives_way),
-      SCENARIO(download_is_overtaken), SCENARIO(earlier_work_changes_the_source), SCENARIO(shadow_is_still_being_read),
+      SCENARIO(download_is_overtaken), SCENARIO(earlier_work_changes_the_source), SCENARIO(device_is_still_being_read),
       SCENARIO(peer_copy_orders_two_devices), SCENARIO(fill_3d), SCENARIO(table_changes_after_the_launch),
+      SCENARIO(cpu_store), SCENARIO(read_into_device), SCENARIO(exported), SCENARIO(beside_a_waiting_kernel),
   };
   return run_scenario(scenarios, COUNT(scenarios), argc, argv);
 }

@@ -10,7 +10,7 @@ int main(int argc, char** argv) {
   __typeof__(hipMalloc)* allocate = dlsym(runtime, "hipMalloc");
   __typeof__(hipMemcpy)* copy = dlsym(runtime, "hipMemcpy");
   __typeof__(hipMemset)* set = dlsym(runtime, "hipMemset");
-  static char host[4096] = "text", back[4096];
+  static char host[1 << 16] = "text", back[1 << 16];
   void* device;
   HIP(allocate(&device, sizeof host));
   for (int i = 0; i < 10; i++) HIP(copy(device, host, sizeof host, UP));
