@@ -274,7 +274,7 @@ static void host_holds_the_stream_up(void) {
   expect_on_device(&b, SPOT, MARK);
 }
 
-// Neither a blocking copy nor an upload that is staged waits for a non-blocking stream.
+// Neither a blocking copy nor an upload that HIP 7 stages waits for a non-blocking stream.
 static void beside_a_waiting_kernel(void) {
   Bench b = new_bench(0);
   int* flag = host_array(1, 1);
@@ -282,7 +282,9 @@ static void beside_a_waiting_kernel(void) {
   alarm(60);
   HIP(LAUNCH(wait_for, 1, held, &flag));
   settle(&b);
-  HIP(hipMemcpyAsync(b.device, b.host, SIZE, UP, held));
+  int version;
+  HIP(hipRuntimeGetVersion(&version));
+  if (version >= 70000000) HIP(hipMemcpyAsync(b.device, b.host, SIZE, UP, held));
   __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
   HIP(hipDeviceSynchronize());
 }
