@@ -2,7 +2,7 @@
 //!
 //! `cargo bench --bench modelled [-- [--quick] [FILTER...]]` runs each loop of `copies.c` as it is, edited by hand, and
 //! under the shim. A row is run if its label holds every filter. `--quick` leaves out the largest size, and repeats less.
-//! The row `hash` times the host's hash beside `memcmp`.
+//! The row `hash` times the host's hash beside `memcmp`. The rows `stencil` time managed memory, as it is and paged.
 
 #[path = "../../integration/tests/support/mod.rs"]
 mod support;
@@ -10,6 +10,7 @@ mod support;
 mod copies;
 mod hash;
 mod program;
+mod stencil;
 
 fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -22,4 +23,5 @@ fn main() {
     }
     let runtime = program::Runtime::build();
     copies::run(&runtime, is_quick, &is_wanted);
+    stencil::run(&runtime, is_quick, &is_wanted);
 }

@@ -16,6 +16,7 @@ module hipskip
     public :: hipskip_mirror, hipskip_mirror_pointer, hipskip_create, hipskip_destroy, hipskip_device, hipskip_set_name
     public :: hipskip_open, hipskip_close, hipskip_data, hipskip_discard, hipskip_zero, hipskip_copy, hipskip_resize
     public :: hipskip_get_statistics, hipskip_reasons, hipskip_error_message
+    public :: hipskip_malloc, hipskip_free
 
     integer(c_int32_t), parameter, public :: HIPSKIP_READ = 1, HIPSKIP_WRITE = 2, HIPSKIP_OVERWRITE = 3
     ! Added to an access: a promise that no work uses the guard's elements while it is open.
@@ -74,6 +75,16 @@ module hipskip
     procedure(making), bind(c, name='hipskip_buffer_mirror') :: c_mirror
 
     interface
+        ! Paged memory, for c_f_pointer and for kernels alike. The result is null after a failure.
+        type(c_ptr) function hipskip_malloc(bytes) bind(c)
+            import
+            integer(c_size_t), value :: bytes
+        end function
+        ! Gives a hipskip_status.
+        integer(c_int) function hipskip_free(memory) bind(c)
+            import
+            type(c_ptr), value :: memory
+        end function
         subroutine c_destroy(buffer) bind(c, name='hipskip_buffer_destroy')
             import
             type(c_ptr), value :: buffer

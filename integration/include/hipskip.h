@@ -297,6 +297,18 @@ enum hipskip_status hipskip_launch(const struct hipskip_kernel *kernel,
                                    size_t count);
 
 /**
+ * Allocates memory that the host and kernels both use through the same pointer, aligned to 256 bytes. It is paged where
+ * that can be done, and is otherwise ordinary managed memory, so wait for a kernel before the host uses its results.
+ * Gives null if `size` is 0, or after a failure whose cause `hipskip_error_message` has.
+ */
+void *hipskip_malloc(size_t size);
+
+/**
+ * Waits for the device, and frees what `hipskip_malloc` gave. `memory` may be null.
+ */
+enum hipskip_status hipskip_free(void *memory);
+
+/**
  * Gives the totals of the current device.
  */
 enum hipskip_status hipskip_get_statistics(struct hipskip_statistics *statistics);

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
+#include <new>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
@@ -257,6 +258,28 @@ private:
     }
 
     detail::Owned<hipskip_buffer> handle_;
+};
+
+// Paged memory for std::vector and its like: the host and kernels use the same pointers, and no copies are written.
+// Wait for a kernel before the host uses its results, as with any managed memory.
+template <class T> struct allocator {
+    using value_type = T;
+
+    allocator() = default;
+    template <class Other> constexpr allocator(const allocator<Other>&) noexcept {}
+
+    // Throws std::bad_alloc, as containers expect. hipskip_error_message() has the cause.
+    [[nodiscard]] T* allocate(std::size_t count) {
+        static_assert(alignof(T) <= 256, "paged memory is aligned to 256 bytes");
+        if (count > SIZE_MAX / sizeof(T)) throw std::bad_array_new_length();
+        void* memory = hipskip_malloc(count * sizeof(T));
+        if (!memory && count) throw std::bad_alloc();
+        return static_cast<T*>(memory);
+    }
+    void deallocate(T* memory, std::size_t) noexcept { hipskip_free(memory); }
+
+    template <class Other> constexpr bool operator==(const allocator<Other>&) const noexcept { return true; }
+    template <class Other> constexpr bool operator!=(const allocator<Other>&) const noexcept { return false; }
 };
 
 // A grid or block size. HIP's dim3 converts to it.

@@ -9,6 +9,7 @@ use super::devices::{self, Device};
 use super::error::{Code, Result, answer, given, given_text, make, null, take};
 use crate::backend;
 use crate::code::{self, ArgKind};
+use crate::engine::paging::addresses;
 use crate::engine::{self, Block, KernelKey, Launch, with_blocks};
 use crate::hip::{self, Status};
 use crate::launch::{self, Grid};
@@ -153,6 +154,9 @@ pub unsafe extern "C" fn hipskip_launch(
 ) -> Code {
     // SAFETY: the header's promise.
     answer(|| unsafe {
+        if addresses::any() && !values.is_null() && kernel.as_ref().is_some_and(|kernel| count == kernel.sizes.len()) {
+            shim::give_back_arguments(slice::from_raw_parts(values, count));
+        }
         if let (Some(kernel), Some(config)) = (kernel.as_ref(), config.as_ref())
             && count == kernel.sizes.len()
             && !values.is_null()

@@ -9,6 +9,7 @@ mod devices;
 mod error;
 mod guard;
 mod kernel;
+mod paged;
 mod statistics;
 
 use std::ffi::{CStr, c_void};
@@ -33,6 +34,7 @@ pub fn entry(name: &CStr) -> Option<*const c_void> {
         guard: hipskip_buffer_open hipskip_buffer_open_strided hipskip_guard_close;
         kernel: hipskip_module_load hipskip_module_load_data hipskip_module_destroy hipskip_module_kernel
             hipskip_kernel_destroy hipskip_launch;
+        paged: hipskip_malloc hipskip_free;
         statistics: hipskip_get_statistics hipskip_get_reasons hipskip_get_decisions;
     }
 }

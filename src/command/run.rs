@@ -31,6 +31,9 @@ pub struct Options {
     /// Report what would be skipped, and skip nothing
     #[arg(long)]
     observe: bool,
+    /// Keep hipMallocManaged memory on the device, and page it to the host
+    #[arg(long, conflicts_with_all = ["plain", "observe"])]
+    managed: bool,
     /// Check every skip by reading back and, on the simulator, every access
     #[arg(long)]
     verify: bool,
@@ -81,6 +84,9 @@ impl Options {
         preload::attach(&mut command, self.sim.target.as_deref(), !self.plain)?;
         if self.plain || self.observe {
             command.env("HIPSKIP_MODE", if self.plain { "off" } else { "observe" });
+        }
+        if self.managed {
+            command.env("HIPSKIP_MANAGED", "1");
         }
         if self.verify {
             command.env("HIPSKIP_VERIFY", "1");

@@ -11,6 +11,7 @@ use crate::plan::{Demand, Reason, RegionId, Use};
 impl Engine {
     /// Makes buffers eager for good. The first reason is the one that is kept.
     pub fn lose_sight(&self, reason: &str) -> Result<()> {
+        self.stop_paging(reason);
         let mut state = self.lock();
         if state.unseen.is_some() {
             return Ok(());

@@ -32,7 +32,8 @@ impl Engine {
     /// # Errors
     /// `submit` was not called. If it was and failed, the result is success, and no buffer has changed.
     pub fn launch(&self, queue: &Queue, launch: Launch<'_>, checks: Checks, submit: Submit<'_>) -> Result<()> {
-        self.lock().retry(|state| state.launch(queue, launch, checks, submit))
+        let mut state = self.lock_for(&launch.kernel.name, queue, || launch.kernel.may_wait());
+        state.retry(|state| state.launch(queue, launch, checks, submit))
     }
 
     /// What has to be known of the program's kernels now, and the device of `queue`.
@@ -93,7 +94,7 @@ impl Engine {
 
 impl State {
     fn need(&self) -> Need {
-        if self.space.mirrored_count() != 0 || self.options.explain || self.options.predict {
+        if self.space.mirrored_count() != 0 || self.paging.is_wanted() || self.options.explain || self.options.predict {
             Need::Everything
         } else if self.has_fine_grained() {
             Need::Atomics

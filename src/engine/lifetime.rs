@@ -34,11 +34,9 @@ fn release(gpu: &Gpu, resource: Resource) -> Result<()> {
             Resource::Module(module, _code) => device.unload(module),
             Resource::Mirror(mirror) => match mirror.storage {
                 Storage::Pinned(block) => device.free_host(block.start),
-                Storage::Mapped(_) | Storage::Borrowed(_) if mirror.registration != Registration::Made => Ok(()),
+                _ if mirror.registration != Registration::Made => Ok(()),
                 // If that fails, the runtime still has the pages.
-                Storage::Mapped(_) | Storage::Borrowed(_) => {
-                    device.unpin(mirror.start()).inspect_err(|_| std::mem::forget(mirror))
-                }
+                _ => device.unpin(mirror.start()).inspect_err(|_| std::mem::forget(mirror)),
             },
         }
     })
@@ -71,7 +69,7 @@ impl State {
         Ok(())
     }
 
-    fn insert_buffer(&mut self, region: Region, initial: ByteState) -> RegionId {
+    pub(super) fn insert_buffer(&mut self, region: Region, initial: ByteState) -> RegionId {
         if self.space.mirrored_count() == 0 {
             // Kernels that nothing had to be known of can reach a buffer from now on.
             self.forget_all_launches();
@@ -82,7 +80,7 @@ impl State {
     }
 
     /// Removes a buffer. Gives its mirror, and the work that may still use either side.
-    fn remove_buffer(&mut self, id: RegionId) -> (Option<Box<Mirror>>, Vec<Stamp>) {
+    pub(super) fn remove_buffer(&mut self, id: RegionId) -> (Option<Box<Mirror>>, Vec<Stamp>) {
         if self.options.verify {
             self.verify_mirrors([id].into_iter());
         }
@@ -100,7 +98,7 @@ impl State {
 
 impl Locked<'_> {
     /// Waits for `users`, and releases these things. If the wait fails, they are kept until the engine goes.
-    pub(super) fn release_after(mut self, gpu: &Arc<Gpu>, users: Vec<Stamp>, resources: Vec<Resource>) {
+    pub(super) fn release_after(&mut self, gpu: &Arc<Gpu>, users: Vec<Stamp>, resources: Vec<Resource>) {
         match self.wait(users) {
             Ok(true) => self.note_wait(Reason::AwaitRelease, gpu.id),
             Ok(false) => {}
@@ -190,14 +188,14 @@ impl Engine {
         let (mirror, users) = state.remove_buffer(id);
         let mirror = mirror.map(|mirror| match mirror.storage {
             Storage::Pinned(block) => Resource::Pinned(block),
-            Storage::Mapped(_) | Storage::Borrowed(_) => Resource::Mirror(mirror),
+            _ => Resource::Mirror(mirror),
         });
         state.release_after(&gpu, users, memory.into_iter().chain(mirror).collect());
     }
 
     /// Waits for all the work of a device, and releases something that any of it may use.
     pub fn release_when_idle(&self, gpu: &Arc<Gpu>, resource: Resource) {
-        let state = self.lock();
+        let mut state = self.lock();
         let on_device = state.streams.live().filter(|stream| Arc::ptr_eq(&state.streams[*stream].gpu, gpu));
         let users = state.streams.ends(on_device);
         state.release_after(gpu, users, vec![resource]);

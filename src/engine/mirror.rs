@@ -10,6 +10,7 @@ use memmap2::{MmapMut, MmapOptions};
 use super::digest::KeptDigests;
 use super::error::{Error, Result};
 use super::gpu::Gpu;
+use super::paging::View;
 use super::pinned::{LARGEST_SHARED, PinnedBlock, PinnedPool};
 use crate::backend;
 use crate::hip::Status;
@@ -45,6 +46,8 @@ pub(super) enum Storage {
     /// Pageable memory of the engine's.
     Mapped(#[expect(dead_code, reason = "it is only kept alive")] MmapMut),
     Borrowed(HostArray),
+    /// The alias of paged memory.
+    Paged(View),
 }
 
 /// Whether the runtime has been asked to pin pageable memory.
@@ -110,6 +113,20 @@ impl Mirror {
     pub(super) fn borrow(array: HostArray, size: u64, is_pinned: bool) -> Self {
         let registration = if is_pinned { Registration::Refused } else { Registration::Deferred(0) };
         Self::new(array.start, size, Storage::Borrowed(array), registration)
+    }
+
+    /// The mirror of paged memory.
+    pub(super) fn paged(view: View) -> Self {
+        let start = NonNull::new(view.alias() as *mut u8).expect("the alias is mapped");
+        Self::new(start, length(&view.range()), Storage::Paged(view), Registration::Deferred(0))
+    }
+
+    pub(super) fn is_paged(&self) -> bool {
+        matches!(self.storage, Storage::Paged(_))
+    }
+
+    pub(super) fn view(&mut self) -> Option<&mut View> {
+        if let Storage::Paged(view) = &mut self.storage { Some(view) } else { None }
     }
 
     fn new(start: NonNull<u8>, size: u64, storage: Storage, registration: Registration) -> Self {

@@ -17,6 +17,25 @@ pub trait Journal: Debug + Sync {
 
     /// Verification found bytes that are not what the engine took them for.
     fn violation(&self, text: &str);
+
+    /// Something has happened to paged memory.
+    fn paging(&self, event: PagingEvent<'_>);
+}
+
+/// What happens to paged memory, beside its transfers.
+#[derive(Debug, Clone, Copy)]
+pub enum PagingEvent<'a> {
+    /// This many bytes were allocated.
+    Allocated(u64),
+    /// An access of the host's had to wait for its page to be opened.
+    Fault,
+    /// Memory has gone back to the host.
+    GivenBack {
+        /// How much.
+        bytes: u64,
+        /// Why.
+        reason: &'a str,
+    },
 }
 
 /// Looks into device memory from outside.

@@ -61,6 +61,7 @@ impl State {
         let waits_before = self.device(device).ledger.stats.stream_waits();
         for part in parts.clone() {
             self.disturb(part.region, &part.demand, Some(stream));
+            self.close_pages(part);
         }
         let mut supplied: Result<bool, Stop> = Ok(false);
         for part in parts.clone() {

@@ -148,7 +148,8 @@ impl State {
         let reads_elsewhere = work.reach.usage().contains(Use::READ)
             || !launch.kernel.effects.variables.is_empty()
             || reads.any(|access| self.buffer_around(&access.addresses).is_none());
-        work.may_wait = reads_elsewhere && self.space.mirrored_count() != 0 && launch.kernel.may_wait();
+        let matters = reads_elsewhere && self.space.mirrored_count() != 0 || self.paging.is_wanted();
+        work.may_wait = matters && launch.kernel.may_wait();
         work
     }
 

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::{Deref, DerefMut, Range};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use slotmap::SecondaryMap;
@@ -13,6 +13,7 @@ use super::gpu::Gpu;
 use super::ledger::{Ledger, Purpose};
 use super::mirror::Mirror;
 use super::options::Options;
+use super::pager::Paging;
 use super::pinned::{PinnedBlock, PinnedPool};
 use super::queue::StreamName;
 use super::streams::{NewStream, StreamKind, Streams};
@@ -30,6 +31,8 @@ use crate::plan::{
 #[derive(Debug)]
 pub struct Engine {
     state: Mutex<State>,
+    /// While memory is paged, it is shared by the calls that are being queued with `state` unlocked. It comes first.
+    pub(super) calls: RwLock<()>,
     pub(super) options: Options,
 }
 
@@ -98,6 +101,7 @@ pub(super) struct State {
     pub reach_watchers: Watchers,
     /// The regions with an open guard on bytes that work may have written without naming them.
     pub reached_guards: FxHashSet<RegionId>,
+    pub paging: Paging,
     pub repeats: Repeats,
     pub provenance: Provenance,
     /// The stream that stands for any.
@@ -132,6 +136,7 @@ impl Engine {
             watchers: SecondaryMap::new(),
             reach_watchers: Watchers::default(),
             reached_guards: FxHashSet::default(),
+            paging: Paging::default(),
             repeats: Repeats::default(),
             provenance: Provenance::default(),
             unknown_stream: None,
@@ -144,11 +149,11 @@ impl Engine {
             steps: Vec::new(),
             footprint: Footprint::default(),
         };
-        Self { state: Mutex::new(state), options }
+        Self { state: Mutex::new(state), calls: RwLock::default(), options }
     }
 
     pub(super) fn lock(&self) -> Locked<'_> {
-        Locked { mutex: &self.state, guard: Some(lock(&self.state)) }
+        Locked { mutex: &self.state, guard: Some(lock(&self.state)), is_held: false }
     }
 
     /// Keeps all other threads out, as over a `fork`.
@@ -190,11 +195,21 @@ pub struct Frozen<'a> {
 pub(super) struct Locked<'a> {
     mutex: &'a Mutex<State>,
     guard: Option<MutexGuard<'a, State>>,
+    is_held: bool,
 }
 
 impl Locked<'_> {
-    /// Lets other threads in while `action` runs.
+    /// The same lock, which waits do not release.
+    pub fn held(mut self) -> Self {
+        self.is_held = true;
+        self
+    }
+
+    /// Lets other threads in while `action` runs, unless the lock is [held](Self::held).
     pub fn unlocked<T>(&mut self, action: impl FnOnce() -> T) -> T {
+        if self.is_held {
+            return action();
+        }
         self.publish_epoch();
         self.guard = None;
         let result = action();

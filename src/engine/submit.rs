@@ -98,7 +98,8 @@ impl Engine {
         submit: &mut dyn FnMut() -> bool,
     ) -> Result<()> {
         let submission = Submission { stream: queue.id, name: description.name, is_kernel: description.is_kernel };
-        let mut state = self.lock();
+        let mut state = self.lock_for(description.name, queue, || work.may_wait);
+        let _call = self.share_with_call(&mut state);
         let mut parts = state.prepare_work(submission, work)?;
         if parts.is_empty() && !work.may_wait && !self.options.explain {
             drop(state);

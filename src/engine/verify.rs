@@ -51,7 +51,7 @@ impl State {
     /// Looks for bytes of these mirrors that have changed with no write guard on them.
     pub(super) fn verify_mirrors(&mut self, regions: impl Iterator<Item = RegionId>) {
         for id in regions {
-            let Some(mirror) = self.mirrors.get_mut(id) else { continue };
+            let Some(mirror) = self.mirrors.get_mut(id).filter(|mirror| !mirror.is_paged()) else { continue };
             let whole = 0..self.space[id].size();
             if mirror.witness.is_none() {
                 mirror.witness = map(whole.end).ok();

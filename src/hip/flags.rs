@@ -18,6 +18,8 @@ pub const HOST_MALLOC_NUMA_USER: u32 = 0x2000_0000;
 pub const HOST_MALLOC_COHERENT: u32 = 0x4000_0000;
 pub const HOST_MALLOC_NON_COHERENT: u32 = 0x8000_0000;
 
+pub const HOST_REGISTER_PORTABLE: u32 = 1;
+pub const HOST_REGISTER_MAPPED: u32 = 2;
 pub const EXT_HOST_REGISTER_COARSE_GRAINED: u32 = 8;
 
 pub const DEVICE_MALLOC_DEFAULT: u32 = 0;
@@ -59,3 +61,18 @@ pub const EXT_ANY_ORDER_LAUNCH: u32 = 1;
 pub const LAUNCH_PARAM_BUFFER_POINTER: usize = 1;
 pub const LAUNCH_PARAM_BUFFER_SIZE: usize = 2;
 pub const LAUNCH_PARAM_END: usize = 3;
+
+// `hipPointer_attribute`.
+pub const POINTER_CONTEXT: u32 = 1;
+pub const POINTER_MEMORY_TYPE: u32 = 2;
+pub const POINTER_DEVICE_POINTER: u32 = 3;
+pub const POINTER_HOST_POINTER: u32 = 4;
+pub const POINTER_SYNC_MEMOPS: u32 = 6;
+pub const POINTER_BUFFER_ID: u32 = 7;
+pub const POINTER_IS_MANAGED: u32 = 8;
+pub const POINTER_DEVICE_ORDINAL: u32 = 9;
+pub const POINTER_RANGE_START: u32 = 11;
+pub const POINTER_RANGE_SIZE: u32 = 12;
+pub const POINTER_MAPPED: u32 = 13;
+pub const POINTER_ACCESS_FLAGS: u32 = 16;
+pub const POINTER_MEMPOOL_HANDLE: u32 = 17;

@@ -288,6 +288,11 @@ impl AddressSpace {
         self.stale_on_device.overlapping(addresses).collect()
     }
 
+    /// The regions within reach of `addresses` that may have bytes which the host would use without asking the device.
+    pub fn trusted_in_reach(&self, addresses: Range<u64>) -> Regions {
+        self.trusted_on_host.overlapping(addresses).collect()
+    }
+
     /// Records that the device was given all that it lacked of a region within `addresses`.
     pub fn supplied(&mut self, id: RegionId, addresses: &Range<u64>) {
         let region = &self.regions[id];

@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use serde::Deserialize;
 
-use super::{BufferTraffic, DeviceTraffic, Mode, Report, Traffic};
+use super::{BufferTraffic, DeviceTraffic, ManagedMemory, Mode, Report, Traffic};
 
 /// The counters that a process keeps in a shared mapping of its `.live` file.
 #[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
@@ -20,6 +20,8 @@ pub struct Totals {
     pub skipped: Traffic,
     /// See [`Report::buffers`].
     pub buffers: BufferTraffic,
+    /// See [`Report::managed`].
+    pub managed: ManagedMemory,
     /// See [`Report::saved_seconds`].
     pub saved_seconds: f64,
 }

@@ -79,6 +79,30 @@ pub struct BufferTraffic {
     pub confirmed: Traffic,
 }
 
+/// What became of managed memory. What was moved for it counts as [`BufferTraffic`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+#[serde(default)]
+pub struct ManagedMemory {
+    /// All that was allocated as paged memory.
+    pub paged_bytes: u64,
+    /// What was to be paged, and stayed on the host or went back there.
+    pub unpaged_bytes: u64,
+    /// The most that there was at a launch, if nobody asked for it to be paged.
+    pub ordinary_bytes: u64,
+    /// The host's accesses that had to wait for a page.
+    pub faults: u64,
+}
+
+impl AddAssign for ManagedMemory {
+    fn add_assign(&mut self, other: Self) {
+        self.paged_bytes += other.paged_bytes;
+        self.unpaged_bytes = self.unpaged_bytes.saturating_add(other.unpaged_bytes);
+        self.ordinary_bytes += other.ordinary_bytes;
+        self.faults += other.faults;
+    }
+}
+
 /// What the simulator counted on its side of the link.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -125,6 +149,10 @@ pub struct Report {
     pub buffers: BufferTraffic,
     /// Why buffers were eager, if they were in any process.
     pub eager: Option<String>,
+    /// What became of managed memory.
+    pub managed: ManagedMemory,
+    /// Why memory that was to be paged was on the host, each reason once.
+    pub unpaged: Vec<String>,
     /// What the simulator counted on its side of the link. Zero on ROCm.
     pub device: DeviceTraffic,
     /// Why skipping turned off, if it did in any process.
@@ -161,6 +189,14 @@ pub struct Process {
     pub pooled_allocations: u64,
 }
 
+fn add_new(known: &mut Vec<String>, texts: Vec<String>) {
+    for text in texts {
+        if !known.contains(&text) {
+            known.push(text);
+        }
+    }
+}
+
 impl Report {
     /// Sets the totals of the report of one process.
     pub fn set_totals(&mut self, totals: Totals) {
@@ -168,6 +204,7 @@ impl Report {
         self.moved = totals.moved;
         self.skipped = totals.skipped;
         self.buffers = totals.buffers;
+        self.managed = totals.managed;
         self.saved_seconds = totals.saved_seconds;
         for process in &mut self.processes {
             process.requested = totals.requested;
@@ -187,16 +224,14 @@ impl Report {
             self.buffers.moved += other.buffers.moved;
             self.buffers.confirmed += other.buffers.confirmed;
             self.eager = self.eager.take().or(other.eager);
+            self.managed += other.managed;
+            add_new(&mut self.unpaged, other.unpaged);
             self.device.copied += other.device.copied;
             self.device.remote_bytes += other.device.remote_bytes;
             self.pass_through = self.pass_through.take().or(other.pass_through);
             self.violations += other.violations;
             self.faults.extend(other.faults);
-            for warning in other.warnings {
-                if !self.warnings.contains(&warning) {
-                    self.warnings.push(warning);
-                }
-            }
+            add_new(&mut self.warnings, other.warnings);
             self.sites.extend(other.sites);
             self.processes.extend(other.processes);
         }

@@ -130,6 +130,9 @@ impl fmt::Display for Site {
             write!(f, "{file}:{line}")?;
             return lines.next().map_or(Ok(()), |(file, line)| write!(f, " from {file}:{line}"));
         }
+        if self.object.is_empty() && self.address == 0 {
+            return write!(f, "{}", Plain(&self.call));
+        }
         if let Some(function) = &self.frame.function {
             write!(f, "{} in ", Plain(&short_name(function)))?;
         }

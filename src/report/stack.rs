@@ -29,7 +29,8 @@ pub struct CodeAddress {
 }
 
 impl Stack {
-    const EMPTY: Self = Self { len: 0, return_addresses: [0; MAX_FRAMES] };
+    /// No frame at all.
+    pub const EMPTY: Self = Self { len: 0, return_addresses: [0; MAX_FRAMES] };
 
     /// Only the immediate caller, for a call that is too cheap to be worth a walk.
     pub fn caller(return_address: u64) -> Self {

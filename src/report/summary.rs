@@ -5,7 +5,7 @@ use std::fmt;
 use std::time::Duration;
 
 use super::names::short_name;
-use super::{BufferTraffic, Kept, Mode, Report, Site};
+use super::{BufferTraffic, Kept, ManagedMemory, Mode, Report, Site};
 use crate::code::Plain;
 use crate::plan::Direction;
 
@@ -41,6 +41,7 @@ impl fmt::Display for Summary<'_> {
         if has_buffers {
             self.buffers(f)?;
         }
+        self.managed(f)?;
         if let Some(reason) = &report.pass_through {
             writeln!(f, "hipskip: skipping was off: {}", Plain(reason))?;
         }
@@ -112,6 +113,30 @@ impl Summary<'_> {
         };
         let source = if report.modelled { "modelled" } else { "estimated from this run's copies" };
         writeln!(f, "hipskip: that {verb} {:.1?} ({source})", Duration::from_secs_f64(report.saved_seconds.abs()))
+    }
+
+    fn managed(self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ManagedMemory { paged_bytes, unpaged_bytes, ordinary_bytes, faults } = self.0.managed;
+        if paged_bytes != 0 {
+            writeln!(f, "hipskip: paged {} of managed memory; faults: {faults}", Size(paged_bytes))?;
+        }
+        if !self.0.unpaged.is_empty() {
+            let reasons = self.0.unpaged.join("; ");
+            writeln!(
+                f,
+                "hipskip: {} of managed memory was left on the host: {}",
+                Size(unpaged_bytes),
+                Plain(&reasons)
+            )?;
+        }
+        if ordinary_bytes != 0 {
+            writeln!(
+                f,
+                "hipskip: kernels ran with {} of managed memory, which lies on the host; try --managed",
+                Size(ordinary_bytes)
+            )?;
+        }
+        Ok(())
     }
 
     fn buffers(self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

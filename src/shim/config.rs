@@ -11,6 +11,8 @@ pub struct Config {
     pub mode: Mode,
     pub verify: bool,
     pub states_costs: bool,
+    /// Whether `hipMallocManaged` gives paged memory.
+    pub managed: bool,
     pub report: Option<PathBuf>,
     pub trace: Option<PathBuf>,
     /// Where `hipskip run` gathers the files of all processes. It then writes `report` and `trace` itself.
@@ -36,6 +38,7 @@ impl Config {
             mode: setting("HIPSKIP_MODE", "skip, observe or off", modes, &mut mistakes).unwrap_or(Mode::Skip),
             verify: setting("HIPSKIP_VERIFY", "0 or 1", switch, &mut mistakes).unwrap_or(false),
             states_costs: setting("HIPSKIP_COSTS", "measured or stated", is_stated, &mut mistakes).unwrap_or(false),
+            managed: setting("HIPSKIP_MANAGED", "0 or 1", switch, &mut mistakes).unwrap_or(false),
             report: path("HIPSKIP_REPORT"),
             trace: path("HIPSKIP_TRACE"),
             run_dir: path("HIPSKIP_RUN_DIR"),

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::config::CONFIG;
 use super::output::{self, Output, complain};
 use super::routes;
-use crate::engine::{self, CopyOutcome};
+use crate::engine::{self, CopyOutcome, PagingEvent, paging};
 use crate::plan::{Action, DeadUpload, Decision, Direction, Reason, SiteId, length};
 use crate::report::stack::Stack;
 use crate::report::{Accounts, Kept, Mode, Origin, Process, Report, Totals};
@@ -37,6 +37,8 @@ pub struct Journal {
     totals: Totals,
     accounts: Accounts,
     warnings: Vec<String>,
+    /// Why memory that was to be paged is on the host.
+    unpaged: Vec<String>,
     violations: u64,
     /// Why the program's own copies are all forwarded, if they are.
     pub off: Option<String>,
@@ -179,7 +181,10 @@ impl Journal {
         self.totals.buffers.confirmed.add(direction, bytes - moved);
         let call = decision.work.clone().unwrap_or_else(|| "the host".into());
         let origin = Origin { call: call.clone(), direction, buffer: decision.buffer.clone() };
-        let site = if CONFIG.report.is_some() && bytes >= SMALLEST_WALKED {
+        let site = if paging::is_serving_thread() {
+            // The stack that would tell where is the faulting thread's.
+            self.accounts.site_by_hint(origin, [0; 3], || Stack::EMPTY)
+        } else if CONFIG.report.is_some() && bytes >= SMALLEST_WALKED {
             self.accounts.site(origin, Stack::capture())
         } else {
             let stack_pointer = std::ptr::from_ref(&bytes) as u64;
@@ -192,6 +197,34 @@ impl Journal {
             self.trace(&format!("{} of {buffer}", decision.reason.action()), output::now(), args);
             self.trace_totals();
         }
+    }
+
+    /// Notes that `bytes` which were to be paged are ordinary managed memory.
+    pub fn note_unpaged(&mut self, bytes: u64, reason: &str) {
+        self.totals.managed.unpaged_bytes = self.totals.managed.unpaged_bytes.saturating_add(bytes);
+        self.publish_totals();
+        if !self.unpaged.iter().any(|known| known == reason) {
+            self.unpaged.push(reason.to_owned());
+            self.save();
+        }
+    }
+
+    /// Notes that a kernel is being launched while there are `bytes` of managed memory that nobody asked to page.
+    pub fn note_managed_on_host(&mut self, bytes: u64) {
+        self.totals.managed.ordinary_bytes = self.totals.managed.ordinary_bytes.max(bytes);
+        self.publish_totals();
+    }
+
+    fn count_paging(&mut self, event: PagingEvent<'_>) {
+        match event {
+            PagingEvent::Allocated(bytes) => self.totals.managed.paged_bytes += bytes,
+            PagingEvent::Fault => self.totals.managed.faults += 1,
+            PagingEvent::GivenBack { bytes, reason } => {
+                self.note_unpaged(bytes, reason);
+                self.trace("back to the host", output::now(), json!({ "bytes": bytes, "why": reason }));
+            }
+        }
+        self.publish_totals();
     }
 
     /// Takes off the seconds that getting ready to compare has cost.
@@ -236,6 +269,7 @@ impl Journal {
             modelled: self.is_modelled,
             pass_through: self.off.clone(),
             eager: self.eager.clone(),
+            unpaged: self.unpaged.clone(),
             violations: self.violations,
             warnings: self.warnings.clone(),
             sites: self.accounts.sites(),
@@ -278,6 +312,10 @@ impl engine::Journal for ForEngine {
         if is_wanted() {
             lock().count_transfer(decision);
         }
+    }
+
+    fn paging(&self, event: PagingEvent<'_>) {
+        lock().count_paging(event);
     }
 
     fn dead_upload(&self, upload: &DeadUpload) {

@@ -10,7 +10,7 @@ use super::journal::{self, Journal};
 use super::refusals::Refusals;
 use super::registry::{self, Registry};
 use super::routes::{self, Survey};
-use super::system::runtime;
+use super::system::{loaded, runtime};
 use super::{checker, pool};
 use crate::backend::{Device, Rocm};
 use crate::engine::{Checker, Engine, Frozen, Options};
@@ -78,7 +78,18 @@ fn start_now() -> &'static Arc<Engine> {
     if registry::lock().has_managed_variables {
         engine.add_managed_variable();
     }
+    expect_paging(engine);
     engine
+}
+
+/// If memory is likely to be paged, it has work checked from the start.
+fn expect_paging(engine: &Engine) {
+    let imports_malloc =
+        || loaded::find_map(|object| object.imports().any(|name| name == c"hipskip_malloc").then_some(()));
+    if CONFIG.mode == Mode::Skip && (CONFIG.managed || imports_malloc().is_some()) {
+        // A failure would come up again at the first allocation.
+        let _ = engine.watch_for_paging();
+    }
 }
 
 /// The number of devices, or what keeps the shim from using any.
@@ -209,6 +220,7 @@ extern "C" fn in_parent() {
 extern "C" fn in_child() {
     if let Some(mut held) = HELD_OVER_FORK.take().map(ManuallyDrop::into_inner) {
         held.journal.restart();
+
         STARTED.store(false, Ordering::Release);
     }
 }

@@ -97,9 +97,13 @@ pub fn refuse_with(name: &str, cause: &str, status: Status) -> Status {
 /// Fails the HIP call `name`, which the engine could not make ready for.
 #[cold]
 pub fn refuse(name: &str, error: &Error) -> Status {
-    let status = match error {
+    refuse_with(name, &error.to_string(), status_of(error))
+}
+
+/// What a HIP call returns for an error of the engine's.
+pub fn status_of(error: &Error) -> Status {
+    match error {
         Error::Device(error) => error.status().unwrap_or(Status::UNKNOWN),
         _ => Status::ILLEGAL_STATE,
-    };
-    refuse_with(name, &error.to_string(), status)
+    }
 }

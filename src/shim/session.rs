@@ -4,12 +4,13 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use super::attach::hooks;
+use super::calls::managed;
 use super::streams::{self, Relaxed};
 use super::system::runtime;
 use super::system::thread::{self, Inside};
 use super::{calls, process, routes};
 use crate::engine::{Engine, Queue, Resolved, StreamName};
-use crate::hip::{Call, Stream};
+use crate::hip::{Call, Status, Stream};
 use crate::plan::DeviceId;
 
 /// The queue that the calling thread last found for `handle`, and the name that it has to bear for a launch to take the
@@ -59,6 +60,20 @@ impl Session {
             process::use_buffers();
         }
         Ok(())
+    }
+
+    /// Allocates at least one byte of paged memory, or else of ordinary managed memory.
+    pub fn allocate_managed(&self, size: usize) -> Result<*mut c_void, Status> {
+        managed::allocate_either(size)
+    }
+
+    /// Frees what [`Self::allocate_managed`] gave.
+    ///
+    /// # Safety
+    /// Nothing will use the memory again.
+    pub unsafe fn free_managed(&self, memory: *mut c_void) -> Status {
+        // SAFETY: the caller's promise.
+        unsafe { managed::free_either(memory) }
     }
 
     /// The calling thread's device.

@@ -21,7 +21,9 @@ fn the_installed_command_runs_and_installs_over_itself() {
     let folder = tempfile::tempdir().unwrap();
     succeed(Command::new(prefix().join("bin/hipskip")).arg("install").arg(folder.path()));
     succeed(Command::new(folder.path().join("bin/hipskip")).arg("install").arg(folder.path()));
-    for file in ["include/hipskip.hpp", "lib/pkgconfig/hipskip.pc", "lib/hipskip/sim/libamdhip64.so"] {
+    for file in
+        ["include/hipskip.hpp", "include/hipskip.f90", "lib/pkgconfig/hipskip.pc", "lib/hipskip/sim/libamdhip64.so"]
+    {
         assert!(folder.path().join(file).is_file(), "{file}");
     }
     assert_eq!(soname(&folder.path().join("lib/libhipskip.so")), "libhipskip.so.0");

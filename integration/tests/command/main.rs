@@ -130,6 +130,7 @@ fn doctor_passes_on_every_simulated_target() {
         {
             assert!(findings.contains(expected), "{findings}");
         }
+        assert!(findings.contains("ok    managed") && findings.contains("the self-test passed"), "{findings}");
         assert!(!findings.contains("skipped 0 B") && !findings.contains('\x1b'), "{findings}");
     }
 }
@@ -147,6 +148,7 @@ fn doctor_says_what_is_wrong_or_off() {
         ("HIPSKIP_SIM_FAIL", "hipModuleLaunchKernel:1", 1, "FAIL  launcher"),
         ("HIPSKIP_SIM_INTEGRATED", "1", 0, "skipping is off"),
         ("HIPSKIP_SIM_NO_TABLE", "1", 0, "attached by exported symbols"),
+        ("HIPSKIP_SIM_INTEGRATED", "1", 0, "--managed would page nothing: the device is an APU"),
     ] {
         let (status, findings) = doctor(variable, value);
         assert!(status == Some(code) && findings.contains(expected), "{variable}: {status:?}\n{findings}");

@@ -84,3 +84,18 @@ fn bad_command_lines_are_explained() {
     assert_eq!(output.status.code(), Some(1));
     assert!(texts(&output).1.contains("sm_90"));
 }
+
+#[test]
+fn managed_memory_crosses_the_link_once_each_way_when_it_is_paged() {
+    let [program] = table::build_named(["managed"], &[]);
+    let mut command = Command::new(program);
+    command.env("HIPSKIP", support::prefix().join("bin/hipskip"));
+    let printed = succeed(command.args(["65536", "10", "--sim=gfx1100"]));
+    let row = |label: &str| -> Vec<u64> {
+        let numbers = printed.lines().find_map(|line| line.strip_prefix(label)).unwrap();
+        numbers.split_whitespace().map(|number| number.parse().unwrap()).collect()
+    };
+    let array = 4 * 65536;
+    assert!(row("managed memory")[2] >= 20 * array, "{printed}");
+    assert!(row("with --managed").iter().sum::<u64>() <= 2 * array + 11 * 4096, "{printed}");
+}

@@ -1,6 +1,7 @@
 //! The shim, under C programs that run on the simulator.
 
 mod attaching;
+mod managed;
 mod processes;
 mod random;
 mod reports;

@@ -4,6 +4,7 @@
 
 mod bench;
 mod checks;
+mod managed;
 
 use std::env;
 use std::fmt::Display;
@@ -47,6 +48,7 @@ pub struct Options {
 enum Probe {
     Devices,
     Shim,
+    Managed,
     Bench,
 }
 
@@ -54,6 +56,7 @@ pub fn run(options: &Options) -> Outcome {
     let healthy = match options.probe {
         Some(Probe::Devices) => check_devices(),
         Some(Probe::Shim) => verdict("shim", open(0).and_then(|context| checks::wasteful_copies(&context))),
+        Some(Probe::Managed) => verdict("managed", open(0).and_then(|context| managed::kernel_both_ways(&context))),
         Some(Probe::Bench) => {
             print_line(bench::time(&open(0)?, options.handling, options.len)?.as_secs_f64());
             true
@@ -79,8 +82,11 @@ fn examine(simulated: Option<&str>, is_timed: bool) -> Result<bool, Failure> {
     let results = results_folder()?;
     let ran = passes(probe("shim", true)?.env("HIPSKIP_RUN_DIR", results.path()).env("HIPSKIP_VERIFY", "1"))?;
     let skips = verdict("skipping", judge_skipping(&report::collect(results.path())?));
+    let results = results_folder()?;
+    let pages = passes(probe("managed", true)?.env("HIPSKIP_RUN_DIR", results.path()).env("HIPSKIP_MANAGED", "0"))?;
+    verdict("paging", Ok(managed::describe_paging(&report::collect(results.path())?)));
     let timed = !is_timed || bench::compare(simulated.is_some(), &|shim| probe("bench", shim), &print_line)?;
-    Ok(ran && skips && timed)
+    Ok(ran && skips && pages && timed)
 }
 
 fn passes(probe: &mut Command) -> Result<bool, Failure> {

@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 
-use super::PAGE;
+/// The unit of protection, in bytes.
+pub const PAGE: u64 = 4096;
 
 const PAGES_IN_LEAF: u64 = 1 << 20;
 /// Enough for the 47 bits that Linux gives a program that does not ask for more.

@@ -1,6 +1,6 @@
-//! Linux's `userfaultfd`, for shared memory whose pages always exist.
+//! Linux's `userfaultfd`, for shared memory.
 //!
-//! A page that is closed has no entry in the page table, so any access is a minor fault. One that is open for reading
+//! A page that is closed has no entry in the page table, so any access faults. One that is open for reading
 //! is write-protected. Neither splits a mapping, so `vm.max_map_count` does not limit how finely memory is protected.
 //! The system calls here are made directly, since the C library's are hooked.
 
@@ -16,7 +16,8 @@ use rustix::io::Errno;
 use rustix::ioctl::{Updater, ioctl};
 use rustix::mm::{self, Advice, UserfaultfdFlags};
 
-use super::{Error, PAGE};
+use super::addresses::PAGE;
+use super::error::Error;
 
 const CONTINUE_MODE_DONTWAKE: u64 = 1;
 const CONTINUE_MODE_WP: u64 = 2;
@@ -88,13 +89,14 @@ impl Faults {
 
     /// Starts to catch the accesses to a new mapping, whose pages are all closed.
     pub(super) fn register(&self, range: Range<u64>) -> io::Result<()> {
-        let mode = linux::UFFDIO_REGISTER_MODE_MINOR | linux::UFFDIO_REGISTER_MODE_WP;
+        let mode =
+            linux::UFFDIO_REGISTER_MODE_MISSING | linux::UFFDIO_REGISTER_MODE_MINOR | linux::UFFDIO_REGISTER_MODE_WP;
         let mut request = linux::uffdio_register { range: span(range), mode: mode.into(), ioctls: 0 };
         // SAFETY: the request takes this structure.
         Ok(unsafe { ioctl(&self.0, Updater::<UFFDIO_REGISTER, _>::new(&mut request)) }?)
     }
 
-    /// Changes the protection of registered pages. Nobody is woken.
+    /// Changes the protection of registered pages. Those that open must exist. Nobody is woken.
     ///
     /// # Safety
     /// `range` is in a registered mapping, which is shared, so that dropping its pages loses nothing.

@@ -13,7 +13,8 @@ use std::{fs, process};
 
 use rustix::net::sockopt::socket_peercred;
 
-use super::{addresses, server};
+use super::addresses;
+use super::server;
 
 /// As many addresses as one system call can name.
 const LONGEST_REQUEST: u64 = 8 * libc::UIO_MAXIOV as u64;

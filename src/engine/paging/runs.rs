@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::PAGE;
+use super::addresses::PAGE;
 
 /// A longer run would save little time, and may fetch that much for nothing.
 const LONGEST: u64 = 4 << 20;

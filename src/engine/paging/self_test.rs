@@ -1,18 +1,29 @@
 //! Proves at start-up that an address can have two backings on this machine, and can go back to the host.
 
-use super::{Error, Faults, LARGEST_BLOCK, PAGE, Protection, Runtime, View};
+use super::addresses::PAGE;
+use super::error::Error;
+use super::faults::{Faults, Protection};
+use super::slabs::LARGEST_BLOCK;
+use super::view::{Runtime, View};
 
+const SIZE: u64 = 2 * LARGEST_BLOCK;
 const FIRST: u64 = 0x0123_4567_89ab_cdef;
 const SECOND: u64 = !FIRST;
 
 /// Takes one allocation through its whole life. It waits for the device, and causes no fault.
 pub fn self_test(runtime: &dyn Runtime, faults: &'static Faults) -> Result<(), Error> {
-    let mut view = View::allocate(runtime, faults, 2 * LARGEST_BLOCK)?;
+    let mut view = View::allocate(runtime, faults, SIZE)?;
     let word = view.range().start as *mut u64;
     // SAFETY: nothing else knows the allocation, and once it has been given back it is ordinary memory.
     unsafe {
-        if let Err(error) = check_backings(runtime, &mut view) {
-            let _ = view.free(runtime);
+        let checked = runtime.register(view.alias(), SIZE).map_err(Error::from).and_then(|_| {
+            let checked = check_backings(runtime, &mut view);
+            runtime.unregister(view.alias())?;
+            checked
+        });
+        if let Err(error) = checked {
+            view.retire();
+            let _ = runtime.free(view.range().start);
             return Err(error);
         }
         let pinned = view.give_back(runtime)?;
@@ -25,10 +36,9 @@ pub fn self_test(runtime: &dyn Runtime, faults: &'static Faults) -> Result<(), E
 /// Leaves [`FIRST`] in the first word of the host's side.
 fn check_backings(runtime: &dyn Runtime, view: &mut View) -> Result<(), Error> {
     let address = view.range().start;
-    let size = view.range().end - address;
     // Mapping a page write-protected in one step is the youngest of the kernel's features that paging needs.
     view.open(0..PAGE, Protection::Read).map_err(Error::NoFaults)?;
-    view.open(0..size, Protection::Write)?;
+    view.open(0..PAGE, Protection::Write)?;
     let word = address as *mut u64;
     // SAFETY: the pages are open, and each copy has finished when it returns. The copies are small, since those are
     // the ones that a runtime may make through the host's mapping.

@@ -1,15 +1,24 @@
 //! The thread that serves faults. The thread that faults may hold any lock, so it does none of the work itself.
 
+use std::cell::Cell;
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc;
 use std::time::Duration;
 use std::{io, ptr, thread};
 
-use super::{Error, Fault, Faults, fatal};
+use super::error::{Error, fatal};
+use super::faults::{Fault, Faults};
 
 /// Only a thread that waits for the loader's lock takes this long to start.
 const PATIENCE: Duration = Duration::from_secs(10);
+
+thread_local!(static IS_SERVING: Cell<bool> = const { Cell::new(false) });
+
+/// Whether the calling thread is the one that serves faults.
+pub fn is_serving_thread() -> bool {
+    IS_SERVING.get()
+}
 
 /// Who knows where the newest bytes are.
 pub trait Handler: Sync {
@@ -25,6 +34,7 @@ pub trait Handler: Sync {
 pub fn serve(faults: &'static Faults, handler: &'static dyn Handler) -> Result<(), Error> {
     let (ready, started) = mpsc::channel();
     spawn("hipskip-faults", move || {
+        IS_SERVING.set(true);
         handler.prepare_thread();
         if ready.send(()).is_err() {
             return;

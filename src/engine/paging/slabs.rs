@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::PAGE;
+use super::addresses::PAGE;
 
 /// The runtime keeps device allocations up to this size for reuse, so their addresses could not go back to the host.
 pub const LARGEST_BLOCK: u64 = 2 << 20;
@@ -20,8 +20,10 @@ pub struct Slabs {
     /// The sizes that were asked for.
     blocks: BTreeMap<u64, u64>,
     holes: BTreeMap<u64, u64>,
-    /// The size and start of each hole.
+    /// The size and start of each hole that can be given out.
     holes_by_size: BTreeSet<(u64, u64)>,
+    /// The slabs that give out no more blocks.
+    retired: BTreeSet<u64>,
 }
 
 /// A new block.
@@ -91,12 +93,28 @@ impl Slabs {
         (address < start + SLAB).then_some(start..end)
     }
 
+    /// Gives out no more blocks of the slab at `start`, if there is one.
+    pub fn retire(&mut self, start: u64) {
+        if self.used_ends.contains_key(&start) {
+            self.retired.insert(start);
+            for (&hole, &end) in self.holes.range(start..start + SLAB) {
+                self.holes_by_size.remove(&(end - hole, hole));
+            }
+        }
+    }
+
+    /// Whether the slab at `start` is the only one that gives out blocks.
+    pub fn is_last(&self, start: u64) -> bool {
+        !self.retired.contains(&start) && self.used_ends.len() == self.retired.len() + 1
+    }
+
     /// Removes the slab at `start` if it has no block, and says whether it did.
     pub fn remove_if_empty(&mut self, start: u64) -> bool {
         let empty = self.holes.get(&start) == Some(&(start + SLAB));
         if empty {
             self.take_hole(start);
             self.used_ends.remove(&start);
+            self.retired.remove(&start);
         }
         empty
     }
@@ -104,7 +122,9 @@ impl Slabs {
     fn add_hole(&mut self, hole: Range<u64>) {
         if !hole.is_empty() {
             self.holes.insert(hole.start, hole.end);
-            self.holes_by_size.insert((hole.end - hole.start, hole.start));
+            if self.retired.range(..=hole.start).next_back().is_none_or(|slab| slab + SLAB <= hole.start) {
+                self.holes_by_size.insert((hole.end - hole.start, hole.start));
+            }
         }
     }
 
@@ -144,6 +164,16 @@ mod tests {
             assert_eq!(allocate(&mut slabs, 16), Block { start: SLAB + number * ALIGNMENT, reused: 0 });
         }
         assert_eq!(slabs.used_ends.len(), 31);
+    }
+
+    #[test]
+    fn a_retired_slab_takes_blocks_back_and_gives_none_out() {
+        let mut slabs = Slabs::default();
+        let first = allocate(&mut slabs, 16).start;
+        slabs.retire(SLAB);
+        assert!(slabs.free(first));
+        assert_eq!(allocate(&mut slabs, 16).start, 2 * SLAB);
+        assert!(slabs.is_last(2 * SLAB) && slabs.remove_if_empty(SLAB));
     }
 
     #[test]

@@ -7,19 +7,23 @@ use std::{ptr, slice};
 use parking_lot::Mutex;
 use rustix::mm::{self, MapFlags, ProtFlags};
 
-use super::{Fault, Faults, Handler, PAGE, Pinned, Protection, Runtime, View, addresses, serve};
+use super::addresses::{self, PAGE};
+use super::faults::{Fault, Faults, Protection};
+use super::server::{Handler, serve};
+use super::view::{Pinned, Runtime, View};
 use crate::backend::Result;
 
 const SIZE: u64 = 4 << 20;
 pub const WORDS: usize = SIZE as usize / 4;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flaw {
     OneBacking,
     KeepsAddresses,
     PinsElsewhere,
 }
 
+#[derive(Debug)]
 pub struct FakeRuntime {
     flaw: Option<Flaw>,
     memory: Mutex<BTreeMap<u64, Vec<u32>>>,
@@ -50,6 +54,10 @@ unsafe impl Runtime for FakeRuntime {
         let start = start.unwrap() as u64;
         self.memory.lock().insert(start, vec![0; size as usize / 4]);
         Ok(start)
+    }
+
+    fn memory(&self) -> Result<(u64, u64)> {
+        Ok((u64::MAX, u64::MAX))
     }
 
     unsafe fn free(&self, address: u64) -> Result<()> {

@@ -1,14 +1,17 @@
 //! The host's side of one paged allocation.
 
 use std::ffi::c_void;
+use std::fmt::Debug;
 use std::ops::Range;
 use std::{io, mem, ptr};
 
 use rangemap::RangeMap;
 use rustix::mm::{self, Advice, MapFlags, MremapFlags, ProtFlags};
 
+use super::addresses::{self, PAGE};
+use super::error::{Error, fatal};
+use super::faults::{Fault, Faults, Protection};
 use super::runs::Runs;
-use super::{Error, Fault, Faults, PAGE, Protection, addresses, fatal};
 use crate::backend;
 
 /// What paging needs of a GPU's runtime.
@@ -17,9 +20,12 @@ use crate::backend;
 /// Each method does what the HIP function of its kind does, and has finished when it returns. A caller passes only
 /// memory that is what the method takes it for, and that no queued work uses.
 #[allow(clippy::missing_safety_doc, reason = "one contract, stated on the trait, covers every method")]
-pub unsafe trait Runtime {
+pub unsafe trait Runtime: Debug + Sync {
     /// Allocates device memory, and reserves its addresses on the host.
     fn allocate(&self, size: u64) -> backend::Result<u64>;
+
+    /// The bytes of device memory that are free, and that there are.
+    fn memory(&self) -> backend::Result<(u64, u64)>;
 
     /// Frees device memory, and unmaps its addresses on the host.
     unsafe fn free(&self, address: u64) -> backend::Result<()>;
@@ -51,12 +57,12 @@ pub struct View {
 }
 
 impl View {
-    /// Allocates whole pages, more than [`LARGEST_BLOCK`](super::LARGEST_BLOCK) bytes of them. Both sides hold zeros,
-    /// and every page is closed.
+    /// Allocates whole pages, more than [`LARGEST_BLOCK`](super::LARGEST_BLOCK) bytes of them. The host's side holds
+    /// zeros, and takes no memory until it is used. Every page is closed.
     pub fn allocate(runtime: &dyn Runtime, faults: &'static Faults, size: u64) -> Result<Self, Error> {
         let address = runtime.allocate(size)?;
         // SAFETY: the allocation is new, so nothing else uses its addresses.
-        let alias = unsafe { Self::mirror(runtime, faults, address..address + size) }.inspect_err(|_| {
+        let alias = unsafe { Self::mirror(faults, address..address + size) }.inspect_err(|_| {
             // SAFETY: as above. The first error is the one to tell.
             let _ = unsafe { runtime.free(address) };
         })?;
@@ -67,20 +73,18 @@ impl View {
 
     /// # Safety
     /// `range` is a device allocation that nothing uses.
-    unsafe fn mirror(runtime: &dyn Runtime, faults: &Faults, range: Range<u64>) -> Result<Mapping, Error> {
+    unsafe fn mirror(faults: &Faults, range: Range<u64>) -> Result<Mapping, Error> {
         if !range.start.is_multiple_of(PAGE) {
             return Err(Error::SelfTest("a device allocation does not start on a page"));
         }
         let size = range.end - range.start;
-        let alias = Mapping::new(size, MapFlags::SHARED | MapFlags::POPULATE)?;
+        let alias = Mapping::new(size, MapFlags::SHARED)?;
         // SAFETY: the caller's promise, and the alias is new.
         unsafe {
             // A child could not fault, and would share the pages. The second mapping inherits the advice.
             mm::madvise(alias.start(), size as usize, Advice::LinuxDontFork).map_err(io::Error::from)?;
             alias.map_again(range.start)?;
             faults.register(range.clone()).map_err(Error::NoFaults)?;
-            runtime.zero(range.start, size)?;
-            runtime.register(alias.address, size)?;
         }
         Ok(alias)
     }
@@ -90,7 +94,7 @@ impl View {
         self.address..self.address + self.alias.size
     }
 
-    /// The pinned mapping of the host's bytes, which never faults.
+    /// The mapping of the host's bytes that is never protected, and that its owner may pin.
     pub fn alias(&self) -> u64 {
         self.alias.address
     }
@@ -113,9 +117,7 @@ impl View {
         let page = fault.address - self.address;
         let (alike, &now) = self.pages.get_key_value(&page)?;
         if now >= fault.needs {
-            // SAFETY: the page is this view's.
-            let mapped = unsafe { self.faults.change(fault.address..fault.address + PAGE, Protection::None, now) };
-            mapped.unwrap_or_else(|error| fatal(error));
+            self.change_pages(page..page + PAGE, Protection::None, now).unwrap_or_else(|error| fatal(error));
             return None;
         }
         let start = (within.start / PAGE * PAGE).clamp(alike.start, page);
@@ -140,21 +142,26 @@ impl View {
         let pieces = pieces.map(|(piece, &now)| (piece.start.max(range.start)..piece.end.min(range.end), now));
         let pieces: Vec<_> = pieces.filter(|(piece, _)| !piece.is_empty()).collect();
         for (piece, now) in &pieces {
-            // SAFETY: the pages are this view's.
-            unsafe { self.faults.change(self.address + piece.start..self.address + piece.end, *now, to) }?;
+            self.change_pages(piece.clone(), *now, to)?;
             self.pages.insert(piece.clone(), to);
         }
         Ok(!pieces.is_empty())
     }
 
-    /// Frees both sides. It waits for the device, as `hipFree` does.
-    ///
-    /// # Safety
-    /// Nothing will use the memory again.
-    pub unsafe fn free(self, runtime: &dyn Runtime) -> backend::Result<()> {
+    fn change_pages(&self, range: Range<u64>, from: Protection, to: Protection) -> io::Result<()> {
+        let length = (range.end - range.start) as usize;
+        // SAFETY: the pages are this view's, and making them exist changes none of their bytes.
+        unsafe {
+            if from == Protection::None {
+                mm::madvise(self.alias.start().byte_add(range.start as usize), length, Advice::LinuxPopulateRead)?;
+            }
+            self.faults.change(self.address + range.start..self.address + range.end, from, to)
+        }
+    }
+
+    /// Stops catching accesses, before the device allocation is freed. That unmaps its addresses.
+    pub fn retire(&self) {
         addresses::remove(self.range());
-        // SAFETY: the caller's promise.
-        unsafe { runtime.free(self.address).and(runtime.unregister(self.alias.address)) }
     }
 
     /// Turns the addresses into pinned host memory with the alias's bytes, and frees the device's side. Other threads
@@ -163,8 +170,9 @@ impl View {
     /// After an error the host can still use the memory, but kernels cannot.
     ///
     /// # Safety
-    /// The alias holds the newest bytes, and no work uses the allocation or is queued until this returns.
-    pub unsafe fn give_back(mut self, runtime: &dyn Runtime) -> Result<Pinned, Error> {
+    /// The alias holds the newest bytes, and no work uses the allocation or is queued until this returns. The
+    /// view is then of no use but for its alias.
+    pub unsafe fn give_back(&mut self, runtime: &dyn Runtime) -> Result<Pinned, Error> {
         let size = self.alias.size;
         self.restrict(0..size, Protection::Read);
         let private = Mapping::new(size, MapFlags::PRIVATE | MapFlags::POPULATE).unwrap_or_else(|error| fatal(error));
@@ -175,15 +183,13 @@ impl View {
             private.move_to(self.address)
         };
         let memory = moved.unwrap_or_else(|error| fatal(error));
-        addresses::remove(self.range());
+        self.retire();
 
         let mut freed = Ok(());
         // SAFETY: the caller's promise.
         let kept = addresses::keeping(self.range(), || freed = unsafe { runtime.free(self.address) });
         // The addresses must stay for the program, or else are no longer this process's to unmap.
         let memory = mem::ManuallyDrop::new(memory);
-        // SAFETY: the caller's promise.
-        unsafe { runtime.unregister(self.alias.address) }?;
         freed?;
         if !kept {
             return Err(Error::SelfTest("hipFree does not release a device allocation's addresses through munmap"));

@@ -6,7 +6,8 @@ use std::{ptr, slice};
 use libc::iovec;
 use memmap2::{MmapMut, MmapOptions};
 
-use super::{Arguments, FAILED, nested};
+use super::call::{Arguments, FAILED};
+use super::nested;
 use crate::engine::paging::{PAGE, addresses};
 
 /// Less than any `O_DIRECT` transfer, which needs aligned memory, and little enough for a signal handler's stack.

@@ -1,12 +1,12 @@
 //! The pointers that a call finds in structures. Each function here names the memory that has to go back to the host.
 //!
-//! They are all unsafe for one reason: the arguments must be valid for the call.
+//! Those that are unsafe are so for one reason: the arguments must be valid for the call.
 
 use std::slice;
 
 use libc::{aiocb, iovec, mmsghdr, msghdr};
 
-use super::{Arguments, Wanted};
+use super::call::{Arguments, Wanted};
 
 pub type Visit = unsafe fn(&Arguments, &dyn Fn(Wanted));
 
@@ -91,7 +91,7 @@ pub unsafe fn anything(_: &Arguments, want: &dyn Fn(Wanted)) {
 }
 
 /// `syscall`, whose unused registers may hold old pointers. Those cost speed, and nothing else.
-pub unsafe fn system_call(arguments: &Arguments, want: &dyn Fn(Wanted)) {
+pub fn system_call(arguments: &Arguments, want: &dyn Fn(Wanted)) {
     let [number, rest @ ..] = *arguments;
     let used = match number.cast_signed() {
         libc::SYS_gettid | libc::SYS_getpid | libc::SYS_sched_yield | libc::SYS_membarrier => &[],

@@ -3,9 +3,11 @@
 use std::ffi::CStr;
 use std::ptr;
 
-use super::Treatment::{Bytes, Items, Nested, Nothing, Remote, Unmap, Vector};
 use super::bounce::Flow::{FromMemory, ToMemory};
-use super::{Cached, Function, Target, Treatment, nested};
+use super::function::Treatment::{Bytes, Items, Nested, Nothing, Remote, SystemCall, Unmap, Vector};
+use super::function::{Function, Target, Treatment};
+use super::nested;
+use crate::shim::system::runtime::Cached;
 
 macro_rules! hooks {
     ($($name:ident($($place:literal),*) $(=> $treatment:expr)?;)*) => {
@@ -93,7 +95,7 @@ hooks! {
     execvpe(0, 1, 2) => Nested(nested::strings::<1>);
     posix_spawn(1, 4, 5) => Nested(nested::strings::<4>);
     posix_spawnp(1, 4, 5) => Nested(nested::strings::<4>);
-    syscall() => Nested(nested::system_call);
+    syscall() => SystemCall;
 
     // The mapping itself, and pinning by a network card.
     munmap() => Unmap;

@@ -4,10 +4,11 @@ use std::cell::RefCell;
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::AsRawFd;
 use std::sync::atomic::Ordering;
-use std::thread;
+use std::{mem, thread};
 
 use libc::iovec;
 
+use super::call::FAILED;
 use super::*;
 use crate::engine::paging::testing::Array;
 

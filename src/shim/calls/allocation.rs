@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::invocation::Invocation;
 use super::ranges::linear;
-use super::{pooling, work};
+use super::{managed, pooling, work};
 use crate::engine::Scope;
 use crate::hip::request::Request;
 use crate::hip::{Status, flags};
@@ -14,7 +14,7 @@ use crate::isa::Backing;
 use crate::plan::{DeviceId, Memory, Region, Work};
 use crate::shim::system::arguments::pointee;
 use crate::shim::system::runtime;
-use crate::shim::{pool, process, refusals, streams};
+use crate::shim::{on_host, pool, process, refusals, streams};
 
 /// What allocations are rounded up to, as `hipMemGetInfo` counts them.
 const GRANULE: u64 = 256;
@@ -28,6 +28,9 @@ pub fn allocation(invocation: &Invocation<'_>) -> Status {
                 Some(rows) => pooling::allocate(invocation, ptr, width as u64, Some((rows, pitch))),
                 None => invocation.forward(),
             }
+        }
+        Request::hipMallocManaged { dev_ptr, size, flags } => {
+            managed::allocate(dev_ptr, size, flags).unwrap_or_else(|| allocate(invocation, &request))
         }
         Request::hipFree { ptr } if pooling::keep(ptr as u64) => Status::SUCCESS,
         Request::hipFree { ptr }
@@ -59,6 +62,9 @@ fn allocate(invocation: &Invocation<'_>, request: &Request) -> Status {
         if invocation.has_stream() && streams::has_captures() {
             // What a capture allocates belongs to its graph, which may give the address to others.
             region.memory = Memory::Special;
+        }
+        if matches!(request, Request::hipMallocManaged { .. }) {
+            on_host::note_allocated(&region);
         }
         engine.add_region(region);
     }
@@ -129,6 +135,7 @@ fn free(invocation: &Invocation<'_>, address: u64) -> Status {
     }
     // Before the call, since another thread may be given the address as soon as it is free.
     let freed = engine.remove_region(address);
+    on_host::note_freed(address);
     if let Some(life) = freed.as_ref().and_then(|region| region.life) {
         pool::lock().end(&life);
     }
@@ -177,11 +184,12 @@ fn advise(invocation: &Invocation<'_>, addresses: Range<u64>, advice: u32) -> St
     status
 }
 
-/// `hipMemGetInfo`, to which pooled blocks and digests are free memory.
+/// `hipMemGetInfo`, to which pooled blocks, digests and paged memory are free memory.
 fn free_memory(invocation: &Invocation<'_>, out: *mut usize) -> Status {
     let device = runtime::current_device();
     let digests = process::started().and_then(|engine| engine.gpu(device)).map_or(0, |gpu| gpu.digest_bytes(GRANULE));
-    let held = digests + pool::lock().bytes_on(device, GRANULE);
+    let paged = process::start().paged_bytes(device);
+    let held = digests + paged + pool::lock().bytes_on(device, GRANULE);
     let status = invocation.forward();
     // SAFETY: it writes a size there.
     unsafe {

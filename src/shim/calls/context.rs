@@ -1,7 +1,7 @@
 //! The last error, the current device, and resets.
 
 use super::invocation::Invocation;
-use super::{graphs, pooling};
+use super::{graphs, managed, pooling};
 use crate::hip::Status;
 use crate::hip::request::Request;
 use crate::shim::refusals::Refusals;
@@ -36,6 +36,7 @@ fn reset() {
     let Some(engine) = process::started() else { return };
     let device = runtime::current_device();
     if engine.gpu(device).is_some() {
+        managed::before_reset();
         pooling::drain();
         graphs::forget_all();
         engine.reset_device(device);

@@ -143,7 +143,8 @@ pub fn copy(invocation: &Invocation<'_>) -> Status {
     let Some(queue) = queue_for(invocation, addresses) else { return invocation.forward() };
     let [to, from] = engine.regions_at(addresses);
     let Some(direction) = copy.direction(to.as_ref(), from.as_ref()) else {
-        return work::submit_on(invocation, Some(queue), &copy.work(), &mut || invocation.forward());
+        let status = work::submit_on(invocation, Some(queue), &copy.work(), &mut || invocation.forward());
+        return work::finish_blocking(invocation, addresses, status);
     };
     if let Some(news) = (direction == Direction::Download).then(Refusals::take_news).flatten() {
         return refusals::refuse_with(

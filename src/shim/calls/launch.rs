@@ -21,7 +21,7 @@ use crate::shim::config::CONFIG;
 use crate::shim::function::Function;
 use crate::shim::system::arguments::{Arguments, pointee};
 use crate::shim::system::{runtime, thread};
-use crate::shim::{checker, journal, process, refusals, registry, streams};
+use crate::shim::{checker, journal, on_host, paging, process, refusals, registry, streams};
 
 /// A launch as the program asked for it.
 #[derive(Clone, Copy)]
@@ -193,12 +193,32 @@ impl Launch {
         Self { grid: Grid::new(blocks, block), partial, is_unusual: block != self.grid.block, ..self }
     }
 
-    /// Lays out the kernel's arguments in `blocks`, and says whether they are as HIP wants them.
+    /// Whether the arguments themselves lie in paged memory. They are read under locks that a fault needs, and by the
+    /// runtime after the launch has closed its pages.
+    ///
+    /// # Safety
+    /// The launch's pointers are as the program has to make them.
+    #[inline(never)]
+    unsafe fn has_paged_arguments(&self, kernel: &Kernel) -> bool {
+        // The marker that ends `extra` follows two pairs of a name and a pointer.
+        let (list, count) =
+            if self.extra.is_null() { (self.params.cast(), kernel.metadata().args.len()) } else { (self.extra, 4) };
+        // SAFETY: the caller's promise.
+        let words = (0..count).map_while(|index| unsafe { pointee(list).and_then(|_| pointee(list.add(index))) });
+        addresses::contains(list as u64)
+            || words.take_while(|word| *word != flags::LAUNCH_PARAM_END).any(|word| addresses::contains(word as u64))
+    }
+
+    /// Lays out the kernel's arguments in `blocks`, and says whether it could.
     ///
     /// # Safety
     /// `blocks` has room for them, and the launch's pointers are as the program has to make them.
     #[inline(always)]
     pub unsafe fn pack(&self, kernel: &Kernel, blocks: &mut [Block]) -> bool {
+        // SAFETY: the caller's promise.
+        if addresses::any() && unsafe { self.has_paged_arguments(kernel) } {
+            return false;
+        }
         // SAFETY: the caller's promise.
         unsafe {
             if self.extra.is_null() {
@@ -361,6 +381,7 @@ pub fn launch(invocation: &Invocation<'_>) -> Status {
         return invocation.forward();
     };
     binaries::name(&[launch.handle]);
+    on_host::note_launch();
     let status = match streams::queue(launch.stream) {
         Some(queue) => submit(invocation, &launch, queue),
         None => {
@@ -429,6 +450,7 @@ fn submit_analysed(
     with_blocks(kernel.layout.blocks(), |blocks| {
         // SAFETY: there is room, and the runtime reads the same pointers.
         if !unsafe { launch.pack(kernel, blocks) } {
+            paging::stop(&format!("the arguments of {} lie in managed memory, or cannot be read", kernel.name));
             return submit_unknown(invocation, queue);
         }
         let described = engine::Launch { partial: launch.partial, ..engine::Launch::new(kernel, &launch.grid, blocks) };

@@ -7,6 +7,7 @@ mod copy;
 mod graphs;
 mod invocation;
 mod launch;
+pub mod managed;
 mod modules;
 mod order;
 mod pooling;
@@ -17,12 +18,17 @@ mod work;
 pub use self::binaries::release_all;
 pub use self::invocation::Invocation;
 pub use self::launch::{has_fast_path, predict, repeat_launch};
-use super::{journal, process};
+use super::{journal, paging, process};
 use crate::hip::{Class, Status};
 
 /// Does all that the shim does for a call, and gives its result register.
 pub fn handle(invocation: &Invocation<'_>) -> u64 {
     process::load();
+    if paging::is_started()
+        && let Some(status) = managed::intercept(invocation)
+    {
+        return status.0.cast_unsigned().into();
+    }
     let status = match invocation.function.class {
         Class::Inert | Class::Lookup => return invocation.forward_raw(),
         Class::Registration => return binaries::registration(invocation),

@@ -167,10 +167,11 @@ pub fn with_room(call: impl Fn() -> Status) -> Status {
     if pool::has_blocks() && !runtime::may_fail_quietly() && can_free() {
         drain();
     }
-    let status = call();
-    if status != Status::OUT_OF_MEMORY || streams::has_captures() || !make_room() {
-        return status;
+    let mut status = call();
+    let gives_way = || process::start().make_room_by_paging(runtime::current_device());
+    while status == Status::OUT_OF_MEMORY && !streams::has_captures() && (make_room() || gives_way()) {
+        runtime::clear_error();
+        status = call();
     }
-    runtime::clear_error();
-    call()
+    status
 }

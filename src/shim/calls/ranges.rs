@@ -44,7 +44,8 @@ pub fn write(invocation: &Invocation<'_>) -> Status {
         return work::submit(invocation, &Work::unknown());
     };
     pooling::release_named(&addresses);
-    work::submit_on(invocation, queue_for(invocation, addresses), &work, &mut || invocation.forward())
+    let status = work::submit_on(invocation, queue_for(invocation, addresses), &work, &mut || invocation.forward());
+    work::finish_blocking(invocation, addresses, status)
 }
 
 /// A call's work, with the address that it writes and the one that it reads, if any.

@@ -1,11 +1,13 @@
 //! Handing a call's work to the engine.
 
 use super::invocation::Invocation;
+use crate::engine::paging::addresses;
 use crate::engine::{Description, Queue};
+use crate::hip::request::Request;
 use crate::hip::{Class, Status};
 use crate::plan::Work;
 use crate::shim::streams::{self, Relaxed};
-use crate::shim::system::runtime;
+use crate::shim::system::runtime::{self, real};
 use crate::shim::{process, refusals};
 
 /// The queue for work whose stream is not known. `None` if the engine does not have the current device.
@@ -48,4 +50,15 @@ pub fn enter() -> Relaxed {
     let relaxed = Relaxed::enter();
     process::check_routes();
     relaxed
+}
+
+/// Follows a copy or a fill. One that names no stream returns early for device memory, and never for managed memory.
+pub fn finish_blocking(invocation: &Invocation<'_>, addresses: [u64; 2], status: Status) -> Status {
+    let is_blocking =
+        !invocation.has_stream() || matches!(invocation.request, Some(Request::hipMemcpyWithStream { .. }));
+    if status != Status::SUCCESS || !is_blocking || !addresses.into_iter().any(addresses::contains) {
+        return status;
+    }
+    // SAFETY: the program has just used the handle.
+    unsafe { real!(hipStreamSynchronize(invocation.stream())) }
 }

@@ -5,24 +5,9 @@ use std::ffi::c_void;
 use super::boundary::{Ptr, ensure, export};
 use super::process::books;
 use super::{Result, Simulator, context, major};
-use crate::hip::flags::INVALID_DEVICE_ID;
+use crate::hip::flags::*;
 use crate::hip::{MemoryType, PointerAttributes, Status};
 use crate::sim::runtime::{Allocation, AllocationKind};
-
-// `hipPointer_attribute`.
-const CONTEXT: u32 = 1;
-const MEMORY_TYPE: u32 = 2;
-const DEVICE_POINTER: u32 = 3;
-const HOST_POINTER: u32 = 4;
-const SYNC_MEMOPS: u32 = 6;
-const BUFFER_ID: u32 = 7;
-const IS_MANAGED: u32 = 8;
-const DEVICE_ORDINAL: u32 = 9;
-const RANGE_START: u32 = 11;
-const RANGE_SIZE: u32 = 12;
-const MAPPED: u32 = 13;
-const ACCESS_FLAGS: u32 = 16;
-const MEMPOOL_HANDLE: u32 = 17;
 
 fn find(sim: &Simulator, pointer: Ptr<c_void>) -> Result<Allocation> {
     sim.runtime.find(pointer.address()).ok_or(Status::INVALID_VALUE)
@@ -63,23 +48,23 @@ fn attribute(sim: &Simulator, out: Ptr<c_void>, which: u32, pointer: Ptr<c_void>
     let found = find(sim, pointer)?;
     let all = attributes(sim, pointer)?;
     match which {
-        CONTEXT if major() >= 7 => out.cast().write(context::of_device(found.device)),
-        MEMORY_TYPE => {
+        POINTER_CONTEXT if major() >= 7 => out.cast().write(context::of_device(found.device)),
+        POINTER_MEMORY_TYPE => {
             let memory_type = if found.is_on_host() { MemoryType::Host } else { MemoryType::Device };
             out.cast().write(memory_type.encode(major()).ok_or(Status::INVALID_VALUE)?)
         }
-        DEVICE_POINTER => out.cast().write(all.device_pointer),
-        HOST_POINTER => out.cast().write(all.host_pointer).and(ensure(found.is_on_host())),
-        SYNC_MEMOPS => out.cast().write(books().synchronous.get(&found.id) == Some(&true)),
-        BUFFER_ID => out.cast().write((found.id / 16) as u32),
-        IS_MANAGED => out.cast().write(all.is_managed != 0),
-        DEVICE_ORDINAL => out.cast().write(all.device),
-        RANGE_START => out.cast().write(found.start),
+        POINTER_DEVICE_POINTER => out.cast().write(all.device_pointer),
+        POINTER_HOST_POINTER => out.cast().write(all.host_pointer).and(ensure(found.is_on_host())),
+        POINTER_SYNC_MEMOPS => out.cast().write(books().synchronous.get(&found.id) == Some(&true)),
+        POINTER_BUFFER_ID => out.cast().write((found.id / 16) as u32),
+        POINTER_IS_MANAGED => out.cast().write(all.is_managed != 0),
+        POINTER_DEVICE_ORDINAL => out.cast().write(all.device),
+        POINTER_RANGE_START => out.cast().write(found.start),
         // ROCm writes only the low half.
-        RANGE_SIZE => out.cast().write(found.size as u32),
-        MAPPED => out.cast().write(true),
-        ACCESS_FLAGS => out.cast().write(found.flags),
-        CONTEXT..=MEMPOOL_HANDLE => Err(Status::NOT_SUPPORTED),
+        POINTER_RANGE_SIZE => out.cast().write(found.size as u32),
+        POINTER_MAPPED => out.cast().write(true),
+        POINTER_ACCESS_FLAGS => out.cast().write(found.flags),
+        POINTER_CONTEXT..=POINTER_MEMPOOL_HANDLE => Err(Status::NOT_SUPPORTED),
         _ => Err(Status::INVALID_VALUE),
     }
 }
@@ -87,7 +72,7 @@ fn attribute(sim: &Simulator, out: Ptr<c_void>, which: u32, pointer: Ptr<c_void>
 /// The setting is only kept.
 fn set_attribute(sim: &Simulator, value: Ptr<c_void>, which: u32, pointer: Ptr<c_void>) -> Result {
     let value: u32 = value.cast().read()?;
-    ensure(which == SYNC_MEMOPS && value <= 1 && !pointer.is_null())?;
+    ensure(which == POINTER_SYNC_MEMOPS && value <= 1 && !pointer.is_null())?;
     let id = find(sim, pointer).or(Err(Status::INVALID_DEVICE_POINTER))?.id;
     books().synchronous.insert(id, value == 1);
     Ok(())
