@@ -89,7 +89,12 @@ impl<T: Bits> Output for (T, bool) {
 pub(super) trait Function {
     const SOURCES: &[Width];
     type Output: Output;
+    /// Whether this stands in for a dearer function, which it equals only for usual sources.
+    const IS_SHORTCUT: bool = false;
     fn apply(sources: [u64; 4]) -> (u64, bool);
+    fn is_usual(_: [u64; 4]) -> bool {
+        true
+    }
 }
 
 /// A [`Function`], ready to be a step.
@@ -112,14 +117,17 @@ impl Routine {
     pub const fn vector<F: Function>() -> Routine {
         Routine { vector: Some(handlers::<Lanes<F>>()), ..Self::scalar::<F>() }
     }
+
+    pub const fn with_shortcut<F: Function, Q: Function>() -> Routine {
+        Routine { vector: Some(handlers::<Usually<Q, F>>()), ..Self::scalar::<F>() }
+    }
 }
 
-/// A `&'static Routine` from what looks like a closure. `vector` ones cost compile time, and are for common work.
-macro_rules! routine {
-    ($kind:ident |$($name:ident: $ty:ty),*| -> $output:ty $body:block) => {{
-        use $crate::sim::machine::routine::{Bits, Function, Output, Routine, Width};
-        struct Lane;
-        impl Function for Lane {
+/// Declares `$function` as a [`Function`].
+macro_rules! function {
+    ($function:ident |$($name:ident: $ty:ty),*| -> $output:ty $body:block $(if $test:ident)?) => {
+        struct $function;
+        impl Function for $function {
             const SOURCES: &[Width] = &[$(<$ty>::WIDTH),*];
             type Output = $output;
             #[inline(always)]
@@ -129,8 +137,34 @@ macro_rules! routine {
                 let output: $output = $body;
                 output.into_parts()
             }
+            $(
+                const IS_SHORTCUT: bool = true;
+                #[inline(always)]
+                fn is_usual(sources: [u64; 4]) -> bool {
+                    $test::apply(sources).1
+                }
+            )?
         }
+    };
+}
+pub(super) use function;
+
+/// A `&'static Routine` from what looks like a closure. `vector` ones cost compile time, and are for common work.
+///
+/// A last part `usually { result } if { test }` is a shortcut, for rows whose active lanes all pass the test.
+macro_rules! routine {
+    ($kind:ident |$($name:ident: $ty:ty),*| -> $output:ty $body:block) => {{
+        use $crate::sim::machine::routine::{Bits, Function, Output, Routine, Width, function};
+        function!(Lane |$($name: $ty),*| -> $output $body);
         static ROUTINE: Routine = Routine::$kind::<Lane>();
+        &ROUTINE
+    }};
+    (vector |$($name:ident: $ty:ty),*| -> $output:ty $body:block usually $short:block if $test:block) => {{
+        use $crate::sim::machine::routine::{Bits, Function, Output, Routine, Width, function};
+        function!(Lane |$($name: $ty),*| -> $output $body);
+        function!(Test |$($name: $ty),*| -> bool { let _ = ($($name),*); $test });
+        function!(Short |$($name: $ty),*| -> $output { let _ = ($($name),*); $short } if Test);
+        static ROUTINE: Routine = Routine::with_shortcut::<Lane, Short>();
         &ROUTINE
     }};
 }
@@ -184,6 +218,7 @@ impl<F: Function> Work for Lanes<F> {
         }
         let (a, b, c, d) = (fetch!(0), fetch!(1), fetch!(2), fetch!(3));
         let (mut rows, mut wide, mut flags) = ([[0; ROW]; 2], [0; ROW], [0; ROW]);
+        let mut unusual = [0; ROW];
         for_lanes!(lane => {
             macro_rules! source {
                 ($at:literal, $fetched:ident) => {
@@ -196,7 +231,11 @@ impl<F: Function> Work for Lanes<F> {
                     }
                 };
             }
-            let (result, flag) = F::apply([source!(0, a), source!(1, b), source!(2, c), source!(3, d)]);
+            let sources = [source!(0, a), source!(1, b), source!(2, c), source!(3, d)];
+            let (result, flag) = F::apply(sources);
+            if F::IS_SHORTCUT {
+                unusual[lane] = all_if(!F::is_usual(sources));
+            }
             match F::Output::RESULT {
                 Width::Word => rows[0][lane] = result as u32,
                 Width::Halves => Halves(rows[0][lane], rows[1][lane]) = Halves::from_lane(result),
@@ -207,6 +246,9 @@ impl<F: Function> Work for Lanes<F> {
                 flags[lane] = all_if(flag);
             }
         });
+        if F::IS_SHORTCUT && S::signs(&unusual) & exec != 0 {
+            return Flow::Defer;
+        }
         if const { matches!(F::Output::RESULT, Width::Double) } {
             rows = S::split(&wide);
         }
@@ -220,5 +262,38 @@ impl<F: Function> Work for Lanes<F> {
             registers.set_scalar(step.flags[0], (S::signs(&flags) ^ all_if(step.invert)) & exec);
         }
         Flow::Next
+    }
+}
+
+function!(Select |a: u32, b: u32, c: bool| -> u32 { if c { b } else { a } });
+
+impl Routine {
+    /// Chooses between two words. A masked move does that faster than a loop that tests each lane's bit.
+    pub const fn select() -> Routine {
+        Routine { vector: Some(handlers::<Select>()), ..Self::scalar::<Select>() }
+    }
+}
+
+impl Work for Select {
+    #[inline(always)]
+    fn perform<S: Simd>(registers: &mut Registers, _: &mut Context<'_>, step: &Step) -> Flow {
+        let [[no, _], [yes, _], [condition, _], _] = &step.sources;
+        let exec = registers.scalar(step.exec);
+        let mut row = S::fetch(registers, no);
+        S::store(&mut row, &S::fetch(registers, yes), registers.uniform(*condition));
+        S::store(registers.row_mut(step.result[0]), &row, exec);
+        Flow::Next
+    }
+}
+
+/// Tries the shortcut `Q` before the full function `F`.
+struct Usually<Q, F>(PhantomData<(Q, F)>);
+
+impl<Q: Function, F: Function> Work for Usually<Q, F> {
+    const FALLBACK: Option<Handlers> = Some(handlers::<Lanes<F>>());
+
+    #[inline(always)]
+    fn perform<S: Simd>(registers: &mut Registers, context: &mut Context<'_>, step: &Step) -> Flow {
+        Lanes::<Q>::perform::<S>(registers, context, step)
     }
 }

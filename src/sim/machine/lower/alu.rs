@@ -6,7 +6,7 @@ use crate::isa::{Alu, Binary, Flag, Op, Operand, Pair, Place, Reg, Relation, Typ
 use crate::sim::machine::registers::Word;
 use crate::sim::machine::routine::{Routine, routine};
 
-pub(super) static SELECT: &Routine = routine!(vector |a: u32, b: u32, c: bool| -> u32 { if c { b } else { a } });
+pub(super) static SELECT: &Routine = &Routine::select();
 static SELECT_DOUBLE: &Routine = routine!(scalar |a: u64, b: u64, c: bool| -> u64 { if c { b } else { a } });
 
 /// A computation whose results have yet to reach their destinations.

@@ -2,7 +2,7 @@
 
 use super::{Lowering, Value};
 use crate::isa::{Relation, Type};
-use crate::sim::machine::maths::{double, single};
+use crate::sim::machine::maths::{double, pick, single};
 use crate::sim::machine::routine::{Routine, routine};
 
 const LESS: u8 = Relation::LESS.bits();
@@ -56,7 +56,8 @@ impl Lowering {
     pub(super) fn class(&mut self, ty: Type, a: Value, classes: Value) -> Option<Value> {
         let routine = match ty {
             Type::F64 => routine!(vector |a: f64, classes: u32| -> bool { double::is_in_class(a, classes) }),
-            Type::F32 => routine!(vector |a: f32, classes: u32| -> bool { single::is_in_class(a, classes) }),
+            Type::F32 => routine!(vector |a: f32, classes: u32| -> bool { single::is_in_class(a, classes) }
+                usually { classes & pick(a.is_sign_negative(), 1 << 3, 1 << 8) != 0 } if { single::are_moderate(a, a, a) }),
             Type::F16 => routine!(scalar |a: u32, classes: u32| -> bool {
                 // Not the same value, but one of the same class.
                 let top = if a & 0x7c00 == 0x7c00 { 0x7f80_0000 } else { 0 };

@@ -7,14 +7,14 @@ use crate::sim::machine::routine::{Routine, routine};
 
 /// The routine for `$ty`, from one body in which `F` is the float type and `of` is its module.
 macro_rules! floats {
-    ($ty:expr, $kind:ident $float:ident $of:ident, |$($name:ident: $source:ty),*| -> $output:ty $body:block) => {{
+    ($ty:expr, $kind:ident $float:ident $of:ident, $($closure:tt)*) => {{
         #[allow(unused_imports, reason = "not every body needs the module")]
         let routine: &'static Routine = if $ty == Type::F64 {
             use double::{self as $of, Float as $float};
-            routine!($kind |$($name: $source),*| -> $output $body)
+            routine!($kind $($closure)*)
         } else {
             use single::{self as $of, Float as $float};
-            routine!($kind |$($name: $source),*| -> $output $body)
+            routine!($kind $($closure)*)
         };
         routine
     }};
@@ -86,9 +86,12 @@ impl Lowering {
                 })
             }
             Op::Median => floats!(ty, vector F of, |a: F, b: F, c: F| -> F { of::median(a, b, c) }),
-            Op::DivScale => floats!(ty, vector F of, |a: F, b: F, c: F| -> (F, bool) { of::div_scale(a, b, c) }),
-            Op::DivFmas => floats!(ty, vector F of, |a: F, b: F, c: F, d: bool| -> F { of::div_fmas(a, b, c, d) }),
-            Op::DivFixup => floats!(ty, vector F of, |a: F, b: F, c: F| -> F { of::div_fixup(a, b, c) }),
+            Op::DivScale => floats!(ty, vector F of, |a: F, b: F, c: F| -> (F, bool) { of::div_scale(a, b, c) }
+                usually { (a, false) } if { of::are_moderate(a, b, c) }),
+            Op::DivFmas => floats!(ty, vector F of, |a: F, b: F, c: F, d: bool| -> F { of::div_fmas(a, b, c, d) }
+                usually { a.mul_add(b, c) } if { !d }),
+            Op::DivFixup => floats!(ty, vector F of, |a: F, b: F, c: F| -> F { of::div_fixup(a, b, c) }
+                usually { a.copysign(F::from_bits(b.to_bits() ^ c.to_bits())) } if { of::are_moderate(a, b, c) }),
             Op::TrigPreop => routine!(scalar |a: f64, b: u32| -> f64 { elementary::trig_preop(a, b) }),
             _ => return None,
         };

@@ -106,6 +106,15 @@ macro_rules! precision {
                 a * power(first) * power(second) * power(pick(last > BIAS, BIAS, pick(last < 1 - BIAS, 1 - BIAS, last)))
             }
 
+            /// Whether all three are so near 1 in size that a division needs no scaling and meets no special case.
+            #[inline(always)]
+            pub fn are_moderate(a: Float, b: Float, c: Float) -> bool {
+                const LEAST: $bits = power(-$scale / 2).to_bits();
+                const BEYOND: $bits = (TOP as $bits & !($scale - 1)) << FRACTION;
+                let above_least = |value: Float| value.to_bits().wrapping_sub(LEAST);
+                (above_least(a) | above_least(b) | above_least(c)) & BEYOND == 0
+            }
+
             /// Scales `a`, which is the numerator or the denominator, so that refining the quotient meets no denormal.
             /// The flag says that the quotient is scaled too.
             #[inline(always)]
@@ -160,4 +169,30 @@ pub(super) fn to_integer(a: impl Into<f64>, least: f64, most: f64) -> u32 {
     let a = a.into();
     let limited = pick(a.is_nan(), 0.0, pick(a < least, least, pick(a > most, most, a)));
     (limited.trunc() + elementary::INTEGER_IN_LOW_BITS).to_bits() as u32
+}
+
+#[cfg(test)]
+mod tests {
+    /// The shortcuts of the division steps rest on this.
+    macro_rules! check_moderate {
+        ($of:ident) => {
+            let sizes = (-1100..1100).map(|exponent| super::$of::ldexp(1.0, exponent));
+            let values = sizes.flat_map(|size| [size, -size, size.next_down(), size * 0.0]);
+            let moderate: Vec<_> = values.filter(|&value| super::$of::are_moderate(1.0, value, 1.0)).collect();
+            assert!(moderate.contains(&1.0) && moderate.iter().all(|value| value.is_normal()));
+            for &a in &moderate {
+                for &b in &moderate {
+                    assert_eq!(super::$of::div_scale(a, a, b), (a, false));
+                    assert_eq!(super::$of::div_scale(b, a, b), (b, false));
+                    assert_eq!(super::$of::div_fixup(3.0, a, b), 3.0 * a.signum() * b.signum());
+                }
+            }
+        };
+    }
+
+    #[test]
+    fn a_division_of_moderate_numbers_has_no_special_case() {
+        check_moderate!(single);
+        check_moderate!(double);
+    }
 }
