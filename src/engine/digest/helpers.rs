@@ -8,7 +8,11 @@ use std::ffi::c_void;
 use std::mem::{self, MaybeUninit};
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::{process, ptr, thread};
+use std::time::{Duration, Instant};
+use std::{hint, process, ptr, thread};
+
+/// A busy machine gives a thread that yields its core back only milliseconds later, so a short wait keeps it.
+const LONGEST_SPIN: Duration = Duration::from_micros(300);
 
 type Job = &'static (dyn Fn() + Sync);
 
@@ -65,10 +69,16 @@ pub fn together(helpers: usize, job: &(dyn Fn() + Sync)) {
 
     board().wanted = 0;
     // The helpers are within microseconds of the end, which is less than it takes to sleep and be woken.
+    let start = Instant::now();
     while WORKING.load(Ordering::Acquire) > 0 {
-        thread::yield_now();
+        pause(start.elapsed());
     }
     board().job = None;
+}
+
+/// Comes between two looks of a thread that has polled for `waited`.
+pub fn pause(waited: Duration) {
+    if waited < LONGEST_SPIN { hint::spin_loop() } else { thread::yield_now() }
 }
 
 extern "C" fn help(_: *mut c_void) -> *mut c_void {

@@ -3,14 +3,14 @@
 use std::mem::offset_of;
 use std::ops::Range;
 use std::ptr::NonNull;
+use std::slice;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
-use std::{slice, thread};
 
 use super::hash::{BLOCK, Digest, Key};
 use super::kept::{KeptDigests, Table};
-use super::kernel;
+use super::{helpers, kernel};
 use crate::backend::{Device, Dispatch, Result, Rows};
 use crate::code::CodeObject;
 use crate::hip::{Event, Function, Module, Status, Stream};
@@ -320,15 +320,15 @@ impl Claim<'_> {
         let start = Instant::now();
         loop {
             // The clock is read first, so that a thread that was kept from running still asks once more.
-            let is_overdue = start.elapsed() > patience;
+            let waited = start.elapsed();
             if self.is_idle()? {
                 self.workspace.has_answered = true;
                 return Ok(true);
             }
-            if is_overdue {
+            if waited > patience {
                 return Ok(false);
             }
-            thread::yield_now();
+            helpers::pause(waited);
         }
     }
 }

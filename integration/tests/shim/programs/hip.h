@@ -65,7 +65,7 @@ int hipGetProcAddress(const char*, void*, int, uint64_t, int*);
 // The address of each name stands for its kernel, as a compiler's stub would.
 static const char blend[] = "blend", add[] = "add", fill[] = "fill", fill_through_table[] = "fill_through_table",
                   scatter[] = "scatter", set_coefficient[] = "set_coefficient", scale[] = "scale", wait_for[] = "wait_for",
-                  add_float[] = "add_float", add_anywhere[] = "add_anywhere", blend_volatile[] = "blend_volatile",
+                  add_float[] = "add_float", add_anywhere[] = "add_anywhere",
                   wait_by_fence[] = "wait_by_fence";
 enum { COEFFICIENTS = 1 << 14 };
 static int coefficients[COEFFICIENTS];
@@ -81,7 +81,7 @@ static inline void* read_kernels(void) {
 // What a compiler's constructor does, for the bundle that KERNELS names.
 static inline void** register_kernels(void) {
   const char* kernels[] = {blend, add, fill, fill_through_table, scatter, set_coefficient, scale, wait_for, add_float,
-                           add_anywhere, blend_volatile, wait_by_fence};
+                           add_anywhere, wait_by_fence};
   static struct { uint32_t magic, version; void *image, *unused; } wrapper = {0x48495046, 1};
   wrapper.image = read_kernels();
   void** binary = __hipRegisterFatBinary(&wrapper);
