@@ -19,7 +19,7 @@ constexpr int WIDTH = 254, PITCH = WIDTH + 2, HEIGHT = 256, STEPS = 20;
 static float initial(int y, int x) { return (7 * x + 13 * y) % 32; }
 
 // A column without its top and bottom cells, which no sweep changes.
-static hipskip::Strided column(std::size_t x) { return {PITCH + x, 1, PITCH, HEIGHT - 2}; }
+static hipskip::Strided column(int x) { return {PITCH + x, 1, PITCH, HEIGHT - 2}; }
 
 static void launch(hipskip::Buffer<float>& strip, hipskip::Buffer<float>& next, int first, int columns) {
     dim3 block(16, 16), grid((columns + 15) / 16, (HEIGHT + 15) / 16);

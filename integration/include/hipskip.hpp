@@ -36,6 +36,12 @@ inline constexpr std::size_t rest = SIZE_MAX;
 // `count` rows of `width` elements. The first starts at element `first`, and each starts `pitch` elements after the one
 // before. Column x of an n by n grid is {x, 1, n, n}.
 struct Strided {
+    // Any integers, which braces alone would refuse to narrow.
+    template <class First, class Width, class Pitch, class Count>
+    constexpr Strided(First at, Width row_width, Pitch row_pitch, Count rows)
+        : first(static_cast<std::size_t>(at)), width(static_cast<std::size_t>(row_width)),
+          pitch(static_cast<std::size_t>(row_pitch)), count(static_cast<std::size_t>(rows)) {}
+
     std::size_t first, width, pitch, count;
 };
 

@@ -44,8 +44,17 @@ impl State {
 
     /// The last of each stream's work that may write the bytes which `steps` download.
     fn writers_of(&self, id: RegionId, steps: &[Step]) -> Stamps {
-        let downloads = steps.iter().filter(|step| step.reason.action() == Action::Download);
-        last_of_each(downloads.flat_map(|step| self.writers(id, step.range.clone())))
+        let mut writers = Stamps::new();
+        let (Some(first), Some(last)) = (steps.first(), steps.last()) else { return writers };
+        // The rows of a grid mostly have one writer, so the first row ends the search.
+        let latest = last_of_each(self.writers(id, first.range.start..last.range.end).into_iter());
+        for step in steps.iter().filter(|step| step.reason.action() == Action::Download) {
+            if writers == latest {
+                break;
+            }
+            writers = last_of_each(writers.into_iter().chain(self.writers(id, step.range.clone())));
+        }
+        writers
     }
 
     /// Downloads the stale bytes of `range`, which no unfinished work writes, without releasing the lock.

@@ -44,9 +44,7 @@ impl Guard {
     }
 
     fn demand(self) -> Demand {
-        let mut demand = Demand::default();
-        self.extent.runs().for_each(|run| demand.add(run, self.usage()));
-        demand
+        Demand::of_rows(self.extent, self.usage())
     }
 }
 
@@ -69,7 +67,7 @@ impl Engine {
         state.disturb(Some(id), &demand, None);
         state.doubt_if_unseen(id, &demand);
         // From here on no work that names a write to these bytes can start, also while the state is unlocked.
-        guard.extent.runs().for_each(|run| state.space.mirrored_mut(id).holds.open(run, guard.kind()));
+        state.space.mirrored_mut(id).holds.open(guard.extent, guard.kind());
         if let Err(error) = state.ready(guard, &demand) {
             if state.space.get(id).is_some() {
                 state.release_hold(guard);
@@ -100,9 +98,9 @@ impl Engine {
         for run in guard.extent.runs() {
             state.drop_twin(id, run.clone());
             state.mirrors[id].digests.forget(run.clone());
-            state.witness(id, run.clone());
-            state.space.host_wrote(id, run);
+            state.witness(id, run);
         }
+        state.space.host_wrote(id, guard.extent);
         state.refresh_guards();
         merged.and(state.publish_if_unseen(id, &demand))
     }
@@ -142,15 +140,12 @@ impl State {
     }
 
     fn release_hold(&mut self, guard: Guard) {
-        // From the last row, so that no other has to shift.
-        for run in guard.extent.runs().rev() {
-            self.space.mirrored_mut(guard.region).holds.close(run, guard.kind());
-        }
+        self.space.mirrored_mut(guard.region).holds.close(guard.extent, guard.kind());
     }
 
     fn give(&mut self, guard: Guard, demand: &Demand) {
         let id = guard.region;
-        guard.extent.runs().for_each(|run| self.space.mirrored_mut(id).holds.give(run));
+        self.space.mirrored_mut(id).holds.give(guard.extent);
         if guard.intent != Intent::Read {
             // Work that settled while the guard was opening has to be given the host's changes from now on.
             self.disturb(Some(id), demand, None);

@@ -36,6 +36,16 @@ fn rows_of(extent: Extent) -> Rows {
 }
 
 impl State {
+    /// Whether new work on `stream` is sure to run after `work`.
+    fn is_before(&self, work: Stamp, stream: StreamId) -> bool {
+        let order = &self.streams.order;
+        if self.streams[stream].kind == StreamKind::Unknown {
+            order.is_finished(work)
+        } else {
+            order.is_before(work, stream)
+        }
+    }
+
     /// Makes `stream` wait for the work of other streams that conflicts with this use of a region, or with no region with
     /// this reach.
     pub(super) fn order(
@@ -46,13 +56,8 @@ impl State {
         usage: Use,
         purpose: Purpose<'_>,
     ) -> Result<(), Stop> {
-        let is_unknown = self.streams[stream].kind == StreamKind::Unknown;
-        let is_before = |state: &Self, work| {
-            let order = &state.streams.order;
-            if is_unknown { order.is_finished(work) } else { order.is_before(work, stream) }
-        };
-        for hazard in self.space.hazards(region, range, usage, |work| is_before(self, work)) {
-            if !is_before(self, hazard.work) {
+        for hazard in self.space.hazards(region, range, usage, |work| self.is_before(work, stream)) {
+            if !self.is_before(hazard.work, stream) {
                 if self.streams.order.has_gates() {
                     self.mark_before_gate(stream)?;
                 }
@@ -122,13 +127,19 @@ impl State {
                 Direction::Upload => self.upload(stream, id, extent, purpose)?,
                 Direction::Download => self.download(stream, id, extent)?,
             }
+            // Several rows are exactly their steps. A single run may carry gaps along, whose state stays.
+            if extent.count > 1 {
+                self.space.arrive(id, extent, place);
+            }
             for run in extent.runs() {
                 let mut at = run.start;
                 while let Some(step) = steps.next_if(|step| step.range.end <= run.end) {
                     if at < step.range.start {
                         self.note(gap_reason, id, at..step.range.start, purpose);
                     }
-                    self.space.arrive(id, step.range.clone(), place);
+                    if extent.count == 1 {
+                        self.space.arrive(id, step.range.clone(), place);
+                    }
                     self.note(step.reason, id, step.range.clone(), purpose);
                     at = step.range.end;
                 }
@@ -147,8 +158,11 @@ impl State {
     }
 
     fn upload(&mut self, stream: StreamId, id: RegionId, extent: Extent, purpose: Purpose<'_>) -> Result<(), Stop> {
-        for run in extent.runs() {
-            self.order(stream, Some(id), run, Use::OVERWRITE, purpose)?;
+        let is_before = |work| self.is_before(work, stream);
+        if extent.count == 1 || !self.space.hazards(Some(id), extent.hull(), Use::OVERWRITE, is_before).is_empty() {
+            for run in extent.runs() {
+                self.order(stream, Some(id), run, Use::OVERWRITE, purpose)?;
+            }
         }
         let mirror = &self.mirrors[id];
         if matches!(mirror.registration, Registration::Deferred(_)) {
@@ -168,10 +182,8 @@ impl State {
         // released, before the stamp below has been waited for.
         self.gpu_of(id).call(|device| unsafe { device.upload(handle, to, from, rows_of(extent)) })?;
         let work = self.streams[stream].queue.advance();
-        for run in extent.runs() {
-            self.space.record(Some(id), run.clone(), Use::OVERWRITE, work, &self.streams.order);
-            self.space.mirrored_mut(id).uploads.add(run, work, &self.streams.order);
-        }
+        self.space.record(Some(id), extent, Use::OVERWRITE, work, &self.streams.order);
+        self.space.mirrored_mut(id).uploads.add(extent, work, &self.streams.order);
         Ok(())
     }
 
@@ -196,9 +208,7 @@ impl State {
             let work = self.streams[stream].queue.advance();
             self.device(device).staging.push_back((work, block));
             queued?;
-            for run in chunk.runs() {
-                self.space.record(Some(id), run, Use::OVERWRITE, work, &self.streams.order);
-            }
+            self.space.record(Some(id), chunk, Use::OVERWRITE, work, &self.streams.order);
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::spans::{Spans, intersection, length};
+use super::transfers::Extent;
 
 bitflags::bitflags! {
     /// What a piece of work does to a byte.
@@ -35,6 +36,13 @@ impl Demand {
         let mut demand = Self::default();
         demand.add(range, usage);
         demand
+    }
+
+    /// One access to some rows.
+    pub fn of_rows(rows: Extent, usage: Use) -> Self {
+        let mut spans = Spans::new();
+        spans.update_rows(rows, |_| Some(usage).filter(|usage| !usage.is_empty()));
+        Self(spans)
     }
 
     /// Merges in one access.

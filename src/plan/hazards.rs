@@ -10,6 +10,7 @@ use super::demand::{Demand, Use};
 use super::order::{Order, Stamp, StreamId};
 use super::reason::Reason;
 use super::spans::Spans;
+use super::transfers::Extent;
 
 /// With more spans than this, all work is taken to use every byte between them. That can only add waits.
 const MOST_SPANS: usize = 1 << 16;
@@ -30,9 +31,9 @@ pub fn last_of_each(work: impl Iterator<Item = Stamp>) -> Stamps {
 pub struct Unfinished(Spans<Stamps>);
 
 impl Unfinished {
-    /// Records that `work` uses `range`. Records may come in any order.
-    pub fn add(&mut self, range: Range<u64>, work: Stamp, order: &Order) {
-        self.0.update(range, |old| {
+    /// Records that `work` uses `bytes`. Records may come in any order.
+    pub fn add(&mut self, bytes: impl Into<Extent>, work: Stamp, order: &Order) {
+        self.0.update_rows(bytes.into(), |old| {
             let earlier = old.into_iter().flatten().copied();
             Some(last_of_each(earlier.filter(|earlier| !order.is_finished(*earlier)).chain([work])))
         });
@@ -93,10 +94,10 @@ pub struct Hazards {
 }
 
 impl Hazards {
-    /// Records that `work`, which is queued, does this to `range`.
-    pub fn add(&mut self, range: Range<u64>, usage: Use, work: Stamp, order: &Order) {
+    /// Records that `work`, which is queued, does this to `bytes`.
+    pub fn add(&mut self, bytes: impl Into<Extent>, usage: Use, work: Stamp, order: &Order) {
         let unfinished = if usage.writes() { &mut self.writes } else { self.reads.entry(work.stream).or_default() };
-        unfinished.add(range, work, order);
+        unfinished.add(bytes, work, order);
     }
 
     /// The work that conflicts with this use of `range`, unless `ignore` holds for it.

@@ -8,6 +8,7 @@ use super::demand::Use;
 use super::order::StreamId;
 use super::skip;
 use super::spans::{Spans, intersection};
+use super::transfers::Extent;
 
 /// What keeps bytes from other use.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -163,8 +164,8 @@ impl Holds {
     }
 
     /// Begins to open a guard that nothing is [against](Self::against_host).
-    pub fn open(&mut self, range: Range<u64>, kind: GuardKind) {
-        self.guards.update(range, |old| {
+    pub fn open(&mut self, bytes: impl Into<Extent>, kind: GuardKind) {
+        self.guards.update_rows(bytes.into(), |old| {
             let old = old.copied().unwrap_or_default();
             let disjoint = old.disjoint + u32::from(kind.disjoint);
             Some(Guards { count: old.count + 1, disjoint, writes: kind.writes, given: old.given })
@@ -172,13 +173,13 @@ impl Holds {
     }
 
     /// Ends that: the host now has the bytes.
-    pub fn give(&mut self, range: Range<u64>) {
-        self.guards.update(range, |old| old.map(|old| Guards { given: true, ..*old }));
+    pub fn give(&mut self, bytes: impl Into<Extent>) {
+        self.guards.update_rows(bytes.into(), |old| old.map(|old| Guards { given: true, ..*old }));
     }
 
     /// Closes a guard.
-    pub fn close(&mut self, range: Range<u64>, kind: GuardKind) {
-        self.guards.update(range, |old| {
+    pub fn close(&mut self, bytes: impl Into<Extent>, kind: GuardKind) {
+        self.guards.update_rows(bytes.into(), |old| {
             let old = old.filter(|old| old.count > 1)?;
             Some(Guards { count: old.count - 1, disjoint: old.disjoint - u32::from(kind.disjoint), ..*old })
         });

@@ -20,6 +20,7 @@ use super::region::{Memory, Mirrored, Region, RegionId};
 use super::skip;
 use super::spans::{RangeSet, overlap};
 use super::state::{ByteState, Places};
+use super::transfers::Extent;
 use super::validity::Validity;
 use crate::isa::Backing;
 
@@ -244,17 +245,18 @@ impl AddressSpace {
         self.index(id);
     }
 
-    /// Records that the host may have changed `range`.
-    pub fn host_wrote(&mut self, id: RegionId, range: Range<u64>) {
-        self.mirrored[id].validity.host_wrote(range.clone());
-        self.outdate_tables(id, range);
+    /// Records that the host may have changed `bytes`.
+    pub fn host_wrote(&mut self, id: RegionId, bytes: impl Into<Extent>) {
+        let rows = bytes.into();
+        self.mirrored[id].validity.host_wrote(rows);
+        self.outdate_tables(id, rows.hull());
         self.index(id);
     }
 
-    /// Records that a copy or a fill of `range` into `place` was queued, or was confirmed to be needless.
-    pub fn arrive(&mut self, id: RegionId, range: Range<u64>, place: Places) {
+    /// Records that a copy or a fill of `bytes` into `place` was queued, or was confirmed to be needless.
+    pub fn arrive(&mut self, id: RegionId, bytes: impl Into<Extent>, place: Places) {
         let mirrored = &mut self.mirrored[id];
-        mirrored.validity.arrive(range, place);
+        mirrored.validity.arrive(bytes, place);
         if !skip::out_of_reach(mirrored.exposed) {
             self.trusted_on_host.insert(&self.regions[id].addresses, id);
         }
@@ -316,9 +318,16 @@ impl AddressSpace {
     }
 
     /// Records that `work` names these bytes of a region, or with no region that it reaches these addresses.
-    pub fn record(&mut self, region: Option<RegionId>, range: Range<u64>, usage: Use, work: Stamp, order: &Order) {
-        let Some(id) = region else { return self.reach.add(range, usage, work, order) };
-        self.mirrored[id].hazards.add(range, usage, work, order);
+    pub fn record(
+        &mut self,
+        region: Option<RegionId>,
+        bytes: impl Into<Extent>,
+        usage: Use,
+        work: Stamp,
+        order: &Order,
+    ) {
+        let Some(id) = region else { return self.reach.add(bytes, usage, work, order) };
+        self.mirrored[id].hazards.add(bytes, usage, work, order);
         self.note_use(id, usage, work);
     }
 

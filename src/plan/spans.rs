@@ -5,8 +5,13 @@ use std::ops::Range;
 use rangemap::RangeMap;
 use smallvec::SmallVec;
 
+use super::transfers::Extent;
+
 /// Once a change has to shift more spans than this, a tree beats a vector. Changes that come in order shift few.
 const MOST_SHIFTED: usize = 32;
+
+/// Changing one row by itself costs about as much as passing over this many spans.
+const SPANS_PER_ROW: u64 = 8;
 
 type Vector<V> = SmallVec<[(Range<u64>, V); 2]>;
 
@@ -98,6 +103,33 @@ impl<V: Clone + Eq> Spans<V> {
         if let Some((start, value)) = pending {
             self.assign(start..range.end, value);
         }
+    }
+
+    /// The same for the bytes of `rows`, in one pass over all spans if there are enough rows.
+    pub fn update_rows(&mut self, rows: Extent, mut change: impl FnMut(Option<&V>) -> Option<V>) {
+        if rows.count < SPANS_PER_ROW || rows.count < self.len() as u64 / SPANS_PER_ROW {
+            for run in rows.runs() {
+                self.update(run, &mut change);
+            }
+            return;
+        }
+        let mut rebuilt = Vector::new();
+        let mut runs = rows.runs().peekable();
+        for (mut piece, old) in self.pieces(0..u64::MAX) {
+            while !piece.is_empty() {
+                while runs.next_if(|run| run.end <= piece.start).is_some() {}
+                let (end, value) = match runs.peek() {
+                    Some(run) if run.start <= piece.start => (run.end.min(piece.end), change(old)),
+                    Some(run) => (run.start.min(piece.end), old.cloned()),
+                    None => (piece.end, old.cloned()),
+                };
+                if let Some(value) = value {
+                    push_merged(&mut rebuilt, piece.start..end, value);
+                }
+                piece.start = end;
+            }
+        }
+        self.0 = Storage::Few(rebuilt);
     }
 
     fn assign(&mut self, range: Range<u64>, value: Option<V>) {
@@ -209,6 +241,13 @@ impl FromIterator<Range<u64>> for RangeSet {
     }
 }
 
+fn push_merged<V: Eq>(spans: &mut Vector<V>, range: Range<u64>, value: V) {
+    match spans.last_mut() {
+        Some((last, old)) if last.end == range.start && *old == value => last.end = range.end,
+        _ => spans.push((range, value)),
+    }
+}
+
 /// Gives the number of later spans that it had to shift.
 fn assign_in_vector<V: Clone + Eq>(spans: &mut Vector<V>, mut range: Range<u64>, value: Option<V>) -> usize {
     let old_len = spans.len();
@@ -272,7 +311,7 @@ pub(super) mod tests {
 
         #[test]
         fn spans_equal_an_array_and_stay_merged(
-            changes in prop::collection::vec((0..4, range(), 0..3u8, range()), 1..200),
+            changes in prop::collection::vec((0..5, range(), 0..3u8, range()), 1..200),
         ) {
             let mut spans = Spans::<u8>::new();
             let mut array = [None; SIZE as usize];
@@ -288,6 +327,14 @@ pub(super) mod tests {
                         spans.update(changed, next);
                         for byte in slice {
                             *byte = next(byte.as_ref());
+                        }
+                    }
+                    2 => {
+                        let pitch = 3 + u64::from(value);
+                        let rows = Extent { start: changed.start, width: 3, pitch, count: length(&changed) / pitch };
+                        spans.update_rows(rows, next);
+                        for at in rows.runs().flatten() {
+                            array[at as usize] = next(array[at as usize].as_ref());
                         }
                     }
                     _ => {

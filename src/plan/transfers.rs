@@ -31,7 +31,7 @@ impl Extent {
     }
 
     /// The runs, in order.
-    pub fn runs(self) -> impl DoubleEndedIterator<Item = Range<u64>> {
+    pub fn runs(self) -> impl Iterator<Item = Range<u64>> {
         (0..self.count).map(move |row| self.start + row * self.pitch).map(move |start| start..start + self.width)
     }
 
@@ -52,6 +52,12 @@ impl Extent {
     pub fn hull(self) -> Range<u64> {
         let span = self.count.checked_sub(1).map_or(0, |more| more * self.pitch + self.width);
         self.start..self.start + span
+    }
+}
+
+impl From<Range<u64>> for Extent {
+    fn from(range: Range<u64>) -> Self {
+        Self::of(range.start..range.end.max(range.start))
     }
 }
 

@@ -8,6 +8,7 @@ use super::reason::Reason;
 use super::skip;
 use super::spans::Spans;
 use super::state::{ByteState, Places};
+use super::transfers::Extent;
 
 /// What is done for one range, and why.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -70,14 +71,14 @@ impl Validity {
         self.0.insert(range, state);
     }
 
-    /// Records that `place` holds the values of `range` too, once the work queued so far has run.
-    pub(super) fn arrive(&mut self, range: Range<u64>, place: Places) {
-        self.change(range, |state| if state.is_undefined() { state } else { state.also_in(place) });
+    /// Records that `place` holds the values of `bytes` too, once the work queued so far has run.
+    pub(super) fn arrive(&mut self, bytes: impl Into<Extent>, place: Places) {
+        self.change(bytes, |state| if state.is_undefined() { state } else { state.also_in(place) });
     }
 
-    /// Records that the host may have changed `range`.
-    pub(super) fn host_wrote(&mut self, range: Range<u64>) {
-        self.change(range, |state| {
+    /// Records that the host may have changed `bytes`.
+    pub(super) fn host_wrote(&mut self, bytes: impl Into<Extent>) {
+        self.change(bytes, |state| {
             // The device never had a zero that it did not fill in.
             let change = if state.valid.contains(Places::DEVICE) || !state.zero {
                 Expectation::Unknown
@@ -105,8 +106,8 @@ impl Validity {
         });
     }
 
-    fn change(&mut self, range: Range<u64>, change: impl Fn(ByteState) -> ByteState) {
-        self.0.update(range, |old| old.map(|old| change(*old)));
+    fn change(&mut self, bytes: impl Into<Extent>, change: impl Fn(ByteState) -> ByteState) {
+        self.0.update_rows(bytes.into(), |old| old.map(|old| change(*old)));
     }
 }
 
