@@ -259,7 +259,7 @@ contains
             call refuse('the buffer has not been made', stat)
             return
         end if
-        extents = buffer%extents
+        allocate (extents, source=buffer%extents)
         extents(size(extents)) = max(extent, 0)
         status = c_resize(buffer%handle, buffer%element_bytes * product(extents))
         if (status == HIPSKIP_STATUS_OK) buffer%extents = extents
