@@ -19,7 +19,7 @@ int main() {
   HIP(hipDeviceSynchronize());
 
   std::fstream file("/proc/self/fd/" + std::to_string(fileno(std::tmpfile())));
-  EXPECT(file.write(reinterpret_cast<char*>(to.data()), N * sizeof(int)).seekg(0));
+  EXPECT(file.write(reinterpret_cast<char*>(to.data()), N * sizeof(int)) && file.seekg(0));
   Array<int> loaded(N);
   EXPECT(file.read(reinterpret_cast<char*>(loaded.data()), N * sizeof(int)));
   for (int i = 0; i < N; i++) EXPECT(loaded[i] == 1 + STEPS * i);
