@@ -4,9 +4,9 @@ use std::ffi::{c_char, c_void};
 use std::ptr::NonNull;
 use std::sync::OnceLock;
 
+use super::access::{Access, intent};
 use super::devices;
 use super::error::{Code, Result, answer, failure, given, given_text, make, null, take};
-use super::guard::{Access, intent};
 use crate::engine::Intent;
 use crate::launch;
 use crate::plan::Use;
@@ -77,10 +77,10 @@ pub(super) fn check_earlier_work(session: &Session) -> Result<()> {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hipskip_buffer_create(contents: *const c_void, size: usize, buffer: *mut *mut Buffer) -> Code {
     let create = || {
-        let (device, _session) = devices::current()?;
+        let (device, session) = devices::current()?;
         check_size(size)?;
-        let bytes: launch::Buffer<u8> =
-            if contents.is_null() { device.context.zeroed(size) } else { device.context.buffer(size) }?;
+        let bytes: launch::Buffer<u8> = session
+            .with_room(|| if contents.is_null() { device.context.zeroed(size) } else { device.context.buffer(size) })?;
         if !contents.is_null() {
             let mut guard = bytes.overwrite()?;
             // SAFETY: the caller gives `size` bytes. They are copied untyped, since padding may be among them.
@@ -98,12 +98,12 @@ pub unsafe extern "C" fn hipskip_buffer_create(contents: *const c_void, size: us
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hipskip_buffer_mirror(host: *mut c_void, size: usize, buffer: *mut *mut Buffer) -> Code {
     let mirror = || {
-        let (device, _session) = devices::current()?;
+        let (device, session) = devices::current()?;
         check_size(size)?;
         let start = NonNull::new(host.cast()).or((size == 0).then(NonNull::dangling));
         let start = start.ok_or_else(|| null("the array"))?;
         // SAFETY: the program's promise, above.
-        Ok(Buffer::new(unsafe { device.context.mirror_raw(start, size) }?))
+        Ok(Buffer::new(session.with_room(|| unsafe { device.context.mirror_raw(start, size) })?))
     };
     // SAFETY: the header's promise.
     unsafe { make(buffer, mirror) }
@@ -159,11 +159,11 @@ pub unsafe extern "C" fn hipskip_buffer_resize(buffer: *mut Buffer, size: usize)
     answer(|| {
         // SAFETY: the header's promise, and the one above.
         let buffer = unsafe { buffer.as_mut() }.ok_or_else(|| null("the buffer"))?;
-        let _session = Session::enter();
+        let session = Session::enter();
         buffer.bytes.context().gpu().health()?;
         check_size(size)?;
         if size != buffer.bytes.len() {
-            buffer.bytes.resize(size)?;
+            session.with_room(|| buffer.bytes.resize(size))?;
             buffer.address = OnceLock::new();
         }
         Ok(())

@@ -78,9 +78,9 @@ impl Config {
     }
 }
 
-fn load(load: impl FnOnce(&launch::Context) -> launch::Result<launch::Module>) -> Result<Module> {
-    let (device, _session) = devices::current()?;
-    Ok(Module { device, module: load(&device.context)? })
+fn load(load: impl Fn(&launch::Context) -> launch::Result<launch::Module>) -> Result<Module> {
+    let (device, session) = devices::current()?;
+    Ok(Module { device, module: session.with_room(|| load(&device.context))? })
 }
 
 /// Loads a code object or an offload bundle on the current device.

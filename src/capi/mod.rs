@@ -4,6 +4,7 @@
 //! The shim sees them, so these buffers live in the shim's engine.
 #![allow(clippy::missing_safety_doc, reason = "the header says once what every pointer must be")]
 
+mod access;
 mod buffer;
 mod devices;
 mod error;

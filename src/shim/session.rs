@@ -9,7 +9,7 @@ use super::streams::{self, Relaxed};
 use super::system::runtime;
 use super::system::thread::{self, Inside};
 use super::{calls, process, routes};
-use crate::engine::{Engine, Queue, Resolved, StreamName};
+use crate::engine::{self, Engine, Queue, Resolved, StreamName};
 use crate::hip::{Call, Status, Stream};
 use crate::plan::DeviceId;
 
@@ -60,6 +60,14 @@ impl Session {
             process::use_buffers();
         }
         Ok(())
+    }
+
+    /// Makes something that takes device memory, again if it fails for want of what the shim holds.
+    pub fn with_room<T>(&self, make: impl FnMut() -> engine::Result<T>) -> engine::Result<T> {
+        calls::until_room(
+            make,
+            |made| matches!(made, Err(engine::Error::Device(error)) if error.status() == Some(Status::OUT_OF_MEMORY)),
+        )
     }
 
     /// Allocates at least one byte of paged memory, or else of ordinary managed memory.

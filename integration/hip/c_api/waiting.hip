@@ -1,4 +1,4 @@
-// Buffers beside work that waits for the host, and guards that stay open while kernels can reach them.
+// Buffers beside work that waits for the host or holds memory, and guards that stay open while kernels can reach them.
 #include <unistd.h>
 
 #include <atomic>
@@ -154,6 +154,18 @@ const Cases cases = {
         Gate gate(stream);
         HIP(hipGraphLaunch(executable, stream));
         EXPECT(x.read()[0] == 5);
+        return 0;
+    }},
+    {"pooled_blocks_make_way_for_a_buffer", [] {
+        std::vector<int> values = noise(1 << 18, 1);
+        for (int call = 0; call < 8; call++) {
+            int* block = device_array<int>(values.size());
+            for (int repeat = 0; repeat < 3; repeat++) upload(block, values);
+            HIP(hipFree(block));
+        }
+        size_t available, total;
+        HIP(hipMemGetInfo(&available, &total));
+        EXPECT(hipskip::Buffer<char>(available - (256 << 10)).device());
         return 0;
     }},
     {"a_callback_cannot_change_a_buffer", [] {

@@ -1,7 +1,10 @@
 //! Imports run one way, in the order that `docs/internals/architecture.md` gives.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+
+use syn::{Item, UseName, UseRename, UseTree};
 
 use crate::support::repository;
 
@@ -34,4 +37,59 @@ fn no_module_imports_from_a_later_one() {
             }
         }
     }
+}
+
+/// The paths that a `use` names, each as its segments.
+fn paths(tree: &UseTree) -> Vec<Vec<String>> {
+    match tree {
+        UseTree::Path(path) => {
+            paths(&path.tree).into_iter().map(|rest| [vec![path.ident.to_string()], rest].concat()).collect()
+        }
+        UseTree::Name(UseName { ident }) | UseTree::Rename(UseRename { ident, .. }) => vec![vec![ident.to_string()]],
+        UseTree::Glob(_) => vec![vec![]],
+        UseTree::Group(group) => group.items.iter().flat_map(paths).collect(),
+    }
+}
+
+/// The file of the module that `path` leads into from `file`.
+fn imported_file(file: &Path, path: &[String]) -> Option<PathBuf> {
+    let source_of =
+        |module: &Path| [module.with_extension("rs"), module.join("mod.rs")].into_iter().find(|file| file.exists());
+    let mut module = if file.ends_with("mod.rs") { file.parent()?.to_owned() } else { file.with_extension("") };
+    for (index, segment) in path.iter().enumerate() {
+        match segment.as_str() {
+            "crate" => module = repository("src"),
+            "super" => _ = module.pop(),
+            "self" => {}
+            name if source_of(&module.join(name)).is_some() => module.push(name),
+            _ if index == 0 => return None,
+            _ => break,
+        }
+    }
+    source_of(&module).filter(|imported| imported != file)
+}
+
+#[test]
+fn no_files_of_the_engine_or_its_fronts_import_each_other_in_a_circle() {
+    let folders = ["plan", "engine", "launch", "shim", "capi"].map(|folder| repository("src").join(folder));
+    let mut imports = BTreeMap::new();
+    for file in folders.iter().flat_map(|folder| sources(folder)) {
+        let items = syn::parse_file(&fs::read_to_string(&file).unwrap()).unwrap().items;
+        let uses = items.iter().filter_map(|item| if let Item::Use(item) = item { Some(&item.tree) } else { None });
+        let imported: BTreeSet<_> = uses.flat_map(paths).filter_map(|path| imported_file(&file, &path)).collect();
+        imports.insert(file, imported);
+    }
+    assert!(imports[&repository("src/engine/launch.rs")].contains(&repository("src/engine/cache.rs")));
+    // What remains after peeling off files that import nothing, or that nothing imports, lies on a circle.
+    loop {
+        let before = imports.clone();
+        imports.retain(|file, imported| {
+            imported.iter().any(|other| before.contains_key(other))
+                && before.values().any(|others| others.contains(file))
+        });
+        if imports.len() == before.len() {
+            break;
+        }
+    }
+    assert!(imports.is_empty(), "{:#?}", imports.keys());
 }

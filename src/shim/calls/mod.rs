@@ -18,6 +18,7 @@ mod work;
 pub use self::binaries::release_all;
 pub use self::invocation::Invocation;
 pub use self::launch::{has_fast_path, predict, repeat_launch};
+pub use self::pooling::until_room;
 use super::{journal, paging, process};
 use crate::hip::{Class, Status};
 

@@ -163,15 +163,20 @@ fn make_room() -> bool {
 
 /// Makes a call that takes device memory, again if it fails for want of what the shim holds.
 pub fn with_room(call: impl Fn() -> Status) -> Status {
+    until_room(call, |status| *status == Status::OUT_OF_MEMORY)
+}
+
+/// The same for anything whose result tells whether it `lacked_room`.
+pub fn until_room<T>(mut call: impl FnMut() -> T, lacked_room: impl Fn(&T) -> bool) -> T {
     // A first failure would replace an error that the program has yet to read.
     if pool::has_blocks() && !runtime::may_fail_quietly() && can_free() {
         drain();
     }
-    let mut status = call();
+    let mut result = call();
     let gives_way = || process::start().make_room_by_paging(runtime::current_device());
-    while status == Status::OUT_OF_MEMORY && !streams::has_captures() && (make_room() || gives_way()) {
+    while lacked_room(&result) && !streams::has_captures() && (make_room() || gives_way()) {
         runtime::clear_error();
-        status = call();
+        result = call();
     }
-    status
+    result
 }
