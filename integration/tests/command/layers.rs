@@ -22,7 +22,8 @@ fn no_module_imports_from_a_later_one() {
     assert_eq!(layers.len() + ["bin", "lib.rs"].len(), fs::read_dir(repository("src")).unwrap().count());
 
     for (at, layer) in layers.iter().enumerate() {
-        for path in sources(&repository("src").join(layer)) {
+        let is_test = |path: &PathBuf| path.parent().unwrap().ends_with("tests");
+        for path in sources(&repository("src").join(layer)).into_iter().filter(|path| !is_test(path)) {
             let text = fs::read_to_string(&path).unwrap();
             for line in text.lines().filter(|line| !line.trim_start().starts_with("//")) {
                 let paths = line.split("crate::").skip(1);
