@@ -249,8 +249,8 @@ impl Engine {
         let regions = state.space.iter().filter(|(_, region)| region.device == device);
         for (id, memory) in regions.map(|(id, region)| (id, region.memory)).collect::<Vec<_>>() {
             if memory == Memory::Mirrored {
-                // A guard may still be open on the mirror.
-                std::mem::forget(state.remove_buffer(id));
+                let (mirror, _) = state.remove_buffer(id);
+                state.remains.extend(mirror.map(Resource::Mirror));
             } else {
                 state.space.remove(id);
             }

@@ -114,6 +114,8 @@ pub(super) struct State {
     pub deferred: Option<Error>,
     /// What could not be released because the wait for its work failed.
     pub stranded: Vec<(Arc<Gpu>, Resource)>,
+    /// What a reset has left of buffers. It is kept, since a guard may still be open on a mirror.
+    pub remains: Vec<Resource>,
     /// The address space's epoch plus one, for the fast path.
     pub epoch: Arc<AtomicU64>,
     // Kept for their memory.
@@ -145,6 +147,7 @@ impl Engine {
             assume_read_write: false,
             deferred: None,
             stranded: Vec::new(),
+            remains: Vec::new(),
             epoch,
             steps: Vec::new(),
             footprint: Footprint::default(),

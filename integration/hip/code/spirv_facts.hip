@@ -4,13 +4,13 @@
 
 constexpr int COUNT = 1 << 16;
 
-__attribute__((global)) void twice(POINTEE* in, int* out) {
+__attribute__((global)) void twice(int* in, int* out) {
     int at = __builtin_amdgcn_workgroup_id_x() * 256 + __builtin_amdgcn_workitem_id_x();
     int value = in[at];
     out[at] = 2 * value;
 #ifndef __SPIRV__
     // Never true, which no analysis of the machine code can know.
-    if (value < 0) ((int*)in)[at] = 0;
+    if (value < 0) in[at] = 0;
 #endif
 }
 

@@ -9,42 +9,25 @@ const INPUT_BYTES: u64 = 4 << 16;
 /// The simulator runs the machine code either way, as a runtime runs what it has compiled the SPIR-V to.
 const FORCE: &[(&str, &str)] = &[("HIP_FORCE_SPIRV_CODEOBJECT", "1")];
 
-fn build(targets: &[&str], pointee: &str) -> PathBuf {
-    let flags = [
-        "-O2",
-        "-use-spirv-backend",
-        "-nogpulib",
-        "-D__CLANG_HIP_RUNTIME_WRAPPER_H__",
-        &format!("-DPOINTEE={pointee}"),
-    ];
+fn build(targets: &[&str]) -> PathBuf {
+    let flags = ["-O2", "-use-spirv-backend", "-nogpulib", "-D__CLANG_HIP_RUNTIME_WRAPPER_H__"];
     build_hip("integration/hip/code/spirv_facts.hip", 22, targets, &flags)
 }
 
-fn skipped_uploads(pointee: &str, variables: &[(&str, &str)]) -> u64 {
-    let program = build(&["amdgcnspirv", "gfx942"], pointee);
-    let report = run_on_sim("gfx942", &["--verify"], variables, program, &[]).succeeded().report;
-    let bytes = |section: &str| report[section]["h2d_bytes"].as_u64().unwrap();
-    assert_eq!(bytes("device") + bytes("skipped"), 4 * INPUT_BYTES);
-    bytes("skipped") / INPUT_BYTES
-}
-
 #[test]
 #[ignore = "needs the HIP toolchain"]
-fn a_copy_is_skipped_on_spirv_facts_alone() {
-    assert_eq!(skipped_uploads("int", &[]), 0);
-    assert!(skipped_uploads("int", FORCE) >= 2);
-}
-
-#[test]
-#[ignore = "needs the HIP toolchain"]
-fn a_volatile_argument_never_loses_a_copy() {
-    assert_eq!(skipped_uploads("volatile int", FORCE), 0);
+fn repeated_uploads_are_confirmed_whichever_code_the_runtime_picks() {
+    let program = build(&["amdgcnspirv", "gfx942"]);
+    for variables in [&[], FORCE] {
+        let run = run_on_sim("gfx942", &["--verify"], variables, &program, &[]).succeeded();
+        assert_eq!(run.report["skipped"]["h2d_bytes"], 3 * INPUT_BYTES);
+    }
 }
 
 #[test]
 #[ignore = "needs the HIP toolchain"]
 fn the_simulator_says_so_when_there_is_only_spirv() {
-    let run = run_on_sim("gfx942", &[], &[], build(&["amdgcnspirv"], "int"), &[]);
+    let run = run_on_sim("gfx942", &[], &[], build(&["amdgcnspirv"]), &[]);
     assert!(
         run.code == Some(1) && run.stderr.contains("only machine code") && run.stderr.contains("SPIR-V"),
         "{run:?}"

@@ -169,7 +169,7 @@ fn vectors_with_the_allocator_need_no_copies() {
 fn a_fortran_program_runs_on_the_module() {
     let folder = tempfile::tempdir().unwrap();
     let mut gfortran = Command::new("gfortran");
-    gfortran.current_dir(&folder).args(["-std=f2018", "-o", "paged"]);
+    gfortran.current_dir(&folder).args(["-std=f2018", "-Wall", "-Werror", "-o", "paged"]);
     gfortran.arg(prefix().join("include/hipskip.f90")).arg(repository("integration/hip/c_api/paged.f90"));
     succeed(gfortran.arg(shim()).arg(standin(6)));
     let program = folder.path().join("paged");
