@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use super::extent::Extent;
 use super::spans::{Spans, intersection, length};
-use super::transfers::Extent;
 
 bitflags::bitflags! {
     /// What a piece of work does to a byte.

@@ -7,10 +7,10 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::demand::{Demand, Use};
+use super::extent::Extent;
 use super::order::{Order, Stamp, StreamId};
 use super::reason::Reason;
 use super::spans::Spans;
-use super::transfers::Extent;
 
 /// With more spans than this, all work is taken to use every byte between them. That can only add waits.
 const MOST_SPANS: usize = 1 << 16;

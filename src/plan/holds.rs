@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use super::decision::BufferName;
 use super::demand::Use;
+use super::extent::Extent;
 use super::order::StreamId;
 use super::skip;
 use super::spans::{Spans, intersection};
-use super::transfers::Extent;
 
 /// What keeps bytes from other use.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 
 use super::decision::BufferName;
 use super::demand::{Demand, Use};
+use super::extent::Extent;
 use super::hazards::{Hazard, Hazards, Unfinished};
 use super::holds::Holds;
 use super::order::{Order, Stamp, StreamId};
@@ -20,7 +21,6 @@ use super::region::{Memory, Mirrored, Region, RegionId};
 use super::skip;
 use super::spans::{RangeSet, overlap};
 use super::state::{ByteState, Places};
-use super::transfers::Extent;
 use super::validity::Validity;
 use crate::isa::Backing;
 

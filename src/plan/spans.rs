@@ -5,7 +5,7 @@ use std::ops::Range;
 use rangemap::RangeMap;
 use smallvec::SmallVec;
 
-use super::transfers::Extent;
+use super::extent::Extent;
 
 /// Once a change has to shift more spans than this, a tree beats a vector. Changes that come in order shift few.
 const MOST_SHIFTED: usize = 32;

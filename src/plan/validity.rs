@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use super::demand::{Demand, Use};
+use super::extent::Extent;
 use super::history::Expectation;
 use super::reason::Reason;
 use super::skip;
 use super::spans::Spans;
 use super::state::{ByteState, Places};
-use super::transfers::Extent;
 
 /// What is done for one range, and why.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::demand::{Demand, Use};
+use super::extent::Extent;
 use super::spans::RangeSet;
-use super::transfers::Extent;
 use crate::analysis::{Footprint, Touch, Via};
 use crate::code::Kernel;
 
