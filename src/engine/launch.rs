@@ -116,7 +116,12 @@ impl State {
             }
         };
         let submission = Submission { stream: queue.id, name: &launch.kernel.name, is_kernel: true };
-        self.launch_entry(submission, &mut locked.launches.0, index, checks, submit)
+        let launched = self.launch_entry(submission, &mut locked.launches.0, index, checks, submit);
+        if launched.is_err() {
+            // The pages of a table that it followed may still be open, and would change unnoticed.
+            locked.launches.0.entries[index].resolved.last_epoch = 0;
+        }
+        launched
     }
 
     fn is_current(&self, cache: &LaunchCache, index: usize) -> bool {

@@ -99,8 +99,10 @@ impl Engine {
     ) -> Result<()> {
         let submission = Submission { stream: queue.id, name: description.name, is_kernel: description.is_kernel };
         let mut state = self.lock_for(description.name, queue, || work.may_wait);
-        let _call = self.share_with_call(&mut state);
+        let call = self.share_with_call(&mut state);
         let mut parts = state.prepare_work(submission, work)?;
+        // A call that uses no buffer may store its result in paged memory, and so needs faults to be served.
+        let _call = call.filter(|_| !parts.is_empty());
         if parts.is_empty() && !work.may_wait && !self.options.explain {
             drop(state);
             if submit() {

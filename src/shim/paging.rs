@@ -1,8 +1,11 @@
 //! Paged memory in this process: whether it can be had, who serves it, and what sends it back to the host.
 
+use std::collections::BTreeMap;
 use std::ffi::c_void;
+use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::c_library::{self, Wanted};
 use super::config::CONFIG;
@@ -25,6 +28,22 @@ const UNHOOKED: [&[u8]; 5] = [b"liburing", b"libaio", b"libxpmem", b"libcxi", b"
 static IS_STARTED: AtomicBool = AtomicBool::new(false);
 /// This process is the child of one that paged, and has no thread that serves faults.
 static IS_ORPHANED: AtomicBool = AtomicBool::new(false);
+
+/// The ends of the paged allocations that the program has advised to be coarse-grained, by their starts. They stay so
+/// when they go back to the host, where their atomics depend on it.
+fn coarse_grained() -> MutexGuard<'static, BTreeMap<u64, u64>> {
+    static ALLOCATIONS: Mutex<BTreeMap<u64, u64>> = Mutex::new(BTreeMap::new());
+    ALLOCATIONS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Notes whether a paged allocation is coarse-grained.
+pub fn set_coarse_grained(allocation: &Range<u64>, is_coarse: bool) {
+    if is_coarse {
+        coarse_grained().insert(allocation.start, allocation.end);
+    } else {
+        coarse_grained().remove(&allocation.start);
+    }
+}
 
 /// Whether any memory may have been paged.
 #[inline]
@@ -219,6 +238,18 @@ unsafe impl Runtime for Hip {
         unsafe {
             call!(hipHostRegister(host, size as usize, flags::HOST_REGISTER_PORTABLE | flags::HOST_REGISTER_MAPPED))?;
             call!(hipHostGetDevicePointer(&mut on_device, host, 0))?;
+        }
+        for (&start, &end) in coarse_grained().range(address..address + size) {
+            let device = runtime::current_device().cast_signed();
+            // SAFETY: it is advice on memory that has just been registered.
+            unsafe {
+                call!(hipMemAdvise(
+                    start as *const c_void,
+                    (end - start) as usize,
+                    flags::MEM_ADVISE_SET_COARSE_GRAIN,
+                    device
+                ))
+            }?;
         }
         Ok(on_device as u64)
     }

@@ -166,6 +166,19 @@ fn vectors_with_the_allocator_need_no_copies() {
 
 #[test]
 #[ignore = "needs the HIP toolchain"]
+fn paging_keeps_advice_tables_results_and_discarded_bytes() {
+    let include = format!("-I{}", prefix().join("include").display());
+    let linked = format!("-Wl,{}", shim().display());
+    let program = build_hip("integration/hip/c_api/paged_corners.hip", 22, &["gfx90a"], &["-O2", &include, &linked]);
+    let names = run_on_sim("gfx90a", &[], &[], &program, &[]).succeeded().stdout;
+    assert_eq!(names.lines().count(), 4);
+    for name in names.lines() {
+        run_on_sim("gfx90a", &["--managed"], &[], &program, &[name]).succeeded();
+    }
+}
+
+#[test]
+#[ignore = "needs the HIP toolchain"]
 fn a_fortran_program_runs_on_the_module() {
     let folder = tempfile::tempdir().unwrap();
     let mut gfortran = Command::new("gfortran");

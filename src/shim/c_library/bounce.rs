@@ -19,6 +19,8 @@ pub enum Flow {
     FromMemory,
     /// It fills the buffer from its start.
     ToMemory,
+    /// The same, unless the flags at this argument let a socket count bytes that it discards.
+    FromSocket(usize),
 }
 
 /// Makes `call` with a copy of the buffer at the argument `at`, whose length follows.
@@ -31,6 +33,10 @@ pub unsafe fn bytes(mut arguments: Arguments, at: usize, flow: Flow, call: impl 
         return call(arguments);
     }
     let length = arguments[at + 1];
+    let flow = match flow {
+        Flow::FromSocket(flags_at) if arguments[flags_at] & libc::MSG_TRUNC as u64 == 0 => Flow::ToMemory,
+        flow => flow,
+    };
     // SAFETY: the caller's promise.
     unsafe {
         through_copy(buffer, length, flow, |copy| {
@@ -70,12 +76,12 @@ unsafe fn through_copy(buffer: u64, length: u64, flow: Flow, call: impl FnOnce(u
     let mut small = [MaybeUninit::<u8>::uninit(); ON_STACK];
     let mut large = if length > ON_STACK as u64 { Some(scratch(length)?) } else { None };
     let copy = large.as_mut().map_or(small.as_mut_ptr().cast(), |large| large.as_mut_ptr());
-    if flow == Flow::FromMemory {
+    if flow != Flow::ToMemory {
         // SAFETY: both have that length.
         unsafe { ptr::copy_nonoverlapping(buffer as *const u8, copy, length as usize) };
     }
     let moved = call(copy as u64);
-    if flow == Flow::ToMemory && moved != FAILED {
+    if flow != Flow::FromMemory && moved != FAILED {
         // SAFETY: as above. A socket may tell of more bytes than it had room for.
         unsafe { ptr::copy_nonoverlapping(copy, buffer as *mut u8, moved.min(length) as usize) };
     }

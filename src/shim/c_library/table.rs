@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::ptr;
 
-use super::bounce::Flow::{FromMemory, ToMemory};
+use super::bounce::Flow::{FromMemory, FromSocket, ToMemory};
 use super::function::Treatment::{Bytes, Items, Nested, Nothing, Remote, SystemCall, Unmap, Vector};
 use super::function::{Function, Target, Treatment};
 use super::nested;
@@ -47,10 +47,10 @@ hooks! {
     pread64() => Bytes { at: 1, flow: ToMemory };
     __pread_chk() => Bytes { at: 1, flow: ToMemory };
     __pread64_chk() => Bytes { at: 1, flow: ToMemory };
-    recv() => Bytes { at: 1, flow: ToMemory };
-    __recv_chk() => Bytes { at: 1, flow: ToMemory };
-    recvfrom(4, 5) => Bytes { at: 1, flow: ToMemory };
-    __recvfrom_chk(5, 6) => Bytes { at: 1, flow: ToMemory };
+    recv() => Bytes { at: 1, flow: FromSocket(3) };
+    __recv_chk() => Bytes { at: 1, flow: FromSocket(4) };
+    recvfrom(4, 5) => Bytes { at: 1, flow: FromSocket(3) };
+    __recvfrom_chk(5, 6) => Bytes { at: 1, flow: FromSocket(4) };
     getrandom() => Bytes { at: 0, flow: ToMemory };
     write() => Bytes { at: 1, flow: FromMemory };
     pwrite() => Bytes { at: 1, flow: FromMemory };

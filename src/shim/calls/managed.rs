@@ -91,6 +91,7 @@ fn free(address: u64) -> Option<Status> {
         return Some(Status::INVALID_VALUE);
     }
     let _relaxed = Relaxed::enter();
+    paging::set_coarse_grained(&allocation, false);
     let proxy = proxies().remove(&address);
     if let Some(proxy) = proxy {
         // SAFETY: only hints were given for it.
@@ -121,16 +122,18 @@ pub fn intercept(invocation: &Invocation<'_>) -> Option<Status> {
         | Request::hipMemPrefetchAsync { dev_ptr, count, .. }
         | Request::hipMemPrefetchAsync_v2 { dev_ptr, count, .. } => {
             let allocation = allocation_of(*dev_ptr)?;
-            // Memory that has gone back may need the advice itself, for its atomics.
-            if matches!(
-                invocation.request,
-                Some(Request::hipMemAdvise { advice: flags::MEM_ADVISE_SET_COARSE_GRAIN, .. })
-            ) {
+            let is_coarse = invocation.request.and_then(advised_coarse);
+            // Memory that has gone back needs that advice itself, for its atomics.
+            if is_coarse.is_some() {
                 addresses::contains(allocation.start).then_some(())?;
             }
             *count = count_in_proxy(&allocation, *dev_ptr, *count);
             *dev_ptr = proxy(allocation.start, true)?;
-            Some(forward(invocation, &request))
+            let status = forward(invocation, &request);
+            if let Some(is_coarse) = is_coarse.filter(|_| status == Status::SUCCESS) {
+                paging::set_coarse_grained(&allocation, is_coarse);
+            }
+            Some(status)
         }
         Request::hipMemRangeGetAttribute { dev_ptr, count, .. }
         | Request::hipMemRangeGetAttributes { dev_ptr, count, .. } => {
@@ -170,6 +173,16 @@ pub fn intercept(invocation: &Invocation<'_>) -> Option<Status> {
             None
         }
         _ => describe(invocation, request),
+    }
+}
+
+/// Whether a call advises memory to be coarse-grained or not to be, if it does either.
+fn advised_coarse(request: Request) -> Option<bool> {
+    let (Request::hipMemAdvise { advice, .. } | Request::hipMemAdvise_v2 { advice, .. }) = request else { return None };
+    match advice {
+        flags::MEM_ADVISE_SET_COARSE_GRAIN => Some(true),
+        flags::MEM_ADVISE_UNSET_COARSE_GRAIN => Some(false),
+        _ => None,
     }
 }
 
