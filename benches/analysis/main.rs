@@ -1,4 +1,4 @@
-//! The analysis: reading a kernel, a new launch shape, a cached one, and a whole library beside `llvm-objdump -d`.
+//! The analysis: reading a kernel, a new launch shape, and a whole library beside `llvm-objdump -d`.
 //!
 //! `cargo bench --bench analysis -- objdump` runs only the comparison, on all of Debian's rocSPARSE for gfx1030.
 //! `HIPSKIP_BENCH_LIBRARY` and `HIPSKIP_BENCH_ARCH` choose other input, and `HIPSKIP_BENCH_STEP=8` takes every eighth
