@@ -6,7 +6,7 @@
 // build: shapes.bc -fgpu-rdc
 // build: shapes-19.bc clang=19 -fgpu-rdc -g
 // build: shapes-O0.bc -fgpu-rdc -O0
-// run: clang++-22 -x hip -nogpuinc -nogpulib --offload-arch=amdgcnspirv -use-spirv-backend -O2 --offload-compress -cuid=shapes --cuda-device-only -c $source -o shapes-spirv.hipfb
+// run: clang++-22 -x hip -nogpuinc -nogpulib --offload-arch=amdgcnspirv -use-spirv-backend -O2 -ffile-compilation-dir=. --offload-compress -cuid=shapes --cuda-device-only -c $source -o shapes-spirv.hipfb
 #define KERNEL extern "C" __attribute__((global)) void
 #define DEVICE __attribute__((device))
 #define LANE __builtin_amdgcn_workitem_id_x()
