@@ -84,6 +84,21 @@ pub struct Mirror {
 // SAFETY: guards and the engine's lock order all access to the bytes.
 unsafe impl Send for Mirror {}
 
+/// Writes each page of the program's memory, as the download would have that a comparison may replace. Until a page is
+/// written, Linux may still drop it after `MADV_FREE`, or let it follow the file of a private mapping.
+///
+/// # Safety
+/// The bytes may be written, and nothing else uses them.
+pub(super) unsafe fn dirty_pages(start: *mut u8, len: u64) {
+    const PAGE: usize = 4 << 10;
+    let mut offset = 0;
+    while offset < len as usize {
+        // SAFETY: the caller's promise.
+        unsafe { start.add(offset).write_volatile(start.add(offset).read_volatile()) };
+        offset += PAGE - (start.addr() + offset) % PAGE;
+    }
+}
+
 /// Zeroed memory, of which only the pages that are touched cost anything.
 pub(super) fn map(size: u64) -> Result<MmapMut> {
     let mapped = MmapOptions::new().len(size as usize).no_reserve_swap().map_anon();

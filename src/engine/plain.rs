@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use super::digest::{BLOCK, Comparison, Differences};
 use super::gpu::Gpu;
+use super::mirror::dirty_pages;
 use super::order::Scope;
 use super::queue::Queue;
 use super::state::{Engine, State};
@@ -335,6 +336,10 @@ impl Engine {
             return self
                 .read_differences(copy, gpu)
                 .map(|ranges| Differences { ranges: ranges.ranges().collect(), elapsed });
+        }
+        if copy.direction == Direction::Download {
+            // SAFETY: the program has given these bytes to be written, and the work before the copy is over.
+            unsafe { dirty_pages(copy.host as *mut u8, copy.bytes()) };
         }
         let comparison =
             Comparison { host: copy.host as *const u8, device: copy.device.start, len: copy.bytes(), kept: None };

@@ -241,15 +241,9 @@ unsafe impl Runtime for Hip {
         }
         for (&start, &end) in coarse_grained().range(address..address + size) {
             let device = runtime::current_device().cast_signed();
-            // SAFETY: it is advice on memory that has just been registered.
-            unsafe {
-                call!(hipMemAdvise(
-                    start as *const c_void,
-                    (end - start) as usize,
-                    flags::MEM_ADVISE_SET_COARSE_GRAIN,
-                    device
-                ))
-            }?;
+            let advice = flags::MEM_ADVISE_SET_COARSE_GRAIN;
+            // SAFETY: it is advice on memory that has just been registered. If it fails, a launch warns of its atomics.
+            let _ = unsafe { call!(hipMemAdvise(start as *const c_void, (end - start) as usize, advice, device)) };
         }
         Ok(on_device as u64)
     }

@@ -17,6 +17,8 @@ const ON_STACK: usize = 511;
 pub enum Flow {
     /// The call reads the buffer.
     FromMemory,
+    /// The same, unless the flags at this argument let a socket go on reading it after the call.
+    ToSocket(usize),
     /// It fills the buffer from its start.
     ToMemory,
     /// The same, unless the flags at this argument let a socket count bytes that it discards.
@@ -35,6 +37,7 @@ pub unsafe fn bytes(mut arguments: Arguments, at: usize, flow: Flow, call: impl 
     let length = arguments[at + 1];
     let flow = match flow {
         Flow::FromSocket(flags_at) if arguments[flags_at] & libc::MSG_TRUNC as u64 == 0 => Flow::ToMemory,
+        Flow::ToSocket(flags_at) if arguments[flags_at] & libc::MSG_ZEROCOPY as u64 == 0 => Flow::FromMemory,
         flow => flow,
     };
     // SAFETY: the caller's promise.
@@ -74,14 +77,16 @@ pub unsafe fn items(mut arguments: Arguments, size_at: usize, flow: Flow, call: 
 /// `buffer` has `length` bytes, and `call` returns how many bytes it moved.
 unsafe fn through_copy(buffer: u64, length: u64, flow: Flow, call: impl FnOnce(u64) -> u64) -> Option<u64> {
     let mut small = [MaybeUninit::<u8>::uninit(); ON_STACK];
-    let mut large = if length > ON_STACK as u64 { Some(scratch(length)?) } else { None };
+    // Linux keeps the pages of a mapping for as long as it reads them, but the stack is used again.
+    let needs_mapping = length > ON_STACK as u64 || length != 0 && matches!(flow, Flow::ToSocket(_));
+    let mut large = if needs_mapping { Some(scratch(length)?) } else { None };
     let copy = large.as_mut().map_or(small.as_mut_ptr().cast(), |large| large.as_mut_ptr());
     if flow != Flow::ToMemory {
         // SAFETY: both have that length.
         unsafe { ptr::copy_nonoverlapping(buffer as *const u8, copy, length as usize) };
     }
     let moved = call(copy as u64);
-    if flow != Flow::FromMemory && moved != FAILED {
+    if matches!(flow, Flow::ToMemory | Flow::FromSocket(_)) && moved != FAILED {
         // SAFETY: as above. A socket may tell of more bytes than it had room for.
         unsafe { ptr::copy_nonoverlapping(copy, buffer as *mut u8, moved.min(length) as usize) };
     }

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::ptr;
 
-use super::bounce::Flow::{FromMemory, FromSocket, ToMemory};
+use super::bounce::Flow::{FromMemory, FromSocket, ToMemory, ToSocket};
 use super::function::Treatment::{Bytes, Items, Nested, Nothing, Remote, SystemCall, Unmap, Vector};
 use super::function::{Function, Target, Treatment};
 use super::nested;
@@ -55,8 +55,8 @@ hooks! {
     write() => Bytes { at: 1, flow: FromMemory };
     pwrite() => Bytes { at: 1, flow: FromMemory };
     pwrite64() => Bytes { at: 1, flow: FromMemory };
-    send() => Bytes { at: 1, flow: FromMemory };
-    sendto(4) => Bytes { at: 1, flow: FromMemory };
+    send() => Bytes { at: 1, flow: ToSocket(3) };
+    sendto(4) => Bytes { at: 1, flow: ToSocket(3) };
     fread() => Items { size: 1, flow: ToMemory };
     fread_unlocked() => Items { size: 1, flow: ToMemory };
     __fread_chk() => Items { size: 2, flow: ToMemory };

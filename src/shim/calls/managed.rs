@@ -13,7 +13,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use super::invocation::Invocation;
 use super::ranges::linear;
 use super::work;
-use crate::engine::paging::{PAGE, addresses};
+use crate::engine::paging::{LARGEST_BLOCK, PAGE, addresses};
 use crate::hip::request::Request;
 use crate::hip::{Class, Status, flags};
 use crate::isa::Backing;
@@ -122,18 +122,20 @@ pub fn intercept(invocation: &Invocation<'_>) -> Option<Status> {
         | Request::hipMemPrefetchAsync { dev_ptr, count, .. }
         | Request::hipMemPrefetchAsync_v2 { dev_ptr, count, .. } => {
             let allocation = allocation_of(*dev_ptr)?;
-            let is_coarse = invocation.request.and_then(advised_coarse);
-            // Memory that has gone back needs that advice itself, for its atomics.
-            if is_coarse.is_some() {
-                addresses::contains(allocation.start).then_some(())?;
-            }
+            let is_whole = *count as u64 >= length(&allocation);
             *count = count_in_proxy(&allocation, *dev_ptr, *count);
             *dev_ptr = proxy(allocation.start, true)?;
             let status = forward(invocation, &request);
-            if let Some(is_coarse) = is_coarse.filter(|_| status == Status::SUCCESS) {
+            let Some(is_coarse) = advised_coarse(request).filter(|_| status == Status::SUCCESS) else {
+                return Some(status);
+            };
+            if is_coarse || is_whole {
                 paging::set_coarse_grained(&allocation, is_coarse);
             }
-            Some(status)
+            // Memory that has gone back needs that advice itself, unless it would take coarse grain from a neighbour.
+            let needs_advice =
+                !addresses::contains(allocation.start) && (is_coarse || length(&allocation) > LARGEST_BLOCK);
+            (!needs_advice).then_some(status)
         }
         Request::hipMemRangeGetAttribute { dev_ptr, count, .. }
         | Request::hipMemRangeGetAttributes { dev_ptr, count, .. } => {

@@ -476,6 +476,17 @@ static void pool_gives_way(void) {
   }
 }
 
+// Until it is written, a page of a private mapping follows its file.
+static void download_into_a_private_mapping(void) {
+  Bench b = new_bench(0);
+  int file = fileno(tmpfile());
+  EXPECT(write(file, b.host, SIZE) == SIZE);
+  int* mapped = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE, file, 0);
+  HIP(hipMemcpy(mapped, b.device, SIZE, DOWN));
+  EXPECT(pwrite(file, memset(b.back, 0, SIZE), SIZE, 0) == SIZE);
+  EXPECT(memcmp(mapped, b.host, SIZE) == 0);
+}
+
 int main(int argc, char** argv) {
   const Scenario scenarios[] = {
       SCENARIO(strided_copy), SCENARIO(stream_write), SCENARIO(wrong_kind), SCENARIO(from_managed), SCENARIO(copy_3d),
@@ -490,6 +501,7 @@ int main(int argc, char** argv) {
       SCENARIO(download_is_overtaken), SCENARIO(earlier_work_changes_the_source), SCENARIO(device_is_still_being_read),
       SCENARIO(peer_copy_orders_two_devices), SCENARIO(fill_3d), SCENARIO(table_changes_after_the_launch),
       SCENARIO(cpu_store), SCENARIO(read_into_device), SCENARIO(exported), SCENARIO(beside_a_waiting_kernel),
+      SCENARIO(download_into_a_private_mapping),
   };
   return run_scenario(scenarios, COUNT(scenarios), argc, argv);
 }
