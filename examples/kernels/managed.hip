@@ -1,3 +1,5 @@
+// The runtime itself reads the bundle, and older releases know neither this compression nor code object v6.
+// build: managed.hipfb format=plain -mcode-object-version=5
 #include <hip/hip_runtime.h>
 
 // One step of heat flowing along a rod whose ends keep their temperature.
