@@ -106,6 +106,11 @@ impl Session {
         found
     }
 
+    /// Comes after a launch on `queue`.
+    pub fn after_launch(&self, queue: &Queue) {
+        calls::show_guards(queue);
+    }
+
     /// Comes just before a launch of the `hipFunction_t` `kernel` is queued or captured.
     pub fn before_launch(&mut self, kernel: u64, device: DeviceId, resolved: Option<&Resolved>) {
         self.relaxed.leave();

@@ -190,6 +190,22 @@ const Cases cases = {
         EXPECT(guard[0] == 7);
         return 0;
     }},
+    {"a_wait_that_hipskip_does_not_hear_of_will_do", [] {
+        Buffer read = all(5), written = all(5);
+        int** table = device_array<int*>(2);
+        int* pointers[] = {read.device(), written.device()};
+        HIP(hipMemcpy(table, pointers, sizeof pointers, hipMemcpyDefault));
+        auto reading = read.read();
+        auto writing = written.write();
+        for (int value = 7; value < 10; value++) {
+            int* pinned = pinned_array<int>(1);
+            fill_through<<<1, N>>>(table, value);
+            fill_through<<<1, N>>>(table + 1, value);
+            HIP(hipHostFree(pinned));
+            EXPECT(reading[0] == value && writing[0] == value);
+        }
+        return 0;
+    }},
     {"any_wait_refreshes_a_write_guard", [] {
         Buffer x = all(5);
         {

@@ -465,6 +465,9 @@ fn submit_analysed(
             status = forward(invocation, resolved.uses_buffers);
             status == Status::SUCCESS
         });
+        if status == Status::SUCCESS {
+            work::show_guards(queue);
+        }
         launched.map_or_else(|error| refusals::refuse(&invocation.function.name, &error), |()| status)
     })
 }
