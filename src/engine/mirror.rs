@@ -90,12 +90,12 @@ unsafe impl Send for Mirror {}
 /// # Safety
 /// The bytes may be written, and nothing else uses them.
 pub(super) unsafe fn dirty_pages(start: *mut u8, len: u64) {
-    const PAGE: usize = 4 << 10;
+    let page = super::paging::PAGE as usize;
     let mut offset = 0;
     while offset < len as usize {
         // SAFETY: the caller's promise.
         unsafe { start.add(offset).write_volatile(start.add(offset).read_volatile()) };
-        offset += PAGE - (start.addr() + offset) % PAGE;
+        offset += page - (start.addr() + offset) % page;
     }
 }
 

@@ -108,7 +108,7 @@ impl Session {
 
     /// Comes after a launch on `queue`.
     pub fn after_launch(&self, queue: &Queue) {
-        calls::show_guards(queue);
+        calls::await_reach_into_guards(queue);
     }
 
     /// Comes just before a launch of the `hipFunction_t` `kernel` is queued or captured.

@@ -466,7 +466,7 @@ fn submit_analysed(
             status == Status::SUCCESS
         });
         if status == Status::SUCCESS {
-            work::show_guards(queue);
+            work::await_reach_into_guards(queue);
         }
         launched.map_or_else(|error| refusals::refuse(&invocation.function.name, &error), |()| status)
     })

@@ -19,7 +19,7 @@ pub use self::binaries::release_all;
 pub use self::invocation::Invocation;
 pub use self::launch::{has_fast_path, predict, repeat_launch};
 pub use self::pooling::until_room;
-pub use self::work::show_guards;
+pub use self::work::await_reach_into_guards;
 use super::{journal, paging, process};
 use crate::hip::{Class, Status};
 

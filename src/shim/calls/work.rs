@@ -40,7 +40,7 @@ pub fn submit_on(
         status == Status::SUCCESS
     });
     if status == Status::SUCCESS && !work.reach.is_empty() {
-        show_guards(queue);
+        await_reach_into_guards(queue);
     }
     submitted.map_or_else(|error| refusals::refuse(name, &error), |()| status)
 }
@@ -67,7 +67,7 @@ pub fn finish_blocking(invocation: &Invocation<'_>, addresses: [u64; 2], status:
 }
 
 /// Comes after work that may have reached an open guard. A wait would spoil a capture.
-pub fn show_guards(queue: &Queue) {
+pub fn await_reach_into_guards(queue: &Queue) {
     if process::has_had_buffers() && !streams::has_captures() {
         process::start().await_reach_into_guards(queue);
     }
