@@ -15,14 +15,16 @@ struct Recurrence {
     owner: usize,
     pace: Pace,
     start: Value,
+    /// What the next iteration has, if `repeats` holds.
     next: Value,
+    repeats: Pred,
 }
 
 impl Lowering<'_> {
     /// The term of an induction variable, or of a value that holds the previous iteration's value of one.
     pub(super) fn induction(&mut self, value: Value, view: View) -> Option<TermId> {
         let recurrence = self.recurrence(value)?;
-        let Recurrence { owner, pace, start, next } = recurrence;
+        let Recurrence { owner, pace, start, next, .. } = recurrence;
         let (from, step) = match self.step(value, recurrence) {
             Some(step) => (start, step),
             None => {
@@ -63,7 +65,7 @@ impl Lowering<'_> {
             Node::Pair(low, high) => (low, Some(self.phi(high)?)),
             _ => (value, None),
         };
-        let (index, Phi { owner, follows, .. }) = self.phi(low)?;
+        let (index, Phi { owner, follows, next: (_, repeats), .. }) = self.phi(low)?;
         let [start, next] = self.graph.phi_inputs(index);
         let mut start = start?;
         let mut next = next?;
@@ -75,7 +77,7 @@ impl Lowering<'_> {
             start = self.graph.pair(start, high_start?);
             next = self.graph.pair(next, high_next?);
         }
-        Some(Recurrence { owner, pace: follows?, start, next })
+        Some(Recurrence { owner, pace: follows?, start, next: self.carried(next, repeats), repeats })
     }
 
     /// What each iteration adds to `value`, if that is always the same.
@@ -95,11 +97,32 @@ impl Lowering<'_> {
         Some(self.graph.binary(op, rest, other))
     }
 
-    /// The range of a value at the head of a loop, if the loop only assigns other values to it, as in a search.
+    /// The range of a dword at the head of a loop that has no fixed step.
     pub(super) fn range_of_phi(&mut self, value: Value) -> Option<TermId> {
         if self.open_phis.contains(&value) {
             return None;
         }
+        self.open_phis.push(value);
+        let assigned = self.range_of_inputs(value).unwrap_or_else(|| self.unknown(value));
+        let range = self.narrow_by_test(value, assigned).unwrap_or(assigned);
+        self.open_phis.pop();
+        Some(range)
+    }
+
+    /// Narrows the range of a dword at the head of a loop: but for the first, its values have passed the loop's test.
+    fn narrow_by_test(&mut self, value: Value, range: TermId) -> Option<TermId> {
+        let Recurrence { owner, start, next, repeats, .. } = self.recurrence(value)?;
+        let clamps = self.clamps(next, repeats, self.trace.loops[owner].first);
+        if clamps.is_empty() {
+            return None;
+        }
+        let later = clamps.into_iter().fold(range, |range, (op, furthest)| self.binary(op, range, furthest));
+        let first = self.term(start, View::Any);
+        Some(self.push(Expr::Hull(first, later), false))
+    }
+
+    /// The range of all that is assigned to a dword at the head of a loop, as in a search.
+    fn range_of_inputs(&mut self, value: Value) -> Option<TermId> {
         let mut seen = vec![value];
         let mut inputs = Vec::new();
         let mut next = 0;
@@ -126,9 +149,7 @@ impl Lowering<'_> {
                 return None;
             }
         }
-        self.open_phis.push(value);
         let terms: Vec<_> = inputs.into_iter().map(|input| self.term(input, View::Any)).collect();
-        self.open_phis.pop();
         let first = *terms.first()?;
         Some(terms.into_iter().fold(first, |hull, term| self.push(Expr::Hull(hull, term), false)))
     }
@@ -139,7 +160,8 @@ impl Lowering<'_> {
             return known;
         }
         let record = self.trace.loops[owner];
-        let repeats = self.refine(if pace == Pace::Wave { record.wave_repeats } else { record.lane_repeats });
+        let repeats = self.continuation(if pace == Pace::Wave { record.wave_repeats } else { record.lane_repeats });
+        let repeats = self.refine(repeats);
         let mut trips = Trips { owner, ..Trips::default() };
         let mut understood = Pred::TRUE;
         for (atom, holds) in self.necessary(repeats) {

@@ -1,5 +1,6 @@
 //! Turns the accesses of a trace into a [`Program`].
 
+mod continuation;
 mod division;
 mod guards;
 mod loops;

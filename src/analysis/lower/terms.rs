@@ -87,7 +87,7 @@ impl Lowering<'_> {
         self.binary(op, a, b)
     }
 
-    fn unknown(&mut self, value: Value) -> TermId {
+    pub(super) fn unknown(&mut self, value: Value) -> TermId {
         let low = self.push(Expr::Unknown(self.graph.bits(value)), false);
         if !self.graph.is_wide(value) {
             return low;

@@ -9,6 +9,7 @@ use crate::analysis::testing::interpreter::{IMAGE, surely_written};
 use crate::analysis::{DeviceMemory, Effects, Footprint, Launch, Metadata};
 use crate::code::{CodeObject, Kernel};
 
+const BUNDLES: [&str; 7] = ["bytes", "divisions", "divisions-19", "generated", "generated-19", "loops", "loops-19"];
 const LAUNCHES_A_KERNEL: usize = 6;
 /// The one allocation.
 const HEAP: Range<u64> = 0x7f00_0000_0000..0x7f10_0000_0000;
@@ -68,7 +69,7 @@ fn check_launch(object: &CodeObject, kernel: &Kernel, effects: &Effects, rng: &m
 fn sure_writes_are_written_when_every_work_item_and_iteration_is_run() {
     let mut rng = Rng::with_seed(1);
     let mut checked = 0;
-    for object in ["bytes", "divisions", "divisions-19", "generated", "generated-19"].into_iter().flat_map(compiled) {
+    for object in BUNDLES.into_iter().flat_map(compiled) {
         for kernel in object.kernels() {
             let effects = Effects::of(&object, kernel, Metadata::Ignore);
             checked += (0..LAUNCHES_A_KERNEL).filter(|_| check_launch(&object, kernel, &effects, &mut rng)).count();
