@@ -23,6 +23,8 @@ pub struct Program {
     pub loops: Vec<Trips>,
     /// The root comes first, if there is one.
     pub steps: Vec<Step>,
+    /// A choice between two fixed factors that each workgroup makes. Their products are linear only on one side of it.
+    pub fork: Option<TermId>,
     pub groups: Vec<Group>,
     /// Bytes of the arguments in which any pointer may escape.
     pub escaping: Vec<Range<u32>>,
@@ -326,7 +328,7 @@ impl Program {
     /// Lists the fixed terms that the steps need, and returns the offsets of the argument dwords among them.
     pub fn schedule(&mut self) -> Vec<u32> {
         let mut needed = vec![false; self.terms.len()];
-        let mut open = Vec::new();
+        let mut open = Vec::from_iter(self.fork);
         for step in &self.steps {
             open.extend(step.uses.iter().map(|access| access.address));
             match step.gate {

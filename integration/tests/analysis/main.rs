@@ -10,5 +10,6 @@ mod origins;
 mod rig;
 #[path = "../support/mod.rs"]
 mod support;
+mod tiles;
 mod toolchain;
 mod waits;

@@ -46,6 +46,7 @@ impl Evaluator<'_> {
         self.fuel -= 1;
         let form = self.compute(term).unwrap_or_else(|| self.anything(term.wide));
         self.remember(id, form);
+        self.count_evaluation(id, &form);
         form
     }
 

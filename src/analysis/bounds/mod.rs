@@ -4,6 +4,7 @@ mod cover;
 mod eval;
 mod form;
 mod quotient;
+mod share;
 mod space;
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,7 @@ mod trips;
 use std::ops::Range;
 
 use self::form::{Form, Var};
+use self::share::Repeats;
 use self::space::{Outcome, Quality, Space, Span};
 use super::Launch;
 use super::graph::{cut, signed};
@@ -91,6 +93,9 @@ pub struct Workspace {
     forms: Vec<(TermId, Option<u32>, Form)>,
     /// The loops that have been entered, with their counters.
     counters: Vec<(usize, Form)>,
+    /// The groups with an access that may be anywhere.
+    unbounded: Vec<usize>,
+    repeats: Repeats,
     space: Space,
 }
 
@@ -119,7 +124,7 @@ pub fn evaluate(program: &Program, launch: &Launch<'_>, workspace: &mut Workspac
         workspace.prepare(program, launch, id_counts);
         let mut evaluator = Evaluator { program, launch, workspace, id_counts, fuel: FUEL, after_loop: false };
         let exact = evaluator.leave_out_missing_items();
-        evaluator.run(root, exact);
+        evaluator.run_root(root, exact);
         complete = evaluator.fuel >= 0;
     }
     let groups = program.groups.iter().enumerate().filter(|(_, group)| group.scope != Scope::Uses || !complete);
@@ -133,6 +138,8 @@ impl Workspace {
         self.fixed.resize(self.fixed.len().max(program.terms.len()), 0);
         self.forms.clear();
         self.counters.clear();
+        self.unbounded.clear();
+        self.repeats.reset(program.terms.len());
         self.space.clear();
         let variable = |high, quality| space::Variable { low: 0, high, quality };
         self.space.vars.extend(id_counts.map(|count| variable(count - 1, Quality::Exact)));
@@ -218,12 +225,28 @@ impl Evaluator<'_> {
             // A child may enter that loop, where the same terms have other values.
             self.undo(mark);
         }
+        let unshared = self.mark();
+        let mut shares_after_loop = false;
+        let first_repeat = self.workspace.repeats.terms.len();
         for &child in &step.children {
             self.fuel -= 1;
             if self.fuel < 0 {
                 return;
             }
             let child = &self.program.steps[child];
+            if matches!(child.gate, Gate::Check(check) if self.decided(check) == Some(false)) {
+                continue;
+            }
+            if !self.workspace.unbounded.is_empty() && self.adds_nothing(child) {
+                continue;
+            }
+            if self.workspace.repeats.terms.len() > first_repeat {
+                shares_after_loop |= self.share(first_repeat);
+            }
+            if shares_after_loop && self.enters_loop(child) {
+                self.undo(unshared);
+                shares_after_loop = false;
+            }
             let mark = self.mark();
             match child.gate {
                 Gate::Open => self.run(child, exact),
@@ -234,13 +257,36 @@ impl Evaluator<'_> {
         }
     }
 
+    /// Whether all accesses under a step belong to groups that have lost their bounds, and none can be a sure write.
+    fn adds_nothing(&self, step: &Step) -> bool {
+        step.uses.iter().all(|access| !access.sure && self.workspace.unbounded.contains(&access.group))
+            && step.children.iter().all(|&child| self.adds_nothing(&self.program.steps[child]))
+    }
+
+    /// Runs the root, once for each side of the fork if the launch has workgroups on both.
+    fn run_root(&mut self, root: &Step, exact: bool) {
+        let Some(check) = self.program.fork.and_then(|fork| self.open_choice(fork)) else {
+            return self.run(root, exact);
+        };
+        for holds in [true, false] {
+            self.run_checked(root, Check { holds, ..check }, exact);
+        }
+    }
+
+    /// The check by which a term chooses, if the choice matters and both sides can be told apart exactly.
+    fn open_choice(&mut self, term: TermId) -> Option<Check> {
+        let Expr::Select(check, ..) = self.term(term).expr else { return None };
+        let mark = self.mark();
+        let is_open = self.constant(term).is_none()
+            && self.cases(check).is_some_and(|cases| self.workspace.space.quality(&cases.form) == Quality::Exact);
+        self.undo(mark);
+        is_open.then_some(check)
+    }
+
     /// Runs a step for the points of the space at which `check` may hold.
     fn run_checked(&mut self, step: &Step, check: Check, exact: bool) {
-        if let Some(holds) = self.decided(check) {
-            if holds {
-                self.run(step, exact);
-            }
-            return;
+        if self.decided(check) == Some(true) {
+            return self.run(step, exact);
         }
         let Some(cases) = self.cases(check) else { return self.run(step, false) };
         for range in cases.ranges.into_iter().flatten() {
@@ -263,6 +309,7 @@ impl Evaluator<'_> {
     /// can happen, it is run on its own, without them.
     fn run_loop(&mut self, step: &Step, index: u32, exact: bool) {
         let count = self.count(index);
+        let first_repeat = self.workspace.repeats.terms.len();
         let space = &self.workspace.space;
         let peel_first = count.excesses.iter().any(|(excess, step)| space.span(excess).high > (*step).into());
         let ranges = if peel_first {
@@ -287,6 +334,7 @@ impl Evaluator<'_> {
             self.workspace.counters.push((self.program.loops[index as usize].owner, counter));
             self.run_if(step, outcome, exact);
             self.workspace.counters.pop();
+            self.workspace.repeats.terms.truncate(first_repeat);
             self.undo(mark);
         }
     }
@@ -308,6 +356,9 @@ impl Evaluator<'_> {
         }
         let mut extent = Extent { may: access.may, in_image, ..Extent::unbounded(access.group) };
         if !span.is_small() {
+            if access.may && !self.workspace.unbounded.contains(&access.group) {
+                self.workspace.unbounded.push(access.group);
+            }
             return self.workspace.extents.push(extent);
         }
         if group.is_table {

@@ -93,6 +93,9 @@ pub struct Row {
     pub defines: bool,
 }
 
+/// A row, and one of its terms.
+type Pivot<'a> = (&'a Row, (Var, i64));
+
 /// What came of adding a constraint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
@@ -207,19 +210,48 @@ impl Space {
             Some(span) if rough.is_small() => span.meet(rough),
             _ => {
                 let span = Span::new(-self.greatest(form, -1, -rough.low), self.greatest(form, 1, rough.high));
-                if rough.is_small() { span.meet(self.span_by_digits(form)) } else { span }
+                if !rough.is_small() {
+                    return span;
+                }
+                let definitions = self.rows.iter().filter(|row| row.defines);
+                let digits = definitions.filter_map(|row| Some((row, row.form.terms().next()?)));
+                let span = span.meet(self.span_by_rewriting(form, digits));
+                if self.rows.iter().all(|row| row.defines) {
+                    return span;
+                }
+                span.meet(self.span_by_rewriting(form, self.pivots()))
             }
         }
     }
 
-    /// The range of a form once each dividend in it is written as its quotient and remainder. All are rewritten in
-    /// turn, since one rewrite may help only together with the next.
-    fn span_by_digits(&self, form: &Form) -> Span {
+    /// The rows, each with the term to rewrite by it. A variable that no remaining row shares shows how much of its row
+    /// is in a form, so such rows come first. Otherwise the newest does, which is the tightest.
+    fn pivots(&self) -> impl Iterator<Item = Pivot<'_>> {
+        let bit = |var: Var| 1u64 << (var % 64);
+        let variables = |row: &Row| row.form.terms().fold(0, |all, (var, _)| all | bit(var));
+        let mut remaining: SmallVec<[_; 8]> = self.rows.iter().map(|row| (row, variables(row))).collect();
+        std::iter::from_fn(move || {
+            let mut seen = 0;
+            let mut shared = 0;
+            for (_, variables) in &remaining {
+                shared |= seen & variables;
+                seen |= variables;
+            }
+            let newest = remaining.len().checked_sub(1)?;
+            let index = remaining.iter().rposition(|(_, variables)| variables & !shared != 0).unwrap_or(newest);
+            let (row, _) = remaining.remove(index);
+            let own = row.form.terms().rfind(|&(var, _)| bit(var) & shared == 0);
+            Some((row, own.or(row.form.terms().next())?))
+        })
+    }
+
+    /// The range of a form once a variable of each row is written in terms of that row, as a dividend is by its quotient
+    /// and remainder. All are rewritten in turn, since one rewrite may help only together with the next.
+    fn span_by_rewriting<'a>(&self, form: &Form, pivots: impl Iterator<Item = Pivot<'a>>) -> Span {
         let mut rest = *form;
         let mut taken = Span::new(0, 0);
         let mut best = Span::ALL;
-        for row in self.rows.iter().filter(|row| row.defines) {
-            let Some((var, factor)) = row.form.terms().next() else { continue };
+        for (row, (var, factor)) in pivots {
             let times = rest.factor(var).wrapping_div(factor);
             let Some(left) = (times != 0).then(|| rest.exactly_less(&row.form, times)).flatten() else { continue };
             let [a, b] = [row.low, row.high].map(|end| i128::from(times) * i128::from(end));

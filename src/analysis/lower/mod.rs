@@ -5,6 +5,7 @@ mod division;
 mod guards;
 mod loops;
 mod terms;
+mod waves;
 
 use rustc_hash::FxHashMap;
 

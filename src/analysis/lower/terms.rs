@@ -1,7 +1,7 @@
 //! Values as terms over the arguments, the shape, the IDs and the counters of loops.
 
 use super::{Lowering, Traits, View};
-use crate::analysis::graph::{Base, Flags, Node, Op, Pred, Value};
+use crate::analysis::graph::{Atom, Base, Flags, Node, Op, Pred, Value};
 use crate::analysis::program::{Expr, Measure, Term, TermId};
 use crate::analysis::walk::Site;
 use crate::code::Hidden;
@@ -119,7 +119,12 @@ impl Lowering<'_> {
                 {
                     return Some(self.shifted_down(op, whole, 32 + count % 32, view));
                 }
-                Expr::Binary(op, self.term(a, view), self.term(b, view))
+                if op == Op::Mul && view == View::Own {
+                    self.look_for_fork(a, b);
+                    self.look_for_fork(b, a);
+                }
+                let is_sum = op == Op::Or && !wide && self.graph.bits(a) & self.graph.bits(b) == 0;
+                Expr::Binary(if is_sum { Op::Add } else { op }, self.term(a, view), self.term(b, view))
             }
             Node::Pair(low, high) => match self.extension(value) {
                 Some((_, signed)) => Expr::Extend(self.term(low, view), signed),
@@ -142,13 +147,24 @@ impl Lowering<'_> {
                 };
             }
             Node::Loaded(site, dword) => Expr::Picked(self.picked_offset(site, dword)?),
-            Node::Elsewhere(inner) => {
-                let any = self.term(inner, View::Any);
-                Expr::Hull(any, any)
-            }
+            Node::Elsewhere(inner) => return Some(self.in_other_lane(inner, view)),
             _ => return None,
         };
         Some(self.push(expr, wide))
+    }
+
+    /// Makes `factor` the program's fork, if it is one. Tiles are often numbered in bands, of which the last is narrower.
+    fn look_for_fork(&mut self, factor: Value, other: Value) {
+        let factor = self.extension(factor).map_or(factor, |(narrow, _)| narrow);
+        if self.program.fork.is_some() || self.graph.has(factor, Flags::VARYING) || self.graph.born(factor) != 0 {
+            return;
+        }
+        let factor = self.term(factor, View::Own);
+        let other = self.term(other, View::Own);
+        let Expr::Select(_, yes, no) = self.program.terms[factor as usize].expr else { return };
+        if self.is_fixed(yes) && self.is_fixed(no) && !self.is_fixed(factor) && !self.is_fixed(other) {
+            self.program.fork = Some(factor);
+        }
     }
 
     /// The offset of a dword that a site loads from the arguments, if that is the same throughout a launch.
@@ -195,6 +211,11 @@ impl Lowering<'_> {
         }
         let wide = self.program.terms[yes as usize].wide;
         let (atom, if_holds, if_not) = self.graph.logic.split(cond);
+        if self.graph.atom_of(atom) == Atom::Live {
+            let live = self.choice(if_holds, yes, no, view);
+            let either = self.push(Expr::Hull(yes, no), wide);
+            return self.if_whole_waves(live, either);
+        }
         let check = (self.graph.logic.weight(cond) <= CONDITION_WEIGHT).then(|| self.check(atom)).flatten();
         // What the lane knows now says nothing of other lanes and iterations.
         let Some(check) = check.filter(|check| view == View::Own || self.is_fixed(check.a) && self.is_fixed(check.b))

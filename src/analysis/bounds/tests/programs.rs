@@ -40,6 +40,8 @@ enum Part {
     Loop,
     /// Goes back out of the innermost check or loop.
     Leave,
+    /// Does that, and enters a check beside it.
+    NextCheck,
 }
 
 const PARTS: [Part; 14] = [
@@ -150,6 +152,25 @@ impl Builder {
         self.path.push(index);
     }
 
+    fn leave(&mut self) {
+        self.path.truncate(self.path.len().max(2) - 1);
+    }
+
+    /// `a op constant`, of dwords.
+    fn with_constant(&mut self, op: Op, a: TermId, constant: i64) -> TermId {
+        let constant = self.constant(constant, false);
+        self.term(Expr::Binary(op, a, constant), false)
+    }
+
+    /// Stores at `index` under a check of its own, which work-items from `limit` on fail.
+    fn store_aside(&mut self, index: TermId, limit: i64) {
+        let item = self.term(Expr::Id(0), false);
+        let limit = self.constant(limit, false);
+        self.enter(Gate::Check(Check { test: Test::LessUnsigned, a: item, b: limit, holds: true }));
+        self.store(index, false);
+        self.leave();
+    }
+
     /// Stores a dword at an index from the pointer, in a group of its own.
     fn store(&mut self, index: TermId, signed: bool) {
         let is_wide = self.program.terms[index as usize].wide;
@@ -195,7 +216,13 @@ impl Builder {
             Part::Pair => self.keep(Expr::Pair(dwords[0], dwords[1]), true),
             Part::Low => self.keep(Expr::Low(words[0]), false),
             Part::Select => {
-                self.keep(Expr::Select(Check { test, a, b: if signed { b } else { constant }, holds }, c, d), wide)
+                let check = Check { test, a, b: if signed { b } else { constant }, holds };
+                let choice = self.keep(Expr::Select(check, c, d), wide);
+                // Forking on any choice outside loops must leave the accesses as they are.
+                if variant % 3 == 0 && self.program.loops.is_empty() {
+                    self.program.fork = Some(choice);
+                }
+                choice
             }
             Part::Unknown => self.keep(Expr::Unknown(addition.constant), false),
             Part::Hull => self.keep(Expr::Hull(a, b), wide),
@@ -210,8 +237,13 @@ impl Builder {
             }
             Part::Loop => self.add_loop(addition, if variant % 5 == 0 { dwords[0] } else { a }, b, constant),
             Part::Leave => {
-                self.path.truncate(self.path.len().max(2) - 1);
+                self.leave();
                 a
+            }
+            Part::NextCheck => {
+                self.leave();
+                self.enter(Gate::Check(Check { test, a, b: constant, holds }));
+                c
             }
         };
         self.store(index, signed);
@@ -315,4 +347,64 @@ fn counts_of_iterations_agree_with_the_interpreter() {
 #[test]
 fn whole_programs_agree_with_the_interpreter() {
     check_programs(&PARTS, 10, 700);
+}
+
+#[test]
+fn checks_side_by_side_agree_with_the_interpreter() {
+    use Part::{Divide, Hull, Linear, NextCheck, Select, WithConstant};
+    check_programs(&[NextCheck, NextCheck, NextCheck, NextCheck, Linear, WithConstant, Divide, Select, Hull], 24, 500);
+}
+
+/// A term that takes 60 steps to evaluate, and equals `start`.
+fn long_way_round(builder: &mut Builder, start: TermId) -> TermId {
+    (0..60).fold(start, |term, _| builder.with_constant(Op::Add, term, 0))
+}
+
+#[test]
+fn hundreds_of_stores_share_the_work_on_their_addresses() {
+    let mut builder = Builder::new();
+    let item = builder.term(Expr::Id(0), false);
+    let common = long_way_round(&mut builder, item);
+    for row in 0..500 {
+        let index = builder.with_constant(Op::Add, common, 8 * row);
+        builder.store_aside(index, 3);
+    }
+    builder.program.schedule();
+    assert_eq!(check(&builder.program, &Launch::new(&[], [1; 3], [4, 1, 1])), 500);
+}
+
+#[test]
+fn a_count_that_is_shared_after_a_loop_is_not_used_inside_it() {
+    let mut builder = Builder::new();
+    let [start, step] = [-5, 1].map(|number| builder.constant(number, false));
+    let limits = vec![Limit { start, step, goal: Goal::Zero }];
+    builder.program.loops.push(Trips { owner: 0, checks: Vec::new(), limits, complete: true });
+    let counter = builder.term(Expr::Counter(0), false);
+    for _ in 0..5 {
+        builder.store_aside(counter, 3);
+    }
+    builder.enter(Gate::Open);
+    builder.enter(Gate::Loop(0));
+    builder.store(counter, false);
+    builder.program.schedule();
+    assert_eq!(check(&builder.program, &Launch::new(&[], [1; 3], [4, 1, 1])), 6);
+}
+
+#[test]
+fn accesses_without_bounds_leave_work_for_the_others() {
+    let mut builder = Builder::new();
+    let [low, high] = [(); 2].map(|()| builder.term(Expr::Unknown(u32::MAX), false));
+    let low = long_way_round(&mut builder, low);
+    let anywhere = builder.term(Expr::Pair(low, high), true);
+    for _ in 0..500 {
+        builder.store_aside(anywhere, 3);
+    }
+    for access in builder.program.steps.iter_mut().flat_map(|step| &mut step.uses) {
+        access.group = 0;
+        access.sure = false;
+    }
+    let item = builder.term(Expr::Id(0), false);
+    builder.store_aside(item, 3);
+    builder.program.schedule();
+    assert_eq!(check(&builder.program, &Launch::new(&[], [1; 3], [4, 1, 1])), 1);
 }
