@@ -131,6 +131,10 @@ impl Step {
         self.time(bytes).min(self.guessed_fixed + bytes as f64 * self.guessed_per_byte)
     }
 
+    fn is_timed_once(&self, bytes: u64) -> bool {
+        self.per_byte[size_class(bytes)].count == 1
+    }
+
     fn record(&mut self, bytes: u64, time: Duration) {
         let time = time.as_nanos() as f64;
         let guessed_for_bytes = bytes as f64 * self.guessed_per_byte;
@@ -242,9 +246,12 @@ impl Costs {
         hashing + self.device_pass.best_time(bytes) <= HOPELESS * self.link(route.into()).time(bytes)
     }
 
-    /// How long the host takes to hash `bytes`.
+    /// How long the host takes to hash `bytes`. A first timing that is worse than the guess does not count, since it
+    /// includes starting threads and warming caches.
     pub fn hashing_time(&self, bytes: u64) -> Duration {
-        duration(self.hashing.time(bytes) / self.hashing_threads(bytes) as f64)
+        let time =
+            if self.hashing.is_timed_once(bytes) { self.hashing.best_time(bytes) } else { self.hashing.time(bytes) };
+        duration(time / self.hashing_threads(bytes) as f64)
     }
 
     /// How many threads share the hashing of `bytes`.
@@ -271,7 +278,7 @@ impl Costs {
 
     /// Whether the time of such a copy rests on one timing, which may be that of a slow first call.
     pub fn is_timed_once(&self, route: impl Into<Route>, bytes: u64) -> bool {
-        self.link[route.into().index()].per_byte[size_class(bytes)].count == 1
+        self.link[route.into().index()].is_timed_once(bytes)
     }
 
     /// Whether to time this copy, which may take an extra call to wait for the work before it.
@@ -379,6 +386,16 @@ mod tests {
         }
         assert_eq!(timed, [1, 2, 64, 128]);
         assert!(costs.wants_timing(Upload, 64 * MIB) && !Costs::stated().wants_timing(Upload, MIB));
+    }
+
+    #[test]
+    fn a_cold_first_hash_gets_a_second_try() {
+        let mut costs = Costs::measured_on(2);
+        let guess = costs.hashing_time(4 * MIB);
+        costs.record_hashing(4 * MIB, Duration::from_micros(400));
+        assert_eq!(costs.hashing_time(4 * MIB), guess);
+        costs.record_hashing(4 * MIB, Duration::from_micros(300));
+        assert_eq!(micros(costs.hashing_time(4 * MIB)), 300);
     }
 
     #[test]

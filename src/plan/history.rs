@@ -1,6 +1,7 @@
 //! The choice between confirming a range and copying it. Everything here is a guess, and no skip rests on it.
 
 use std::hash::BuildHasher;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use rustc_hash::FxBuildHasher;
@@ -15,7 +16,10 @@ const CLEAR_WIN: f64 = 0.85;
 const MEMORY: f64 = 3.0;
 
 const PLACES: usize = 16;
-const BYTES_AT_A_PLACE: usize = 32;
+/// One changed word makes its whole block move, so a place is as near to a block as the range can afford.
+const BYTES_AT_A_PLACE: RangeInclusive<usize> = 32..=4096;
+/// A range affords one byte at each place for this many of its own.
+const BYTES_FOR_A_SAMPLED_BYTE: usize = 8192;
 
 /// How bytes that no proof covers get to the other side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -121,7 +125,7 @@ impl History {
     }
 }
 
-/// A fingerprint of a few places in a range, for the price of as many cache misses.
+/// A fingerprint of a few places in a range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sample {
     len: usize,
@@ -131,9 +135,10 @@ pub struct Sample {
 impl Sample {
     /// Samples `bytes`.
     pub fn of(bytes: &[u8]) -> Self {
+        let width = (bytes.len() / BYTES_FOR_A_SAMPLED_BYTE).clamp(*BYTES_AT_A_PLACE.start(), *BYTES_AT_A_PLACE.end());
         let places = std::array::from_fn(|place| {
             let start = scattered(place as u64, PLACES as u64, bytes.len() as u64) as usize;
-            let end = (start + BYTES_AT_A_PLACE).min(bytes.len());
+            let end = (start + width).min(bytes.len());
             FxBuildHasher.hash_one(&bytes[start..end]) as u32
         });
         Self { len: bytes.len(), places }
@@ -248,7 +253,9 @@ mod tests {
     #[test]
     fn a_busy_moment_does_not_end_confirming_for_good() {
         let mut costs = set_up(measured(12));
-        costs.record_hashing(BYTES, Duration::from_millis(3));
+        for _ in 0..2 {
+            costs.record_hashing(BYTES, Duration::from_millis(3));
+        }
         let mut history = History::default();
         assert_eq!(run(&mut history, &costs, 100, Unchanged, 0).0, 0);
         assert_eq!(run(&mut history, &costs, 1000, Unchanged, 0).0, 1);
@@ -292,6 +299,16 @@ mod tests {
         assert_eq!(after_changing(1 << 15), Unknown);
         assert_eq!(after_changing(1 << 16), Changed);
         assert_eq!(Sample::of(&before[1..]).expectation(&Sample::of(&before)), Unknown);
+    }
+
+    #[test]
+    fn a_thin_change_to_every_block_counts_as_changed() {
+        let before = vec![1_u8; BYTES as usize];
+        let mut after = before.clone();
+        for index in (0..after.len()).step_by(400) {
+            after[index] = 2;
+        }
+        assert_eq!(Sample::of(&after).expectation(&Sample::of(&before)), Changed);
     }
 
     #[test]

@@ -18,6 +18,7 @@
 //!
 //! Adding over the sets of sums that may be equal gives (2^-32 + 2^-31)^4, which is less than 2^-121.
 
+use std::ops::{Range, RangeInclusive};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -31,8 +32,9 @@ const BLOCK_BYTES: usize = BLOCK as usize;
 const SUMS: usize = 4;
 /// How many bytes further into the key each sum starts.
 const SHIFT: usize = 256;
-/// How many blocks a thread takes at a time.
-const SHARE: usize = 32;
+/// How many blocks a thread takes at a time. Long runs stream faster from memory, and short ones let all threads end
+/// together.
+const SHARE: RangeInclusive<usize> = 32..=1024;
 
 type Block = [u8; BLOCK_BYTES];
 type Sums = [u64; SUMS];
@@ -73,18 +75,13 @@ impl Key {
     /// Writes the digest of each block of `bytes`, on up to `threads` threads.
     pub fn digest_blocks(&self, bytes: &[u8], digests: &mut [Digest], threads: usize) {
         assert_eq!(digests.len(), bytes.len().div_ceil(BLOCK_BYTES));
-        let shares = bytes.len().div_ceil(SHARE * BLOCK_BYTES);
+        let count = digests.len();
         let output = digests.as_mut_ptr().expose_provenance();
-        let next_share = AtomicUsize::new(0);
+        let taken = AtomicUsize::new(0);
         helpers::together(threads - 1, &|| {
-            loop {
-                let share = next_share.fetch_add(1, Ordering::Relaxed);
-                if share >= shares {
-                    return;
-                }
-                let first = share * SHARE;
-                let blocks = bytes[first * BLOCK_BYTES..].chunks(BLOCK_BYTES).take(SHARE);
-                for (index, block) in (first..).zip(blocks) {
+            while let Some(share) = take_share(&taken, count, threads) {
+                let blocks = bytes[share.start * BLOCK_BYTES..].chunks(BLOCK_BYTES);
+                for (index, block) in share.zip(blocks) {
                     let output = std::ptr::with_exposed_provenance_mut::<Digest>(output);
                     // SAFETY: there is a digest for each block, and each share goes to one thread.
                     unsafe { output.add(index).write(self.digest(block)) };
@@ -123,6 +120,17 @@ impl Key {
             block.as_chunks().0.iter().zip(keys).map(product).fold(0, u64::wrapping_add)
         })
     }
+}
+
+/// The next of `count` blocks for one of `threads`, of which `taken` have been given out.
+fn take_share(taken: &AtomicUsize, count: usize, threads: usize) -> Option<Range<usize>> {
+    let end_from = |start: usize| {
+        let fair = (count - start) / (2 * threads);
+        count.min(start + fair.clamp(*SHARE.start(), *SHARE.end()))
+    };
+    let start =
+        taken.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |start| (start < count).then(|| end_from(start)));
+    start.ok().map(|start| start..end_from(start))
 }
 
 #[cfg(target_arch = "x86_64")]
