@@ -35,7 +35,7 @@ pub enum Tier {
 pub enum Expectation {
     /// Little or nothing differs.
     Unchanged,
-    /// Nothing points either way.
+    /// Some of it may differ.
     Unknown,
     /// Most of it differs.
     Changed,
@@ -65,7 +65,7 @@ pub enum Outcome {
 pub struct History {
     /// In seconds.
     balance: f64,
-    /// The seconds that confirming would have saved while it was not set up.
+    /// The seconds that confirming would have saved while it was not set up, since the range last looked changed.
     forgone: f64,
     copied_for_timing: bool,
 }
@@ -92,17 +92,22 @@ impl History {
         let confirm = costs.confirm_time(bytes, host_digests_kept).as_secs_f64();
         let setup = costs.setup_time().as_secs_f64();
         let promising = costs.is_modelled() || confirm <= CLEAR_WIN * copy;
-        let affordable = if promising {
+        let looks_unchanged = expectation == Expectation::Unchanged;
+        if promising {
             // Setting up waits until doing without it has cost as much.
             self.forgone += (copy - confirm).max(0.0);
-            let overdraft = if expectation == Expectation::Unchanged { copy } else { 0.0 };
-            self.forgone >= setup && self.balance + overdraft >= 0.0
-        } else {
-            // The timings that speak against it may date from a busy moment, and only a try renews them.
-            self.balance >= confirm + setup && costs.could_pay(route, bytes, host_digests_kept)
-        };
-        if affordable {
+            let overdraft = if looks_unchanged { copy } else { 0.0 };
+            if self.forgone >= setup && self.balance + overdraft >= 0.0 {
+                return Tier::Confirm;
+            }
+        }
+        // What speaks against it may date from a busy moment, and only a try renews that.
+        if self.balance >= confirm + setup && costs.could_pay(route, bytes, host_digests_kept) {
             return Tier::Confirm;
+        }
+        if !looks_unchanged {
+            // Moving the changed blocks might have taken all of the gain.
+            self.forgone = 0.0;
         }
         self.balance = (self.balance + SHARE_FOR_TRIES * copy).min(confirm.max(MEMORY * copy) + setup);
         Tier::Copy
@@ -150,7 +155,7 @@ impl Sample {
             return Expectation::Unknown;
         }
         let changed = self.places.iter().zip(earlier.places).filter(|(now, before)| **now != *before).count();
-        if changed <= PLACES / 8 {
+        if changed == 0 {
             Expectation::Unchanged
         } else if changed < PLACES * 3 / 4 {
             Expectation::Unknown
@@ -270,6 +275,17 @@ mod tests {
     }
 
     #[test]
+    fn small_gains_do_not_add_up_to_setting_up_while_changes_show() {
+        let costs = measured(25);
+        let mut history = History::default();
+        for _ in 0..10 {
+            assert_eq!(run(&mut history, &costs, 10, Unchanged, 0).0, 0);
+            assert_eq!(run(&mut history, &costs, 1, Unknown, 0).0, 0);
+        }
+        assert!(run(&mut history, &costs, 40, Unchanged, 0).0 > 0);
+    }
+
+    #[test]
     fn a_single_timing_is_checked_by_one_more_copy() {
         let mut costs = set_up(Costs::measured_on(2));
         costs.record_copy(Upload, BYTES, Duration::from_secs(1));
@@ -296,6 +312,7 @@ mod tests {
         };
         assert_eq!(after_changing(0), Unchanged);
         assert_eq!(after_changing(1 << 10), Unchanged);
+        assert_eq!(after_changing(1 << 12), Unknown);
         assert_eq!(after_changing(1 << 15), Unknown);
         assert_eq!(after_changing(1 << 16), Changed);
         assert_eq!(Sample::of(&before[1..]).expectation(&Sample::of(&before)), Unknown);

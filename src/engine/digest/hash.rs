@@ -65,48 +65,64 @@ impl Key {
 
     /// The digest of at most one block.
     pub fn digest(&self, bytes: &[u8]) -> Digest {
-        let sums = match bytes.try_into() {
-            Ok(block) => self.sums(block),
-            Err(_) => self.padded_sums(bytes),
+        let mut padded;
+        let block = match bytes.try_into() {
+            Ok(block) => block,
+            Err(_) => {
+                padded = [0; BLOCK_BYTES];
+                padded[..bytes.len()].copy_from_slice(bytes);
+                &padded
+            }
         };
-        std::array::from_fn(|sum| (sums[sum].wrapping_mul(self.multipliers[sum]) >> 32) as u32)
+        let [sums] = self.sums([block]);
+        self.shorten(sums)
     }
 
     /// Writes the digest of each block of `bytes`, on up to `threads` threads.
     pub fn digest_blocks(&self, bytes: &[u8], digests: &mut [Digest], threads: usize) {
-        assert_eq!(digests.len(), bytes.len().div_ceil(BLOCK_BYTES));
         let count = digests.len();
+        assert_eq!(count, bytes.len().div_ceil(BLOCK_BYTES));
         let output = digests.as_mut_ptr().expose_provenance();
         let taken = AtomicUsize::new(0);
         helpers::together(threads - 1, &|| {
             while let Some(share) = take_share(&taken, count, threads) {
-                let blocks = bytes[share.start * BLOCK_BYTES..].chunks(BLOCK_BYTES);
-                for (index, block) in share.zip(blocks) {
-                    let output = std::ptr::with_exposed_provenance_mut::<Digest>(output);
-                    // SAFETY: there is a digest for each block, and each share goes to one thread.
-                    unsafe { output.add(index).write(self.digest(block)) };
-                }
+                let output = std::ptr::with_exposed_provenance_mut::<Digest>(output);
+                // SAFETY: there is a digest for each block, and each share goes to one thread.
+                let digests = unsafe { std::slice::from_raw_parts_mut(output.add(share.start), share.len()) };
+                let end = bytes.len().min(share.end * BLOCK_BYTES);
+                self.digest_share(&bytes[share.start * BLOCK_BYTES..end], digests);
             }
         });
     }
 
-    #[inline(never)]
-    fn padded_sums(&self, bytes: &[u8]) -> Sums {
-        let mut block = [0; BLOCK_BYTES];
-        block[..bytes.len()].copy_from_slice(bytes);
-        self.sums(&block)
+    /// Reads the two halves side by side, since a core fetches more from memory in two streams than in one.
+    fn digest_share(&self, bytes: &[u8], digests: &mut [Digest]) {
+        let (blocks, _) = bytes.as_chunks::<BLOCK_BYTES>();
+        let half = blocks.len() / 2;
+        for index in 0..half {
+            let [first, second] = self.sums([&blocks[index], &blocks[half + index]]);
+            digests[index] = self.shorten(first);
+            digests[half + index] = self.shorten(second);
+        }
+        for (digest, block) in digests.iter_mut().zip(bytes.chunks(BLOCK_BYTES)).skip(2 * half) {
+            *digest = self.digest(block);
+        }
     }
 
-    fn sums(&self, block: &Block) -> Sums {
+    fn shorten(&self, sums: Sums) -> Digest {
+        std::array::from_fn(|sum| (sums[sum].wrapping_mul(self.multipliers[sum]) >> 32) as u32)
+    }
+
+    fn sums<const N: usize>(&self, blocks: [&Block; N]) -> [Sums; N] {
         #[cfg(target_arch = "x86_64")]
         if is_x86_feature_detected!("avx512f") {
             // SAFETY: the processor has the feature.
-            return unsafe { x86::sums_avx512(self, block) };
+            return unsafe { x86::sums_avx512(self, blocks) };
         } else if is_x86_feature_detected!("avx2") {
             // SAFETY: the processor has the feature.
-            return unsafe { x86::sums_avx2(self, block) };
+            return unsafe { x86::sums_avx2(self, blocks) };
         }
-        self.portable_sums(block)
+        blocks.map(|block| self.portable_sums(block))
     }
 
     fn portable_sums(&self, block: &Block) -> Sums {
@@ -146,29 +162,32 @@ mod x86 {
     macro_rules! vector_sums {
         ($name:ident, $feature:literal, $vector:ty, $zero:ident, $add32:ident, $add64:ident, $shift:ident, $mul:ident) => {
             #[target_feature(enable = $feature)]
-            pub fn $name(key: &Key, block: &Block) -> Sums {
+            pub fn $name<const N: usize>(key: &Key, blocks: [&Block; N]) -> [Sums; N] {
                 const WIDTH: usize = size_of::<$vector>();
-                let mut sums = [$zero(); SUMS];
+                let mut sums = [[$zero(); SUMS]; N];
                 let mut offset = 0;
                 while offset < BLOCK_BYTES {
-                    if offset % CACHE_LINE == 0 {
-                        _mm_prefetch::<_MM_HINT_T0>(block.as_ptr().wrapping_add(offset + AHEAD).cast());
-                    }
-                    // SAFETY: the vector lies within the block.
-                    let pairs = unsafe { block.as_ptr().add(offset).cast::<$vector>().read_unaligned() };
-                    for (index, sum) in sums.iter_mut().enumerate() {
-                        // SAFETY: the key is aligned, and longer than a block by all the shifts.
-                        let keys = unsafe { key.pairs.as_ptr().add(offset + index * SHIFT).cast::<$vector>().read() };
-                        let keyed = $add32(pairs, keys);
-                        *sum = $add64(*sum, $mul(keyed, $shift::<32>(keyed)));
+                    for (block, sums) in blocks.iter().zip(&mut sums) {
+                        if offset % CACHE_LINE == 0 {
+                            _mm_prefetch::<_MM_HINT_T0>(block.as_ptr().wrapping_add(offset + AHEAD).cast());
+                        }
+                        // SAFETY: the vector lies within the block.
+                        let pairs = unsafe { block.as_ptr().add(offset).cast::<$vector>().read_unaligned() };
+                        for (index, sum) in sums.iter_mut().enumerate() {
+                            let keys = key.pairs.as_ptr().wrapping_add(offset + index * SHIFT).cast::<$vector>();
+                            // SAFETY: the key is aligned, and longer than a block by all the shifts.
+                            let keyed = $add32(pairs, unsafe { keys.read() });
+                            *sum = $add64(*sum, $mul(keyed, $shift::<32>(keyed)));
+                        }
                     }
                     offset += WIDTH;
                 }
-                sums.map(|sum| {
+                let add_lanes = |sum: $vector| {
                     // SAFETY: a vector is that many integers.
                     let lanes = unsafe { std::mem::transmute::<$vector, [u64; WIDTH / 8]>(sum) };
                     lanes.into_iter().fold(0, u64::wrapping_add)
-                })
+                };
+                sums.map(|sums| sums.map(add_lanes))
             }
         };
     }
@@ -191,14 +210,15 @@ mod tests {
     #[test]
     fn vector_code_agrees_with_the_definition() {
         let key = Key::random().unwrap();
-        let bytes = noise(BLOCK_BYTES + 64);
+        let bytes = noise(BLOCK_BYTES + 128);
         for start in 0..64 {
-            let block = bytes[start..][..BLOCK_BYTES].try_into().unwrap();
-            assert_eq!(key.sums(block), key.portable_sums(block));
+            let blocks = [start, 127 - start].map(|start| bytes[start..][..BLOCK_BYTES].try_into().unwrap());
+            let expected = blocks.map(|block| key.portable_sums(block));
+            assert_eq!(key.sums(blocks), expected);
             #[cfg(target_arch = "x86_64")]
             if is_x86_feature_detected!("avx2") {
                 // SAFETY: the processor has the feature.
-                assert_eq!(unsafe { x86::sums_avx2(&key, block) }, key.portable_sums(block));
+                assert_eq!(unsafe { x86::sums_avx2(&key, blocks) }, expected);
             }
         }
     }
@@ -223,7 +243,7 @@ mod tests {
     #[test]
     fn threads_give_the_same_digests() {
         let key = Key::random().unwrap();
-        let bytes = noise(1000 * BLOCK_BYTES + 5);
+        let bytes = noise(1001 * BLOCK_BYTES + 5);
         let expected: Vec<Digest> = bytes.chunks(BLOCK_BYTES).map(|block| key.digest(block)).collect();
         for threads in [1, 2, 5] {
             let mut digests = vec![Digest::default(); expected.len()];
