@@ -2,8 +2,9 @@
 // the digest, and src/engine/digest/kernel.rs mirrors the arguments.
 //
 // ROCm before 6.4 loads neither generic targets nor code object v6, so the GPUs that it drives get code of their own.
+// The compiler has no generic target for gfx1250.
 // build: native.hipfb targets=gfx900,gfx906,gfx908,gfx90a,gfx942,gfx1010,gfx1011,gfx1012,gfx1030,gfx1031,gfx1032,gfx1034,gfx1100,gfx1101,gfx1102,gfx1200,gfx1201 -mcode-object-version=5
-// build: generic.hipfb targets=gfx9-generic,gfx9-4-generic,gfx10-1-generic,gfx10-3-generic,gfx11-generic,gfx12-generic -mcode-object-version=6
+// build: generic.hipfb targets=gfx9-generic,gfx9-4-generic,gfx10-1-generic,gfx10-3-generic,gfx11-generic,gfx12-generic,gfx1250,gfx1251 -mcode-object-version=6 -nogpulib
 #include "lite.h"
 
 typedef uint32_t Piece __attribute__((ext_vector_type(4)));

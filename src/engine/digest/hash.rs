@@ -182,12 +182,14 @@ mod x86 {
                     }
                     offset += WIDTH;
                 }
-                let add_lanes = |sum: $vector| {
+                // `array::map` would be compiled without the feature, and called.
+                let mut totals = [[0; SUMS]; N];
+                for (total, sum) in totals.as_flattened_mut().iter_mut().zip(sums.as_flattened()) {
                     // SAFETY: a vector is that many integers.
-                    let lanes = unsafe { std::mem::transmute::<$vector, [u64; WIDTH / 8]>(sum) };
-                    lanes.into_iter().fold(0, u64::wrapping_add)
-                };
-                sums.map(|sums| sums.map(add_lanes))
+                    let lanes = unsafe { std::mem::transmute::<$vector, [u64; WIDTH / 8]>(*sum) };
+                    *total = lanes.into_iter().fold(0, u64::wrapping_add);
+                }
+                totals
             }
         };
     }

@@ -202,7 +202,7 @@ fn only_short_gaps_are_bridged() {
 #[test]
 fn every_model_that_the_decoder_knows_has_a_kernel() {
     let models = "900 902 904 906 908 909 90a 90c 942 950 1010 1011 1012 1013 1030 1031 1032 1033 1034 1035 1036 \
-                  1100 1101 1102 1103 1150 1151 1152 1153 1200 1201";
+                  1100 1101 1102 1103 1150 1151 1152 1153 1200 1201 1250 1251";
     for model in models.split_whitespace() {
         let code = kernel::code_for(&format!("gfx{model}").parse().unwrap()).expect(model);
         let arguments = &code.kernel(kernel::NAME.to_str().unwrap()).unwrap().args;
