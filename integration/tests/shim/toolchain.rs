@@ -94,3 +94,17 @@ fn every_sanitizer_starts_under_the_command() {
         assert_eq!(succeed(hipskip().args(["run", "--sim", "--"]).arg(&program)), "started\n", "{compiler} {kind}");
     }
 }
+
+#[test]
+#[ignore = "needs the HIP toolchain"]
+fn an_atomic_that_may_be_dropped_is_warned_of_once() {
+    let program = build_hip("integration/hip/atomics/dropped.hip", 19, &["gfx90a", "gfx942"], &["-O3"]);
+    let warnings = |target, memory| {
+        let run = run_on_sim(target, &[], &[], &program, &[memory]).succeeded();
+        run.stderr.matches("silently drops the atomic").count()
+    };
+    assert_eq!(warnings("gfx90a", "managed_variable"), 1);
+    assert_eq!(warnings("gfx90a", "pinned_through_a_table"), 1);
+    assert_eq!(warnings("gfx90a", "device_variable"), 0);
+    assert_eq!(warnings("gfx942", "managed_variable"), 0);
+}
