@@ -65,7 +65,7 @@ fn fix(reason: Reason) -> Option<&'static str> {
         }
         Reason::AsynchronousRepeat => "copy these bytes once, or use a blocking copy, which can be confirmed",
         Reason::MayBePartlyWritten => "discard the bytes before the launch if their old values do not matter",
-        Reason::UnknownAccess => "`hipskip inspect` names the instruction whose address has no bound",
+        Reason::UnknownAccess => "give the kernel's index a bound that it checks, or pass the pointer as an argument",
         Reason::UnderGuard | Reason::ReachedGuard => "close the guard before the launch, or open it as disjoint",
         _ => return None,
     })
