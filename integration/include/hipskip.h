@@ -253,8 +253,8 @@ enum hipskip_status hipskip_buffer_open_strided(struct hipskip_buffer *buffer,
                                                 void **data);
 
 /**
- * Ends the host's access. The guard is gone even if this fails, which it can only if bytes had to move: while buffers
- * are eager, or after a kernel that may have written them. Null is allowed.
+ * Ends the host's access. The guard is gone even if this fails, which it can only while buffers are eager, or after a
+ * kernel that may have written its bytes. Null is allowed.
  */
 enum hipskip_status hipskip_guard_close(struct hipskip_guard *guard);
 

@@ -68,7 +68,7 @@ impl From<launch::Error> for Failure {
         let code = match error {
             launch::Error::Device(error) => return error.into(),
             launch::Error::Code(_) | launch::Error::Module { .. } => Code::BadModule,
-            launch::Error::Conflict(_) => Code::Conflict,
+            launch::Error::Conflict(_) | launch::Error::WrittenUnderGuard { .. } => Code::Conflict,
             _ => Code::InvalidArgument,
         };
         failure(code, error.to_string())

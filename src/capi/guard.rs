@@ -59,8 +59,8 @@ pub unsafe extern "C" fn hipskip_buffer_open_strided(
     }
 }
 
-/// Ends the host's access. The guard is gone even if this fails, which it can only if bytes had to move: while buffers
-/// are eager, or after a kernel that may have written them. Null is allowed.
+/// Ends the host's access. The guard is gone even if this fails, which it can only while buffers are eager, or after a
+/// kernel that may have written its bytes. Null is allowed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hipskip_guard_close(guard: *mut Guard) -> Code {
     let close = |Guard(mut hold)| {
@@ -69,7 +69,7 @@ pub unsafe extern "C" fn hipskip_guard_close(guard: *mut Guard) -> Code {
         // It may be the last of its buffer, whose release needs the session.
         drop(hold);
         // A destructor has nobody to tell.
-        Ok(closed.inspect_err(|cause| Refusals::add("the copy at the end of a write failed", &cause.to_string()))?)
+        Ok(closed.inspect_err(|cause| Refusals::add("closing a guard failed", &cause.to_string()))?)
     };
     // SAFETY: the header's promise.
     unsafe { take(guard, close) }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::plan::{Conflict, Stamps};
+use crate::plan::{BufferName, Conflict, Stamps};
 use crate::{analysis, backend, code};
 
 /// The result of a call.
@@ -61,6 +61,20 @@ pub enum Error {
     /// Bytes are in use through a guard or a loan that is still open.
     #[error(transparent)]
     Conflict(Box<Conflict>),
+    /// Work wrote under a guard, which may have gone on showing the old values. The buffer has the new ones.
+    #[error(
+        "a kernel wrote within bytes {}..{} of {buffer} while a guard on them was open, and could not be waited for \
+         because a callback, a polling kernel or a capture was unfinished; the guard may have shown old values, so close \
+         it before that launch",
+        bytes.start,
+        bytes.end
+    )]
+    WrittenUnderGuard {
+        /// The buffer.
+        buffer: BufferName,
+        /// The guarded bytes, as offsets in the whole buffer.
+        bytes: Range<u64>,
+    },
     /// A range does not lie within its buffer.
     #[error("elements {}..{} are not within a buffer of {len}", range.start, range.end)]
     OutOfRange {

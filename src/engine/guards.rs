@@ -7,7 +7,6 @@ use super::fetch::Waited;
 use super::gpu::InCallback;
 use super::ledger::Purpose;
 use super::mirror::Mirror;
-use super::queue::Queue;
 use super::state::{Engine, Locked, State};
 use crate::plan::{ByteState, Demand, Extent, GuardKind, Reason, RegionId, Use, last_of_each, length, skip};
 
@@ -89,11 +88,12 @@ impl Engine {
         }
         if guard.intent == Intent::Read {
             state.release_hold(guard);
-            return Ok(());
+            return state.end_watch(guard);
         }
         let merged = state.take_in_reach(guard);
         state.check_alive(id)?;
         state.release_hold(guard);
+        let unwritten = state.end_watch(guard);
         let demand = guard.demand();
         state.disturb(Some(id), &demand, None);
         for run in guard.extent.runs() {
@@ -103,23 +103,7 @@ impl Engine {
         }
         state.space.host_wrote(id, guard.extent);
         state.refresh_guards();
-        merged.and(state.publish_if_unseen(id, &demand))
-    }
-
-    /// Follows work on `queue`. If that may write under an open guard, it waits and shows the guard the result, since a
-    /// program has more ways to wait than the engine hears of. It does not wait while any work may wait for the host.
-    pub fn await_reach_into_guards(&self, queue: &Queue) {
-        let mut state = self.lock();
-        let is_reached = |id: &RegionId| {
-            state.mirrors.contains_key(*id)
-                && (!state.reached_under_guard(*id, 0..u64::MAX).is_empty()
-                    || state.space.mirrored(*id).holds.shared_with_work(0..u64::MAX, false).next().is_some())
-        };
-        if state.reached_guards.iter().any(is_reached) && !state.streams.order.has_gates() {
-            let waited = state.wait([queue.end()]).map(drop);
-            state.defer(waited);
-            state.refresh_guards();
-        }
+        merged.and(unwritten).and(state.publish_if_unseen(id, &demand))
     }
 
     /// Gives bytes a value that needs no copy, or none.

@@ -12,6 +12,7 @@ use super::error::{Error, Result};
 use super::gpu::Gpu;
 use super::paging::View;
 use super::pinned::{LARGEST_SHARED, PinnedBlock, PinnedPool};
+use super::unawaited::Unawaited;
 use crate::backend;
 use crate::hip::Status;
 use crate::plan::{Spans, Walk, length};
@@ -77,6 +78,7 @@ pub struct Mirror {
     pub(super) digests: KeptDigests,
     pub(super) walk: Walk,
     pub(super) twin: Option<Twin>,
+    pub(super) unawaited: Option<Box<Unawaited>>,
     /// For verification: what the bytes were when the host last had a right to change them.
     pub(super) witness: Option<MmapMut>,
 }
@@ -97,6 +99,11 @@ pub(super) unsafe fn dirty_pages(start: *mut u8, len: u64) {
         unsafe { start.add(offset).write_volatile(start.add(offset).read_volatile()) };
         offset += page - (start.addr() + offset) % page;
     }
+}
+
+/// Offsets in a mirror, as indexes of a slice of its size.
+pub(super) fn indexes(range: &Range<u64>) -> Range<usize> {
+    range.start as usize..range.end as usize
 }
 
 /// Zeroed memory, of which only the pages that are touched cost anything.
@@ -146,7 +153,8 @@ impl Mirror {
 
     fn new(start: NonNull<u8>, size: u64, storage: Storage, registration: Registration) -> Self {
         let digests = KeptDigests::new(size);
-        Self { start, size, storage, registration, digests, walk: Walk::default(), twin: None, witness: None }
+        let walk = Walk::default();
+        Self { start, size, storage, registration, digests, walk, twin: None, unawaited: None, witness: None }
     }
 
     pub(super) fn start(&self) -> NonNull<u8> {

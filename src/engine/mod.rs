@@ -44,6 +44,7 @@ mod state;
 mod streams;
 mod submit;
 mod transfer;
+mod unawaited;
 mod under_guard;
 mod verify;
 mod watchers;

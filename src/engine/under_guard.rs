@@ -7,13 +7,9 @@ use std::ops::Range;
 
 use super::error::{Result, Stop};
 use super::ledger::Purpose;
-use super::mirror::{Twin, map};
+use super::mirror::{Twin, indexes, map};
 use super::state::State;
 use crate::plan::{Extent, Reason, RegionId, Spans, StreamId, Use};
-
-fn indexes(range: &Range<u64>) -> Range<usize> {
-    range.start as usize..range.end as usize
-}
 
 impl State {
     fn twin(&mut self, id: RegionId) -> &mut Twin {
@@ -93,18 +89,28 @@ impl State {
         let region = &self.space[id];
         let on_device = self.read_device(region.device, &region.addresses_of(&range))?;
         self.note(Reason::ReachedGuard, id, range.clone(), Purpose::HOST);
-        let start = self.mirrors[id].at(range.start);
-        let twin = self.twin(id);
+        let mirror = &mut *self.mirrors[id];
+        let start = mirror.at(range.start);
+        let twin = mirror.twin.as_mut().expect("bytes are given to work only through a twin");
         let given = &mut twin.bytes[indexes(&range)];
         if *given != *on_device {
+            let mut changed: Option<Range<u64>> = None;
             for (index, (given, written)) in given.iter_mut().zip(on_device).enumerate() {
-                // SAFETY: the byte lies in the mirror. It is stored only if a kernel has written it.
+                if written == *given {
+                    continue;
+                }
+                // SAFETY: the byte lies in the mirror, and a kernel has written it.
                 unsafe {
-                    if written != *given && start.add(index).read() == *given {
+                    if start.add(index).read() == *given {
                         start.add(index).write(written);
                     }
                 }
                 *given = written;
+                let offset = range.start + index as u64;
+                changed.get_or_insert(offset..offset).end = offset + 1;
+            }
+            if let Some((unawaited, changed)) = mirror.unawaited.as_mut().zip(changed) {
+                unawaited.note_written(changed);
             }
         }
         twin.reached.insert(range, false);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::error::Result;
-use super::mirror::map;
+use super::mirror::{indexes, map};
 use super::state::State;
 use crate::plan::{Demand, DeviceId, Places, RegionId, length};
 
@@ -35,7 +35,7 @@ impl State {
         // SAFETY: the range lies in the mirror, and is only copied.
         let bytes = unsafe { mirror.bytes(&range) };
         if let Some(witness) = &mut mirror.witness {
-            witness[range.start as usize..range.end as usize].copy_from_slice(bytes);
+            witness[indexes(&range)].copy_from_slice(bytes);
         }
     }
 
@@ -77,7 +77,7 @@ impl State {
         mirrored.holds.unguarded(whole).find_map(|range| {
             // SAFETY: the range lies in the mirror, and no guard is on it.
             let bytes = unsafe { mirror.bytes(&range) };
-            Some(range.start + first_difference(bytes, &witness[range.start as usize..range.end as usize])?)
+            Some(range.start + first_difference(bytes, &witness[indexes(&range)])?)
         })
     }
 

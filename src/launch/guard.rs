@@ -65,8 +65,7 @@ pub struct WriteGuard<T>(pub(super) Hold<T>);
 macro_rules! guards {
     ($($guard:ident),*) => {$(
         impl<T> $guard<T> {
-            /// Drops the guard. That can fail only for a write guard that a kernel may have written to meanwhile, whose
-            /// changes it fetches.
+            /// Drops the guard. That can fail only if a kernel may have written under it meanwhile.
             pub fn close(mut self) -> Result<()> {
                 self.0.close()
             }

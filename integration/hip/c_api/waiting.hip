@@ -39,11 +39,48 @@ public:
     }
 };
 
-// Sets `x` to 7 through a pointer that hipskip cannot see, and waits for that by reading another buffer.
-void write_unnamed(Buffer& x) {
+// Puts a pointer to `x` where hipskip cannot see it.
+int** table_of(Buffer& x) {
     int** table = device_array<int*>(1);
     int* pointer = x.device();
     HIP(hipMemcpy(table, &pointer, sizeof pointer, hipMemcpyDefault));
+    return table;
+}
+
+template <class Action> bool tells_of_a_write(Action action) {
+    try {
+        action();
+        return false;
+    } catch (const hipskip::Error& error) {
+        EXPECT(std::string(error.what()).find("while a guard on them was open") != std::string::npos);
+        return true;
+    }
+}
+
+// Writes 7 through `table` while a gate is shut, waits for that, and says whether `guard` then fails to close. The wait
+// is a HIP call if it `is_heard`, and else a look at a flag.
+template <class Guard> bool fails_beside_a_gate(Guard guard, int** table, bool is_heard) {
+    hipStream_t stream = own_stream();
+    int* done = pinned_array<int>(N);
+    done[0] = 0;
+    Buffer other = all(1);
+    Gate gate(own_stream());
+    fill_through<<<1, N, 0, stream>>>(table, 7);
+    if (is_heard) {
+        HIP(hipStreamSynchronize(stream));
+    } else {
+        fill_kernel<<<1, N, 0, stream>>>(done, 1);
+        while (!__atomic_load_n(done, __ATOMIC_SEQ_CST)) usleep(1000);
+    }
+    bool has_failed = tells_of_a_write([&] { guard.close(); });
+    // A destructor could not throw, so the next guard fails too.
+    EXPECT(tells_of_a_write([&] { EXPECT(other.read()[0] == 1); }) == has_failed);
+    return has_failed;
+}
+
+// Sets `x` to 7 through a pointer that hipskip cannot see, and waits for that by reading another buffer.
+void write_unnamed(Buffer& x) {
+    int** table = table_of(x);
     Buffer other(N);
     fill_through<<<1, N>>>(table, 7);
     fill(other, 1, nullptr);
@@ -204,6 +241,59 @@ const Cases cases = {
             HIP(hipHostFree(pinned));
             EXPECT(reading[0] == value && writing[0] == value);
         }
+        return 0;
+    }},
+    {"a_capture_does_not_keep_a_guard_from_its_values", [] {
+        Buffer x = all(5);
+        hipStream_t capturing = own_stream(), other = own_stream();
+        int** table = table_of(x);
+        auto guard = x.read();
+        hipGraph_t graph;
+        HIP(hipStreamBeginCapture(capturing, hipStreamCaptureModeGlobal));
+        fill_through<<<1, N, 0, other>>>(table, 7);
+        EXPECT(guard[0] == 7);
+        HIP(hipStreamEndCapture(capturing, &graph));
+        guard.close();
+        return 0;
+    }},
+    {"a_write_under_a_read_guard_beside_a_gate_is_an_error", [] {
+        for (bool is_heard : {false, true}) {
+            Buffer x = all(5);
+            EXPECT(fails_beside_a_gate(x.read(), table_of(x), is_heard));
+            EXPECT(x.read()[0] == 7);
+        }
+        return 0;
+    }},
+    {"a_write_under_a_write_guard_beside_a_gate_is_an_error", [] {
+        for (bool is_heard : {false, true}) {
+            Buffer x = all(5);
+            EXPECT(fails_beside_a_gate(x.write(), table_of(x), is_heard));
+            EXPECT(x.read()[0] == 7);
+        }
+        return 0;
+    }},
+    {"a_write_elsewhere_beside_a_gate_is_no_error", [] {
+        for (bool is_heard : {false, true}) {
+            Buffer x = all(5), zeros(N), target(N);
+            EXPECT(x.device() && zeros.device());
+            EXPECT(!fails_beside_a_gate(x.read(), table_of(target), is_heard));
+            EXPECT(!fails_beside_a_gate(x.write(), table_of(target), is_heard));
+            EXPECT(!fails_beside_a_gate(zeros.read(), table_of(target), is_heard));
+        }
+        return 0;
+    }},
+    {"a_guard_closes_before_gated_work_that_could_reach_it", [] {
+        Buffer x = all(5);
+        hipStream_t stream = own_stream();
+        int** table = table_of(x);
+        {
+            Gate gate(stream);
+            auto guard = x.read();
+            fill_through<<<1, N, 0, stream>>>(table, 7);
+            EXPECT(guard[0] == 5);
+            guard.close();
+        }
+        EXPECT(x.read()[0] == 7);
         return 0;
     }},
     {"any_wait_refreshes_a_write_guard", [] {

@@ -66,9 +66,10 @@ pub fn finish_blocking(invocation: &Invocation<'_>, addresses: [u64; 2], status:
     unsafe { real!(hipStreamSynchronize(invocation.stream())) }
 }
 
-/// Comes after work that may have reached an open guard. A wait would spoil a capture.
+/// Comes after work that may have reached an open guard.
 pub fn await_reach_into_guards(queue: &Queue) {
-    if process::has_had_buffers() && !streams::has_captures() {
-        process::start().await_reach_into_guards(queue);
+    if process::has_had_buffers() {
+        let _relaxed = Relaxed::enter();
+        process::start().await_reach_into_guards(queue, streams::has_captures());
     }
 }
