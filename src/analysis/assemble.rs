@@ -258,8 +258,8 @@ impl Draft<'_> {
         ArgEffect { fact, pointers, disagreement }
     }
 
-    fn relevant_bytes(&mut self) -> Vec<u8> {
-        let mut ranges: Vec<_> = self.program.schedule().into_iter().map(|offset| offset..offset + 4).collect();
+    fn relevant_bytes(&self) -> Vec<u8> {
+        let mut ranges: Vec<_> = self.program.arguments_in_bounds().map(|offset| offset..offset + 4).collect();
         let program = &self.program;
         let size = self.kernel.explicit_size();
         let word = |&offset: &u32| offset..offset + 8;

@@ -27,7 +27,7 @@ impl<'a> Launch<'a> {
 
     /// The eight bytes at `offset` of the arguments.
     #[inline]
-    pub(super) fn word(&self, offset: u32) -> u64 {
+    pub(crate) fn word(&self, offset: u32) -> u64 {
         let rest = self.args.get(offset as usize..).unwrap_or_default();
         rest.first_chunk().map_or_else(
             || rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
@@ -78,6 +78,17 @@ pub struct Touch {
     pub bounded: bool,
 }
 
+/// Bytes that some loads of one size have read once the kernel ends without a fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SureRead {
+    /// The bytes.
+    pub region: StridedRange,
+    /// The byte offset, in the arguments, of the pointer that leads to them.
+    pub pointer: u32,
+    /// The size of each load. Compilers widen loads, so all but its first byte may be more than the source asks for.
+    pub load_bytes: u32,
+}
+
 /// Addresses that an access's arithmetic allows, beyond the bytes that it names.
 ///
 /// It counts only for memory whose address the program or a kernel can know. It is a range and no list of allocations,
@@ -113,6 +124,9 @@ pub struct Footprint {
     pub writes: Vec<Touch>,
     /// Bytes that have been written once the kernel ends without a fault. Any part of them is a safe stand-in.
     pub sure_writes: Vec<Touch>,
+    /// Whether a read with exact bounds may leave the allocation that its pointer lands in.
+    /// [`Effects::sure_reads`](super::Effects::sure_reads) tells if it does.
+    pub reads_outside: bool,
     /// Other bytes that may be read.
     pub reachable_reads: Vec<Reachable>,
     /// Other bytes that may be written.
@@ -141,6 +155,7 @@ impl Footprint {
             reads,
             writes,
             sure_writes,
+            reads_outside,
             reachable_reads,
             reachable_writes,
             unknown_reads,
@@ -158,6 +173,7 @@ impl Footprint {
         reachable_writes.clear();
         atomics.clear();
         reachable_atomics.clear();
+        *reads_outside = false;
         *unknown_reads = None;
         *unknown_writes = None;
     }

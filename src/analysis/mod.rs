@@ -56,7 +56,7 @@ internal_use!(self::atomics::dropped_atomic);
 internal_use!(self::atomics::possibly_dropped_atomic);
 pub(crate) use self::atomics::{CHECKS_MARK, code_pieces, sites_to_check};
 pub use self::effects::{ArgEffect, Cause, Disagreement, Effects, Metadata, Obstacle, PointerEffect, WORK_LIMIT};
-pub use self::footprint::{AtomicTarget, DeviceMemory, Footprint, Launch, Reachable, Touch, Via};
+pub use self::footprint::{AtomicTarget, DeviceMemory, Footprint, Launch, Reachable, SureRead, Touch, Via};
 pub use self::prediction::Prediction;
 pub use self::strided::StridedRange;
 internal_use!(self::waiting::may_wait);

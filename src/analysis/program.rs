@@ -6,7 +6,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::graph::{Op, Test};
-use super::{Cause, Obstacle};
+use super::{Cause, Launch, Obstacle};
 use crate::code::Access;
 
 /// An index into [`Program::terms`].
@@ -18,13 +18,11 @@ pub const IDS: usize = 6;
 #[derive(Clone, Debug, Default)]
 pub struct Program {
     pub terms: Vec<Term>,
-    /// The terms that are the same in every lane and iteration, each after its operands.
-    pub fixed: Vec<TermId>,
     pub loops: Vec<Trips>,
-    /// The root comes first, if there is one.
-    pub steps: Vec<Step>,
-    /// A choice between two fixed factors that each workgroup makes. Their products are linear only on one side of it.
-    pub fork: Option<TermId>,
+    /// All that may be accessed, and the stores that surely happen.
+    pub accesses: Tree,
+    /// The loads that surely happen. Few launches ask for them.
+    pub sure_loads: Tree,
     pub groups: Vec<Group>,
     /// Bytes of the arguments in which any pointer may escape.
     pub escaping: Vec<Range<u32>>,
@@ -38,6 +36,17 @@ pub struct Program {
     pub volatile: Vec<u32>,
     /// Whether the workgroup's y and z have only 16 bits, so that a larger grid does not get the IDs that it counts.
     pub narrow_ids: bool,
+}
+
+/// Accesses under their conditions and loops.
+#[derive(Clone, Debug, Default)]
+pub struct Tree {
+    /// The root comes first, if there is one.
+    pub steps: Vec<Step>,
+    /// A choice between two fixed factors that each workgroup makes. Their products are linear only on one side of it.
+    pub fork: Option<TermId>,
+    /// The terms that they need and that are the same in every lane and iteration, each after its operands.
+    pub fixed: Vec<TermId>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -163,7 +172,7 @@ pub struct Use {
     pub group: usize,
     /// The gates on the way are among those that can let the access happen.
     pub may: bool,
-    /// They are enough to make it happen, and it is a store.
+    /// They are enough to make it happen, and it is of the kind that its tree proves.
     pub sure: bool,
 }
 
@@ -260,6 +269,12 @@ impl Group {
         }
     }
 
+    /// The offset of the argument word, of those that may be its pointer, that is nearest to `address`.
+    pub fn nearest_word(&self, launch: &Launch<'_>, address: u64) -> Option<u32> {
+        let words = self.provenances.iter().flat_map(|provenance| provenance.words.iter().copied());
+        words.min_by_key(|&offset| launch.word(offset).abs_diff(address))
+    }
+
     /// Why the group is unknown, if that is the fault of `provenance`.
     pub fn blame(&self, provenance: &Provenance) -> Cause {
         let obstacle = match &self.cause.obstacle {
@@ -325,11 +340,11 @@ impl Expr {
 }
 
 impl Program {
-    /// Lists the fixed terms that the steps need, and returns the offsets of the argument dwords among them.
-    pub fn schedule(&mut self) -> Vec<u32> {
+    /// The tree of `steps`, whose terms and loops are this program's.
+    pub fn tree(&self, steps: Vec<Step>, fork: Option<TermId>) -> Tree {
         let mut needed = vec![false; self.terms.len()];
-        let mut open = Vec::from_iter(self.fork);
-        for step in &self.steps {
+        let mut open = Vec::from_iter(fork);
+        for step in &steps {
             open.extend(step.uses.iter().map(|access| access.address));
             match step.gate {
                 Gate::Open => {}
@@ -345,10 +360,14 @@ impl Program {
                 }
             }
         }
-        self.fixed =
-            (0..).zip(&self.terms).filter(|&(id, term)| term.fixed && needed[id as usize]).map(|(id, _)| id).collect();
-        let exprs = self.fixed.iter().map(|&id| self.terms[id as usize].expr);
-        exprs.filter_map(|expr| if let Expr::Arg(offset) = expr { Some(offset) } else { None }).collect()
+        let fixed = (0..).zip(&self.terms).filter(|&(id, term)| term.fixed && needed[id as usize]);
+        Tree { steps, fork, fixed: fixed.map(|(id, _)| id).collect() }
+    }
+
+    /// The offsets of the argument dwords that the bounds of the accesses depend on.
+    pub fn arguments_in_bounds(&self) -> impl Iterator<Item = u32> {
+        let exprs = self.accesses.fixed.iter().map(|&id| self.terms[id as usize].expr);
+        exprs.filter_map(|expr| if let Expr::Arg(offset) = expr { Some(offset) } else { None })
     }
 }
 

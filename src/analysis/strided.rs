@@ -72,6 +72,19 @@ impl StridedRange {
         })
     }
 
+    /// Whether a run has a byte in `range`.
+    pub fn meets(&self, range: &Range<u64>) -> bool {
+        if range.is_empty() || range.end <= self.start {
+            return false;
+        }
+        // Find the last run that starts before the range ends.
+        let mut start = self.start;
+        for repeat in self.repeats.iter().rev().filter(|repeat| repeat.count > 1) {
+            start += ((range.end - 1 - start) / repeat.stride).min(repeat.count - 1) * repeat.stride;
+        }
+        range.start < start + self.run
+    }
+
     /// `run` bytes at `start`, repeated in each of the given ways, which are sorted by stride.
     pub(super) fn repeated(start: u64, run: u64, repeats: &[Repeat], fit: Fit) -> Option<Self> {
         let mut region = Self { start, run, repeats: [Repeat::ONCE; 2] };

@@ -62,7 +62,7 @@ pub fn survey(kernel: &Kernel, descriptor: &Descriptor, image: &Image) -> Result
         sorter.add_case(case);
     }
     sorter.add_gaps();
-    let Sorter { groups, mut accesses, atomics, .. } = sorter;
+    let Sorter { groups, mut accesses, loads, atomics, .. } = sorter;
 
     let aggregates = indexable(kernel, origins.picks_any_argument(&mut graph));
     let mut program = Program { groups, aggregates, image_size: image.size(), ..Program::default() };
@@ -77,7 +77,7 @@ pub fn survey(kernel: &Kernel, descriptor: &Descriptor, image: &Image) -> Result
     // To put a pointer into a by-value argument, the program must have had its address already.
     let mut observed = escape::observed(&mut graph, &trace, &origins).pointer_bytes(kernel, &program.aggregates);
     observed.retain(|bytes| kernel.arg_at(bytes.start).is_some_and(|arg| kernel.args[arg].is_memory()));
-    lower(&mut graph, &trace, kernel, accesses, &mut program);
+    lower(&mut graph, &trace, kernel, accesses, loads, &mut program);
     Ok(Survey {
         program,
         escaping_image: stored.image,
@@ -158,6 +158,8 @@ struct Sorter<'a> {
     groups: Vec<Group>,
     known: FxHashMap<GroupKey, usize>,
     accesses: Vec<Access>,
+    /// Those that read, under the conditions in which a lane has asked for that.
+    loads: Vec<Access>,
     /// By the address of the instruction.
     atomics: BTreeMap<u64, Found>,
 }
@@ -172,6 +174,7 @@ impl<'a> Sorter<'a> {
             groups: Vec::new(),
             known: FxHashMap::default(),
             accesses: Vec::new(),
+            loads: Vec::new(),
             atomics: BTreeMap::new(),
         };
         for &table in tables {
@@ -196,9 +199,15 @@ impl<'a> Sorter<'a> {
         let from = self.groups[group].from;
         let (base, offset) = self.graph.split_offset(address);
         let base = self.counted_from(from, base);
-        let stores = !site.reads && spaces == Spaces::GLOBAL && from == Start::Zero;
+        let is_direct = spaces == Spaces::GLOBAL && from == Start::Zero;
+        let provable = is_direct && !site.reads && !site.rounded;
         let offset = offset.cast_signed();
-        self.accesses.push(Access { group, within: site.within, base, offset, bytes: site.bytes, guard, stores });
+        let access = Access { group, within: site.within, base, offset, bytes: site.bytes, guard, provable };
+        self.accesses.push(access);
+        if is_direct && site.reads && !site.range_checked {
+            let guard = self.graph.and(guard, site.active);
+            self.loads.push(Access { guard, provable: true, ..access });
+        }
     }
 
     /// Adds an access to any address for each gap in the trace, under the gap's own guard.
@@ -218,7 +227,7 @@ impl<'a> Sorter<'a> {
                 self.groups.push(new);
             }
             let access =
-                Access { group, within: gap.within, base, offset: 0, bytes: 1, guard: gap.guard, stores: false };
+                Access { group, within: gap.within, base, offset: 0, bytes: 1, guard: gap.guard, provable: false };
             self.accesses.push(access);
         }
     }

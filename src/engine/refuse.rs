@@ -1,12 +1,13 @@
 //! Launches that are sure to go wrong.
 
 use std::cell::Cell;
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::cache::Launch;
 use super::error::{Error, Result};
 use super::state::State;
-use crate::analysis::{Footprint, Touch, dropped_atomic, possibly_dropped_atomic};
+use crate::analysis::{Footprint, StridedRange, SureRead, Touch, dropped_atomic, possibly_dropped_atomic};
 use crate::isa::Backing;
 use crate::plan::{DeviceId, Memory, Work};
 
@@ -70,20 +71,44 @@ impl State {
         has_variable || self.space.fine_grained_in(addresses).any(|id| self.space[id].backing == backing && is_open(id))
     }
 
-    /// The padding would hide a write just past the end, which is the commonest fault of a launch.
+    /// The padding would hide an access just past the end, which is the commonest fault of a launch.
     fn refuse_overruns(&self, launch: Launch<'_>, footprint: &Footprint) -> Result<()> {
-        for Touch { region, via, .. } in footprint.sure_writes.iter().filter(|touch| touch.region.run_count() == 1) {
-            let written = region.hull();
-            let Some(index) = Work::argument(launch.kernel.metadata(), *via) else { continue };
-            let Some(id) = self.buffer_at(written.start) else { continue };
-            let buffer = &self.space[id];
-            if buffer.padding != 0 && written.end > buffer.addresses.end {
-                let end = written.end - buffer.addresses.start;
-                let name = &self.space.mirrored(id).name;
-                let problem = format!("the launch would write up to byte {end} of {name}, which has {}", buffer.size());
-                return Err(Error::Argument { kernel: launch.kernel.name.to_string(), index, problem });
+        let metadata = launch.kernel.metadata();
+        let refusal = |index, problem| Error::Argument { kernel: launch.kernel.name.to_string(), index, problem };
+        for Touch { region, via, .. } in &footprint.sure_writes {
+            if let Some(overrun) = self.overrun(region.hull().start, region, 0)
+                && let Some(index) = Work::argument(metadata, *via)
+            {
+                return Err(refusal(index, format!("the launch would write {overrun}")));
+            }
+        }
+        if !footprint.reads_outside {
+            return Ok(());
+        }
+        let described = launch.described();
+        let mut reads = launch.kernel.effects.sure_reads(&described);
+        reads.sort_by_key(|read| Reverse(read.region.hull().end));
+        for SureRead { region, pointer, load_bytes } in reads {
+            // A load that starts in the buffer may have been widened by the compiler.
+            let excused = u64::from(load_bytes) - 1;
+            if let Some(overrun) = self.overrun(described.word(pointer), &region, excused)
+                && let Some(index) = metadata.arg_at(pointer)
+            {
+                return Err(refusal(index, format!("the launch would read {overrun}")));
             }
         }
         Ok(())
+    }
+
+    /// Says how far `region` goes, if it meets the padding of the buffer at `address` beyond the first `excused` bytes.
+    /// Bytes further out may be another allocation's, which a kernel can reach by the distance between two pointers.
+    fn overrun(&self, address: u64, region: &StridedRange, excused: u64) -> Option<String> {
+        let id = self.buffer_at(address)?;
+        let buffer = &self.space[id];
+        let padding = buffer.addresses.end + excused..buffer.addresses.end + buffer.padding;
+        region.meets(&padding).then(|| {
+            let end = region.hull().end - buffer.addresses.start;
+            format!("up to byte {end} of {}, which has {}", self.space.mirrored(id).name, buffer.size())
+        })
     }
 }

@@ -66,6 +66,14 @@ impl DeviceMemory for MemoryMap<'_> {
     }
 }
 
+impl<'a> Launch<'a> {
+    /// The launch as the analysis takes it.
+    pub(super) fn described(self) -> analysis::Launch<'a> {
+        let whole = analysis::Launch::new(self.arguments(), self.grid.blocks, self.grid.block);
+        analysis::Launch { partial: self.partial, ..whole }
+    }
+}
+
 /// A word of the arguments that may be a pointer.
 struct Pointer {
     argument: usize,
@@ -121,12 +129,7 @@ impl State {
         }
         let variables = &launch.kernel.variables;
         let map = MemoryMap { state: self, located, variables, reads_tables, tables: RefCell::default() };
-        let grid = launch.grid;
-        let described = analysis::Launch {
-            partial: launch.partial,
-            ..analysis::Launch::new(launch.arguments(), grid.blocks, grid.block)
-        };
-        launch.kernel.effects.footprint(&described, &map, footprint);
+        launch.kernel.effects.footprint(&launch.described(), &map, footprint);
         for (id, range) in map.tables.into_inner() {
             self.space.mirrored_mut(id).tables.add(range);
         }

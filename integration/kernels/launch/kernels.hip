@@ -56,6 +56,28 @@ KERNEL mark_beyond(const u32* index, u32* out) {
 
 KERNEL unguarded(u32* out) { out[id()] = 1; }
 
+KERNEL take_every(const u32* from, u32* out, u32 step, u32 n) {
+    if (id() < n) out[id()] = from[id() * step];
+}
+
+KERNEL fill_every(u32* out, u32 step) { out[id() * step] = 1; }
+
+// With scalar loads.
+KERNEL spread(const u32* from, u32* out, u32 n) {
+    if (id() < n) out[id()] = from[blockIdx.x];
+}
+
+// The compiler loads four words for three.
+KERNEL sum_three(const u32* from, u32* out) {
+    using Three = u32 __attribute__((ext_vector_type(3)));
+    Three three = *reinterpret_cast<const Three*>(from);
+    out[0] = three.x + three.y + three.z;
+}
+
+KERNEL copy_where_odd(const u32* mask, const u32* from, u32* out) {
+    if (mask[id()] % 2) out[id()] = from[id()];
+}
+
 KERNEL or_into(u32* flags, u32 bits) { atomicOr(flags, bits << threadIdx.x); }
 
 KERNEL or_through(u32* const* table, u32 bits) { atomicOr(table[0], bits << threadIdx.x); }

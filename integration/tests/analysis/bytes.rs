@@ -184,6 +184,7 @@ fn a_step_that_stops_at_the_bound_is_exact() {
                 assert_eq!(bytes(reads), run.accesses.read, "{context}");
                 assert_eq!(bytes(writes), run.accesses.written, "{context}");
                 assert_eq!(bytes(sure_writes), run.accesses.written, "{context}");
+                assert_eq!(run.sure_reads, run.accesses.read, "{context}");
                 assert!(reachable_reads.is_empty() && reachable_writes.is_empty(), "{context}");
             }
         }

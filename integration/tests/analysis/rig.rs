@@ -54,6 +54,7 @@ pub struct Rig {
 pub struct Run {
     pub effects: Effects,
     pub footprint: Footprint,
+    pub sure_reads: Vec<Range<u64>>,
     pub accesses: Accesses,
 }
 
@@ -162,7 +163,10 @@ impl Rig {
         let context = format!("{name} of {} for {}", self.object.file(), self.object.target().unwrap());
         assert!(outcome.fault.is_none(), "{context}: {:?}", outcome.fault);
         assert!(outcome.violations.is_empty(), "{context}: {}", outcome.violations[0]);
-        Run { effects, footprint, accesses: outcome.accesses }
+        let sure_reads: RangeSet<u64> = effects.sure_reads(launch).iter().flat_map(|read| read.region.runs()).collect();
+        let read: RangeSet<u64> = outcome.accesses.read.iter().cloned().collect();
+        assert_eq!(sure_reads.iter().find_map(|sure| read.gaps(sure).next()), None, "{context} reads less");
+        Run { effects, footprint, sure_reads: sure_reads.into_iter().collect(), accesses: outcome.accesses }
     }
 }
 

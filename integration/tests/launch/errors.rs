@@ -49,6 +49,40 @@ fn a_sure_write_past_the_end_is_refused() {
     let out = gpu.counting(60).named("out");
     let expected = "kernel unguarded, argument 0: the launch would write up to byte 256 of buffer `out`, which has 240";
     assert_eq!(message(gpu.run("unguarded", 60, &[&out])), expected);
+    assert!(message(gpu.run("fill_every", 60, &[&out, &2u32])).contains("would write up to byte 508"));
+}
+
+#[test]
+fn a_sure_read_past_the_end_is_refused_and_the_device_lives() {
+    let gpu = Gpu::new();
+    let short = gpu.counting(60).named("short");
+    let long = gpu.counting(4096);
+    let out = gpu.counting(4096);
+    let add = |n: u32| gpu.run("add", 4096, &[&long, &short, &out, &n]);
+    let expected = "kernel add, argument 1: the launch would read up to byte 244 of buffer `short`, which has 240";
+    assert_eq!(message(add(61)), expected);
+    assert!(message(add(4096)).contains("would read up to byte 16384"));
+    let take_every = |step: u32, n: u32| gpu.run("take_every", 64, &[&short, &out, &step, &n]);
+    assert!(message(take_every(7, 10)).contains("would read up to byte 256"));
+    let spread = |n: u32| gpu.run("spread", 4096, &[&short, &out, &n]);
+    assert!(message(spread(60 * 64 + 1)).contains("would read up to byte 244"));
+    assert_eq!(gpu.moved(), (0, 0));
+
+    take_every(7, 9).unwrap();
+    spread(60 * 64).unwrap();
+    add(60).unwrap();
+    assert_eq!(out.to_vec().unwrap()[59], 4 * 59);
+}
+
+#[test]
+fn a_read_past_the_end_is_let_through_if_it_is_widened_or_depends_on_data() {
+    let gpu = Gpu::new();
+    let three = gpu.counting(3);
+    let out = gpu.counting(64);
+    gpu.run("sum_three", 1, &[&three, &out]).unwrap();
+    let mask = gpu.context.buffer_from(&[[0u32, 0, 1].as_slice(), &[0; 61]].concat()).unwrap();
+    gpu.run("copy_where_odd", 64, &[&mask, &three, &out]).unwrap();
+    assert_eq!(out.to_vec().unwrap()[..4], [3, 1, 2, 3]);
 }
 
 #[test]

@@ -194,6 +194,7 @@ impl Bench {
             dispatch.work_items[axis] -= u64::from(shape.block[axis] - shape.partial[axis]);
         }
         dispatch.prediction = Some(&prediction);
+        dispatch.record = true;
         self.machine.run(&self.module.kernel(kernel).unwrap(), &dispatch)
     }
 }

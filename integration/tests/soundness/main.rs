@@ -1,5 +1,5 @@
 //! Generated kernels, compiled for real and launched in random shapes: the simulator must see no access outside the
-//! footprint, and every surely written byte written.
+//! footprint, every surely written byte written, and every surely read byte read.
 //!
 //! One batch is committed. With the toolchain, `HIPSKIP_SEEDS=100..400` chooses others. Each seed is one batch of
 //! kernels, compiler and optimisation level, on all targets or on those that `HIPSKIP_TARGETS` lists.
@@ -18,6 +18,7 @@ use fastrand::Rng;
 use hipskip::analysis::{Effects, Footprint, Metadata};
 use hipskip::code::{CodeObject, Container};
 use hipskip::sim::machine::FaultKind;
+use rangemap::RangeSet;
 use support::{CLANGS, TARGETS, repository, succeed, toolchain};
 
 const KERNELS_A_SEED: usize = 60;
@@ -30,6 +31,7 @@ struct Tally {
     launches: usize,
     finished: usize,
     with_sure_writes: usize,
+    with_sure_reads: usize,
     with_reachable_writes: usize,
     with_unknowns: usize,
     failures: Vec<String>,
@@ -65,6 +67,13 @@ impl Tally {
             self.with_sure_writes += usize::from(!footprint.sure_writes.is_empty());
             self.with_reachable_writes += usize::from(!footprint.reachable_writes.is_empty());
             self.with_unknowns += usize::from(footprint.unknown_writes.is_some());
+            let sure_reads = effects.sure_reads(&shape.launch(&arguments));
+            self.with_sure_reads += usize::from(!sure_reads.is_empty());
+            let read: RangeSet<u64> = outcome.accesses.read.iter().cloned().collect();
+            let mut runs = sure_reads.iter().flat_map(|sure| sure.region.runs());
+            if let Some(missing) = runs.find_map(|run| read.gaps(&run).next()) {
+                return Err(format!("{missing:x?} was not read\n  {shape:x?}"));
+            }
         }
         // Wild indexes and endless loops are the generator's doing. An instruction that cannot run is not.
         let unsupported = outcome.fault.filter(|fault| fault.kind == FaultKind::Instruction);
@@ -82,6 +91,7 @@ impl Tally {
         // Faults and wide footprints pass any check, so they must not be the rule.
         assert!(self.finished * 2 > self.launches, "{self:?}");
         assert!((self.with_unknowns + self.with_reachable_writes) * 2 < self.finished, "{self:?}");
+        assert!(self.with_sure_reads * 10 > self.finished, "{self:?}");
         assert!(self.with_sure_writes * 10 > self.finished, "{self:?}");
     }
 }

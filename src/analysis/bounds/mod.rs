@@ -17,7 +17,7 @@ use self::share::Repeats;
 use self::space::{Outcome, Quality, Space, Span};
 use super::Launch;
 use super::graph::{cut, signed};
-use super::program::{Check, Expr, Gate, IDS, Measure, Program, Scope, Start, Step, TermId, Use, divide};
+use super::program::{Check, Expr, Gate, IDS, Measure, Program, Scope, Start, Step, TermId, Tree, Use, divide};
 use super::strided::{Fit, StridedRange};
 
 /// Terms and steps that one launch may evaluate. It also keeps the number of variables within a [`Var`].
@@ -44,9 +44,11 @@ pub struct Extent {
     pub stride: u64,
     /// The entries of [`Workspace::regions`] that hold all bytes written. Without any, it is the whole range.
     pub writes: Range<usize>,
-    /// Those that are surely written.
+    /// Those that are surely touched.
     pub sure: Range<usize>,
-    /// Whether the accesses may happen. If not, the extent only serves to prove stores.
+    /// The size of each access.
+    pub bytes: u32,
+    /// Whether the accesses may happen. If not, the extent only serves to prove them.
     pub may: bool,
 }
 
@@ -62,6 +64,7 @@ impl Extent {
             stride: 1,
             writes: 0..0,
             sure: 0..0,
+            bytes: 0,
             may: true,
         }
     }
@@ -101,6 +104,7 @@ pub struct Workspace {
 
 struct Evaluator<'a> {
     program: &'a Program,
+    tree: &'a Tree,
     launch: &'a Launch<'a>,
     workspace: &'a mut Workspace,
     /// How many values each ID takes.
@@ -110,8 +114,8 @@ struct Evaluator<'a> {
     after_loop: bool,
 }
 
-/// Fills `workspace` with the extents of `launch`.
-pub fn evaluate(program: &Program, launch: &Launch<'_>, workspace: &mut Workspace) {
+/// Fills `workspace` with the extents that one of the program's trees has in `launch`.
+pub fn evaluate(program: &Program, tree: &Tree, launch: &Launch<'_>, workspace: &mut Workspace) {
     workspace.extents.clear();
     workspace.regions.clear();
     let id_counts: [i64; IDS] =
@@ -120,9 +124,9 @@ pub fn evaluate(program: &Program, launch: &Launch<'_>, workspace: &mut Workspac
         return;
     }
     let mut complete = !program.narrow_ids || launch.grid[1].max(launch.grid[2]) <= 1 << 16;
-    if let Some(root) = program.steps.first().filter(|_| complete) {
-        workspace.prepare(program, launch, id_counts);
-        let mut evaluator = Evaluator { program, launch, workspace, id_counts, fuel: FUEL, after_loop: false };
+    if let Some(root) = tree.steps.first().filter(|_| complete) {
+        workspace.prepare(program, tree, launch, id_counts);
+        let mut evaluator = Evaluator { program, tree, launch, workspace, id_counts, fuel: FUEL, after_loop: false };
         let exact = evaluator.leave_out_missing_items();
         evaluator.run_root(root, exact);
         complete = evaluator.fuel >= 0;
@@ -132,7 +136,7 @@ pub fn evaluate(program: &Program, launch: &Launch<'_>, workspace: &mut Workspac
 }
 
 impl Workspace {
-    fn prepare(&mut self, program: &Program, launch: &Launch<'_>, id_counts: [i64; IDS]) {
+    fn prepare(&mut self, program: &Program, tree: &Tree, launch: &Launch<'_>, id_counts: [i64; IDS]) {
         self.found.clear();
         self.found.resize(program.terms.len(), None);
         self.fixed.resize(self.fixed.len().max(program.terms.len()), 0);
@@ -144,7 +148,7 @@ impl Workspace {
         let variable = |high, quality| space::Variable { low: 0, high, quality };
         self.space.vars.extend(id_counts.map(|count| variable(count - 1, Quality::Exact)));
         self.space.vars.push(variable(1 << 56, Quality::Estimate));
-        for &id in &program.fixed {
+        for &id in &tree.fixed {
             let term = program.terms[id as usize];
             let of = |id: TermId| self.fixed[id as usize];
             let value = match term.expr {
@@ -233,7 +237,7 @@ impl Evaluator<'_> {
             if self.fuel < 0 {
                 return;
             }
-            let child = &self.program.steps[child];
+            let child = &self.tree.steps[child];
             if matches!(child.gate, Gate::Check(check) if self.decided(check) == Some(false)) {
                 continue;
             }
@@ -257,15 +261,15 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Whether all accesses under a step belong to groups that have lost their bounds, and none can be a sure write.
+    /// Whether all accesses under a step belong to groups that have lost their bounds, and none can be sure.
     fn adds_nothing(&self, step: &Step) -> bool {
         step.uses.iter().all(|access| !access.sure && self.workspace.unbounded.contains(&access.group))
-            && step.children.iter().all(|&child| self.adds_nothing(&self.program.steps[child]))
+            && step.children.iter().all(|&child| self.adds_nothing(&self.tree.steps[child]))
     }
 
     /// Runs the root, once for each side of the fork if the launch has workgroups on both.
     fn run_root(&mut self, root: &Step, exact: bool) {
-        let Some(check) = self.program.fork.and_then(|fork| self.open_choice(fork)) else {
+        let Some(check) = self.tree.fork.and_then(|fork| self.open_choice(fork)) else {
             return self.run(root, exact);
         };
         for holds in [true, false] {
@@ -354,7 +358,7 @@ impl Evaluator<'_> {
         if span.is_empty() {
             return;
         }
-        let mut extent = Extent { may: access.may, in_image, ..Extent::unbounded(access.group) };
+        let mut extent = Extent { may: access.may, bytes: access.bytes, in_image, ..Extent::unbounded(access.group) };
         if !span.is_small() {
             if access.may && !self.workspace.unbounded.contains(&access.group) {
                 self.workspace.unbounded.push(access.group);
@@ -369,15 +373,17 @@ impl Evaluator<'_> {
         extent.offsets = Some(span.low as i64..span.high as i64 + i64::from(access.bytes));
         extent.rounded = group.rounded;
         extent.exact = space.quality(&address) == Quality::Exact;
-        if group.writes && !group.rounded && !relative && span.low >= 0 {
-            let sure = access.sure && exact && extent.exact;
-            self.find_written(&mut extent, &address, access.bytes.into(), sure);
+        let sure = access.sure && exact && extent.exact;
+        let has_runs = sure || group.writes && !group.rounded;
+        if has_runs && !relative && span.low >= 0 {
+            self.find_runs(&mut extent, &address, sure);
         }
         self.workspace.extents.push(extent);
     }
 
-    /// Narrows the extent of a store to the runs that it writes, and with `sure`, lists them as surely written.
-    fn find_written(&mut self, extent: &mut Extent, address: &Form, bytes: u64, sure: bool) {
+    /// Narrows an extent to the runs that it touches, and with `sure`, lists them as surely touched.
+    fn find_runs(&mut self, extent: &mut Extent, address: &Form, sure: bool) {
+        let bytes = extent.bytes.into();
         let Workspace { space, regions, .. } = &mut *self.workspace;
         let mut cover = |fit| {
             let first = regions.len();

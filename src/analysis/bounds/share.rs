@@ -61,6 +61,6 @@ impl Evaluator<'_> {
 
     pub(super) fn enters_loop(&self, step: &Step) -> bool {
         matches!(step.gate, Gate::Loop(_))
-            || step.children.iter().any(|&child| self.enters_loop(&self.program.steps[child]))
+            || step.children.iter().any(|&child| self.enters_loop(&self.tree.steps[child]))
     }
 }

@@ -1,7 +1,7 @@
 //! Guards as paths of checks and loops in the tree of steps.
 //!
 //! A condition that a launch cannot evaluate is dropped from a guard in one of two ways: so that the rest is necessary
-//! for the access, which bounds what may be touched, or so that it is enough, which proves what is surely written.
+//! for the access, which bounds what may be touched, or so that it is enough, which proves what is surely touched.
 
 use rustc_hash::FxHashMap;
 
@@ -54,7 +54,7 @@ impl Lowering<'_> {
         }
         let mut guard = access.guard;
         if sure {
-            // Sure writes hold only for a launch without a fault, so a lane whose assertion fails counts as storing.
+            // An access is sure only in a launch without a fault, so a lane whose assertion fails counts as making it.
             let faults = self.trace.faults.iter().filter(|_| around.is_empty());
             guard = faults.fold(guard, |guard, &fault| self.graph.or(guard, fault));
             guard = self.graph.logic.restrict(guard, present);
@@ -226,7 +226,7 @@ impl Lowering<'_> {
     }
 
     fn child(&mut self, parent: usize, gate: Gate) -> usize {
-        let steps = &mut self.program.steps;
+        let steps = &mut self.steps;
         *self.children.entry((parent, gate)).or_insert_with(|| {
             let index = steps.len();
             steps.push(Step { gate, uses: Vec::new(), children: Vec::new() });

@@ -10,7 +10,7 @@ mod waves;
 use rustc_hash::FxHashMap;
 
 use super::graph::{AtomId, Graph, Pace, Pred, Value};
-use super::program::{Check, Gate, Program, Step, TermId, Use};
+use super::program::{Check, Gate, Program, Step, TermId, Tree, Use};
 use super::walk::Trace;
 use crate::code::Kernel;
 
@@ -23,8 +23,15 @@ pub struct Access {
     pub offset: i64,
     pub bytes: u32,
     pub guard: Pred,
-    /// Whether it is a plain store that surely goes to global memory.
-    pub stores: bool,
+    /// Whether to prove that it happens. It surely goes to global memory, and to all of its bytes.
+    pub provable: bool,
+}
+
+/// What a tree is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    BoundAndProve,
+    Prove,
 }
 
 /// Whose value a term stands for.
@@ -63,14 +70,25 @@ struct Lowering<'a> {
     loops: FxHashMap<(usize, Pace, View), u32>,
     checks: FxHashMap<AtomId, Option<Check>>,
     refined: FxHashMap<Pred, Pred>,
+    /// The tree that is being built.
+    steps: Vec<Step>,
+    fork: Option<TermId>,
     routes: FxHashMap<guards::RouteKey, Vec<usize>>,
     children: FxHashMap<(usize, Gate), usize>,
 }
 
-/// Adds the terms, loops and steps of `accesses` to a program that has their groups.
-pub fn lower(graph: &mut Graph, trace: &Trace, kernel: &Kernel, accesses: Vec<Access>, program: &mut Program) {
-    program.steps.push(Step { gate: Gate::Open, uses: Vec::new(), children: Vec::new() });
-    let accesses = coalesce(graph, program, accesses);
+/// Adds terms, loops and trees to a program that has its groups. `loads` are those of the `accesses` that may be sure.
+pub fn lower(
+    graph: &mut Graph,
+    trace: &Trace,
+    kernel: &Kernel,
+    mut accesses: Vec<Access>,
+    mut loads: Vec<Access>,
+    program: &mut Program,
+) {
+    join_guards(graph, &mut accesses);
+    join_neighbours(program, &mut accesses);
+    join_guards(graph, &mut loads);
     let mut lowering = Lowering {
         first_reciprocal: division::first_reciprocal(graph),
         quotients: FxHashMap::default(),
@@ -85,26 +103,47 @@ pub fn lower(graph: &mut Graph, trace: &Trace, kernel: &Kernel, accesses: Vec<Ac
         loops: FxHashMap::default(),
         checks: FxHashMap::default(),
         refined: FxHashMap::default(),
+        steps: Vec::new(),
+        fork: None,
         routes: FxHashMap::default(),
         children: FxHashMap::default(),
     };
-    for access in accesses {
-        let Access { group, offset, bytes, .. } = access;
-        let address = lowering.term(access.base, View::Own);
-        let can_be_sure = access.stores && !trace.may_stop_early && !lowering.traits[address as usize].always_unknown;
-        let may = lowering.route(&access, address, false);
-        let sure = if can_be_sure { lowering.route(&access, address, true) } else { Vec::new() };
-        for &step in may.iter().chain(sure.iter().filter(|step| !may.contains(step))) {
-            let may = may.contains(&step);
-            let sure = sure.contains(&step);
-            lowering.program.steps[step].uses.push(Use { address, offset, bytes, group, may, sure });
-        }
+    lowering.program.accesses = lowering.tree(accesses, Purpose::BoundAndProve);
+    // Code that cannot be followed may never come back.
+    if !trace.hides_code() {
+        lowering.program.sure_loads = lowering.tree(loads, Purpose::Prove);
     }
 }
 
-/// Makes one access of those to the same bytes under different guards, and of neighbours under the same guard.
-fn coalesce(graph: &mut Graph, program: &Program, mut accesses: Vec<Access>) -> Vec<Access> {
-    let place = |access: &Access| (access.group, access.within, access.base, access.stores);
+impl Lowering<'_> {
+    fn tree(&mut self, accesses: Vec<Access>, purpose: Purpose) -> Tree {
+        self.routes.clear();
+        self.children.clear();
+        self.steps.push(Step { gate: Gate::Open, uses: Vec::new(), children: Vec::new() });
+        for access in accesses {
+            let Access { group, offset, bytes, .. } = access;
+            let address = self.term(access.base, View::Own);
+            let is_known = !self.traits[address as usize].always_unknown;
+            let can_be_sure = access.provable && is_known && !self.trace.may_stop_early;
+            let may = if purpose == Purpose::Prove { Vec::new() } else { self.route(&access, address, false) };
+            let sure = if can_be_sure { self.route(&access, address, true) } else { Vec::new() };
+            for &step in may.iter().chain(sure.iter().filter(|step| !may.contains(step))) {
+                let may = may.contains(&step);
+                let sure = sure.contains(&step);
+                self.steps[step].uses.push(Use { address, offset, bytes, group, may, sure });
+            }
+        }
+        self.program.tree(std::mem::take(&mut self.steps), self.fork)
+    }
+}
+
+/// What accesses have in common if they can be made one.
+fn place(access: &Access) -> (usize, Option<usize>, Value, bool) {
+    (access.group, access.within, access.base, access.provable)
+}
+
+/// Makes one access of those to the same bytes under different guards.
+fn join_guards(graph: &mut Graph, accesses: &mut Vec<Access>) {
     accesses.sort_unstable();
     accesses.dedup_by(|next, kept| {
         let same = place(next) == place(kept) && (next.offset, next.bytes) == (kept.offset, kept.bytes);
@@ -113,6 +152,10 @@ fn coalesce(graph: &mut Graph, program: &Program, mut accesses: Vec<Access>) -> 
         }
         same
     });
+}
+
+/// Makes one access of neighbours under the same guard.
+fn join_neighbours(program: &Program, accesses: &mut Vec<Access>) {
     accesses.sort_unstable_by_key(|access| (place(access), access.guard, access.offset));
     accesses.dedup_by(|next, kept| {
         // Reads are reported as ranges anyway, but the entries of a table must stay where they are.
@@ -125,5 +168,4 @@ fn coalesce(graph: &mut Graph, program: &Program, mut accesses: Vec<Access>) -> 
         }
         joins
     });
-    accesses
 }

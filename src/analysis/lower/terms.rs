@@ -156,14 +156,14 @@ impl Lowering<'_> {
     /// Makes `factor` the program's fork, if it is one. Tiles are often numbered in bands, of which the last is narrower.
     fn look_for_fork(&mut self, factor: Value, other: Value) {
         let factor = self.extension(factor).map_or(factor, |(narrow, _)| narrow);
-        if self.program.fork.is_some() || self.graph.has(factor, Flags::VARYING) || self.graph.born(factor) != 0 {
+        if self.fork.is_some() || self.graph.has(factor, Flags::VARYING) || self.graph.born(factor) != 0 {
             return;
         }
         let factor = self.term(factor, View::Own);
         let other = self.term(other, View::Own);
         let Expr::Select(_, yes, no) = self.program.terms[factor as usize].expr else { return };
         if self.is_fixed(yes) && self.is_fixed(no) && !self.is_fixed(factor) && !self.is_fixed(other) {
-            self.program.fork = Some(factor);
+            self.fork = Some(factor);
         }
     }
 

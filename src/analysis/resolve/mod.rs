@@ -14,7 +14,9 @@ use self::pointees::{Pointee, Pointees};
 use self::tables::{TABLE_BYTES, Trust};
 use super::bounds::{ANYWHERE, Extent, Workspace, evaluate};
 use super::program::{Group, Program, Provenance, Scope, Start, Table};
-use super::{AtomicSite, AtomicTarget, DeviceMemory, Effects, Footprint, Launch, Reachable, StridedRange, Touch, Via};
+use super::{
+    AtomicSite, AtomicTarget, DeviceMemory, Effects, Footprint, Launch, Reachable, StridedRange, SureRead, Touch, Via,
+};
 use crate::code::Spaces;
 
 /// With more pointers in a table than this, each names its whole allocation, which keeps the footprint short.
@@ -28,7 +30,7 @@ impl Effects {
     /// Replaces `footprint` with that of one launch, reusing its memory.
     pub fn footprint(&self, launch: &Launch<'_>, memory: &dyn DeviceMemory, footprint: &mut Footprint) {
         let mut workspace = WORKSPACE.try_with(Cell::take).ok().flatten().unwrap_or_default();
-        evaluate(&self.program, launch, &mut workspace);
+        evaluate(&self.program, &self.program.accesses, launch, &mut workspace);
         workspace.extents.sort_unstable_by_key(|extent| extent.group);
         footprint.depends_on_tables = false;
         let mut resolver = Resolver {
@@ -58,6 +60,22 @@ impl Effects {
         merge::merge(footprint, &mut workspace.regions);
         // A thread that is ending just frees it.
         let _ = WORKSPACE.try_with(|kept| kept.set(Some(workspace)));
+    }
+
+    /// What a launch surely reads through its pointer arguments, but for loads whose range the hardware checks. No skip
+    /// depends on it, so it is no part of the footprint, and [`relevant_bytes`](Self::relevant_bytes) does not cover it.
+    pub fn sure_reads(&self, launch: &Launch<'_>) -> Vec<SureRead> {
+        let mut workspace = Workspace::default();
+        evaluate(&self.program, &self.program.sure_loads, launch, &mut workspace);
+        let mut reads = Vec::new();
+        for extent in workspace.extents.iter().filter(|extent| !extent.in_image) {
+            let group = &self.program.groups[extent.group];
+            for &region in &workspace.regions[extent.sure.clone()] {
+                let pointer = group.nearest_word(launch, region.hull().start);
+                reads.extend(pointer.map(|pointer| SureRead { region, pointer, load_bytes: extent.bytes }));
+            }
+        }
+        reads
     }
 }
 
@@ -181,6 +199,9 @@ impl<'a> Resolver<'a> {
             }
             if addresses.is_empty() {
                 continue;
+            }
+            if group.reads && extent.exact {
+                self.footprint.reads_outside |= !pointees.iter().any(|pointee| contains(&pointee.range, &addresses));
             }
             let regions = &self.workspace.regions;
             let whole = [StridedRange::contiguous(addresses)];

@@ -129,7 +129,6 @@ impl Resolver<'_> {
         if let Some(nearest) = pointees.iter().min_by_key(|pointee| distance(&pointee.range)) {
             return nearest.via;
         }
-        let words = group.provenances.iter().flat_map(|provenance| provenance.words.iter().copied());
-        words.min_by_key(|&offset| self.launch.word(offset).abs_diff(address)).map_or(Via::Address, Via::Argument)
+        group.nearest_word(self.launch, address).map_or(Via::Address, Via::Argument)
     }
 }

@@ -8,17 +8,6 @@ use proptest::sample::select;
 use super::{Fit, Repeat, StridedRange, combine};
 use crate::analysis::testing::seeded;
 
-impl StridedRange {
-    /// Whether a byte is in one of the runs, which may be too many to list.
-    pub(in crate::analysis) fn holds(&self, byte: u64) -> bool {
-        let Some(mut offset) = byte.checked_sub(self.start) else { return false };
-        for repeat in self.repeats.iter().rev().filter(|repeat| repeat.count > 1) {
-            offset -= (offset / repeat.stride).min(repeat.count - 1) * repeat.stride;
-        }
-        offset < self.run
-    }
-}
-
 /// The bytes of a region, once it has been seen to keep its promises.
 fn bytes_of(region: &StridedRange) -> BTreeSet<u64> {
     let runs: Vec<_> = region.runs().collect();
@@ -53,10 +42,17 @@ proptest! {
         }
         if let Some(exact) = StridedRange::repeated(100, run, &repeats, Fit::Exact) {
             assert_eq!(bytes_of(&exact), expected);
-            assert!((0..exact.hull().end + 9).all(|byte| exact.holds(byte) == expected.contains(&byte)));
         }
         assert!(bytes_of(&StridedRange::repeated(100, run, &repeats, Fit::Inside).unwrap()).is_subset(&expected));
         assert!(bytes_of(&StridedRange::repeated(100, run, &repeats, Fit::Around).unwrap()).is_superset(&expected));
+    }
+
+    #[test]
+    fn a_region_meets_the_ranges_that_hold_one_of_its_bytes(region in region(), length in 0..12u64) {
+        let bytes = bytes_of(&region);
+        for range in (980..region.hull().end + 9).map(|start| start..start + length) {
+            assert_eq!(region.meets(&range), bytes.range(range.clone()).next().is_some(), "{range:?}");
+        }
     }
 
     #[test]

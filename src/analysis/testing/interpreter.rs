@@ -1,6 +1,6 @@
 //! Runs a lowered [`Program`] on plain integers: each work-item in turn, and each iteration of each loop.
 //!
-//! It is the second opinion on `bounds`, and shares nothing with it. Without data it finds the stores that surely
+//! It is the second opinion on `bounds`, and shares nothing with it. Without data it finds the accesses that surely
 //! happen. With made-up data it finds some of the accesses that may.
 
 use std::hash::BuildHasher;
@@ -10,7 +10,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::{compare, integer, operate, wrap};
 use crate::analysis::Launch;
-use crate::analysis::program::{Check, Expr, Gate, Goal, Limit, Measure, Program, Step, TermId, Use};
+use crate::analysis::program::{Check, Expr, Gate, Goal, Limit, Measure, Program, Step, TermId, Tree, Use};
 
 /// Where the code object is taken to lie.
 pub const IMAGE: u64 = 0x7000_0000_0000;
@@ -35,9 +35,10 @@ pub struct Log {
 
 /// Runs a launch. `data` seeds the values that the program does not know. Without it, whatever depends on them is left
 /// out.
-pub fn run(program: &Program, launch: &Launch<'_>, data: Option<u64>) -> Log {
+pub fn run(program: &Program, tree: &Tree, launch: &Launch<'_>, data: Option<u64>) -> Log {
     let mut interpreter = Interpreter {
         program,
+        tree,
         launch,
         data,
         ids: [0; 6],
@@ -47,7 +48,7 @@ pub fn run(program: &Program, launch: &Launch<'_>, data: Option<u64>) -> Log {
         iterations: 0,
         log: Log { events: Vec::new(), complete: true },
     };
-    let Some(root) = program.steps.first() else { return interpreter.log };
+    let Some(root) = tree.steps.first() else { return interpreter.log };
     let items = [0, 1, 2].map(|axis| work_items(launch, axis));
     for item in 0..items.iter().product() {
         let position = [item % items[0], item / items[0] % items[1], item / items[0] / items[1]];
@@ -61,11 +62,11 @@ pub fn run(program: &Program, launch: &Launch<'_>, data: Option<u64>) -> Log {
     interpreter.log
 }
 
-/// The bytes that a launch writes whatever its data, unless it runs for too long to tell.
-pub fn surely_written(program: &Program, launch: &Launch<'_>) -> Option<RangeSet<u64>> {
-    let log = run(program, launch, None);
-    let stores = log.events.iter().filter(|event| event.access.sure);
-    let bytes = stores.filter_map(|event| Some(event.address..event.address.checked_add(event.access.bytes.into())?));
+/// The bytes that the sure accesses of a tree touch whatever the data, unless the launch runs for too long to tell.
+pub fn surely_touched(program: &Program, tree: &Tree, launch: &Launch<'_>) -> Option<RangeSet<u64>> {
+    let log = run(program, tree, launch, None);
+    let sure = log.events.iter().filter(|event| event.access.sure);
+    let bytes = sure.filter_map(|event| Some(event.address..event.address.checked_add(event.access.bytes.into())?));
     log.complete.then(|| bytes.collect())
 }
 
@@ -79,6 +80,7 @@ fn work_items(launch: &Launch<'_>, axis: usize) -> u64 {
 
 struct Interpreter<'a> {
     program: &'a Program,
+    tree: &'a Tree,
     launch: &'a Launch<'a>,
     data: Option<u64>,
     ids: [u64; 6],
@@ -99,8 +101,8 @@ impl Interpreter<'_> {
                 self.log.events.push(Event { access, address: base.wrapping_add_signed(access.offset) });
             }
         }
-        let program = self.program;
-        for child in step.children.iter().map(|&child| &program.steps[child]) {
+        let tree = self.tree;
+        for child in step.children.iter().map(|&child| &tree.steps[child]) {
             match child.gate {
                 Gate::Open => self.visit(child),
                 Gate::Check(check) if self.holds(check) == Some(true) => self.visit(child),
@@ -174,6 +176,9 @@ impl Interpreter<'_> {
 
     /// A number up to `most`, often at one end, that stays the same for one work-item and one `key`.
     fn made_up(&self, key: u32, most: u64) -> Option<u64> {
+        if most == 0 {
+            return Some(0);
+        }
         let hash = FxBuildHasher.hash_one((self.data?, key, self.ids));
         Some(match hash % 4 {
             0 => 0,
@@ -218,8 +223,8 @@ impl Interpreter<'_> {
             }
             Expr::Counter(index) => self.counter(index)?,
             Expr::AnyCounter(index) => {
-                let (last, _) = self.last_iteration(index);
-                self.made_up(id, last)?
+                let (last, ends_there) = self.last_iteration(index);
+                self.made_up(id, last).filter(|_| ends_there || self.data.is_some())?
             }
             Expr::Unknown(most) => self.made_up(id, most.into())?,
             Expr::Image => IMAGE,
@@ -241,6 +246,7 @@ impl Interpreter<'_> {
                 let is_first_iteration = self.value(later)? == self.value(expected)?;
                 self.value(if is_first_iteration { first } else { later })?
             }
+            Expr::Hull(a, b) if self.value(a) == self.value(b) => self.value(a)?,
             Expr::Hull(a, b) => {
                 let chosen = if self.made_up(id, 1)? == 0 { a } else { b };
                 self.value(chosen)?

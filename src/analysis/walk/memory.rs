@@ -40,6 +40,7 @@ impl Walker<'_> {
         let writes = memory.access != Access::Load;
         let site = self.trace.sites.len();
         let guarded = is_atomic && self.is_guarded(memory, known);
+        let active = self.known(true);
         self.trace.sites.push(Site {
             at,
             inst: *inst,
@@ -47,6 +48,7 @@ impl Walker<'_> {
             bytes: memory.bytes.into(),
             loaded: Value::ZERO,
             guard,
+            active,
             within: self.within,
             reads: memory.access != Access::Store,
             writes,

@@ -91,6 +91,8 @@ pub struct Site {
     pub loaded: Value,
     /// When the lane makes it.
     pub guard: Pred,
+    /// When the lane is active there. A scalar load is made for the other lanes too.
+    pub active: Pred,
     /// The innermost loop around it.
     pub within: Option<usize>,
     pub reads: bool,

@@ -104,6 +104,8 @@ fn addition(parts: &'static [Part]) -> impl Strategy<Value = Addition> {
 #[derive(Default)]
 struct Builder {
     program: Program,
+    steps: Vec<Step>,
+    fork: Option<TermId>,
     dwords: Vec<TermId>,
     words: Vec<TermId>,
     /// The steps from the root to the one that is being filled.
@@ -113,7 +115,7 @@ struct Builder {
 impl Builder {
     fn new() -> Self {
         let mut builder = Self::default();
-        builder.program.steps.push(Step { gate: Gate::Open, uses: Vec::new(), children: Vec::new() });
+        builder.steps.push(Step { gate: Gate::Open, uses: Vec::new(), children: Vec::new() });
         builder.path.push(0);
         let leaves = [Expr::Id(4), Expr::Shape(Measure::Block, 0), Expr::Id(3), Expr::Id(0), Expr::Id(1)];
         let [_, block, group, item, _] = leaves.map(|leaf| builder.keep(leaf, false));
@@ -124,6 +126,10 @@ impl Builder {
         builder.keep(Expr::Extend(first, true), true);
         builder.keep(Expr::Extend(index, false), true);
         builder
+    }
+
+    fn finish(&mut self) {
+        self.program.accesses = self.program.tree(std::mem::take(&mut self.steps), self.fork);
     }
 
     fn term(&mut self, expr: Expr, wide: bool) -> TermId {
@@ -145,7 +151,7 @@ impl Builder {
     }
 
     fn enter(&mut self, gate: Gate) {
-        let steps = &mut self.program.steps;
+        let steps = &mut self.steps;
         let index = steps.len();
         steps.push(Step { gate, uses: Vec::new(), children: Vec::new() });
         steps[self.path[self.path.len() - 1]].children.push(index);
@@ -182,7 +188,7 @@ impl Builder {
         let group = self.program.groups.len();
         let always = Group::always(Provenance::default(), Access::WriteOnly, Cause::whole(Obstacle::NoOrigin));
         self.program.groups.push(Group { scope: Scope::Uses, ..always });
-        let step = &mut self.program.steps[self.path[self.path.len() - 1]];
+        let step = &mut self.steps[self.path[self.path.len() - 1]];
         step.uses.push(Use { address, offset: 0, bytes: 4, group, may: true, sure: true });
     }
 
@@ -220,7 +226,7 @@ impl Builder {
                 let choice = self.keep(Expr::Select(check, c, d), wide);
                 // Forking on any choice outside loops must leave the accesses as they are.
                 if variant % 3 == 0 && self.program.loops.is_empty() {
-                    self.program.fork = Some(choice);
+                    self.fork = Some(choice);
                 }
                 choice
             }
@@ -279,7 +285,7 @@ fn may_write(workspace: &Workspace, event: &Event) -> bool {
     let mut extents = workspace.extents.iter().filter(|extent| extent.may && extent.group == event.access.group);
     extents.any(|extent| {
         let regions = &workspace.regions[extent.writes.clone()];
-        let is_written = |byte| regions.iter().any(|region| region.holds(byte));
+        let is_written = |byte| regions.iter().any(|region| region.meets(&(byte..byte + 1)));
         let mut bytes = event.address..event.address + u64::from(event.access.bytes);
         bytes.all(|byte| extent.addresses(0).contains(&byte) && (regions.is_empty() || is_written(byte)))
     })
@@ -288,10 +294,10 @@ fn may_write(workspace: &Workspace, event: &Event) -> bool {
 /// Checks one launch, and returns how many of its stores were proved.
 fn check(program: &Program, launch: &Launch<'_>) -> usize {
     let mut workspace = Workspace::default();
-    evaluate(program, launch, &mut workspace);
+    evaluate(program, &program.accesses, launch, &mut workspace);
     let proved = || workspace.extents.iter().filter(|extent| !extent.sure.is_empty());
     for data in 0..3 {
-        let mut log = interpreter::run(program, launch, Some(data));
+        let mut log = interpreter::run(program, &program.accesses, launch, Some(data));
         log.events.retain(|event| event.address < ADDRESS_LIMIT);
         for event in &log.events {
             assert!(may_write(&workspace, event), "{event:x?} is not foreseen");
@@ -320,7 +326,7 @@ fn check_programs(parts: &'static [Part], most: usize, cases: u32) {
         for addition in &additions {
             builder.add(addition);
         }
-        builder.program.schedule();
+        builder.finish();
         let mut launch = Launch::new(bytemuck::cast_slice(&args), [columns, rows, 1], [x, y, 1]);
         for (axis, items) in partial.into_iter().enumerate() {
             launch.partial[axis] = if items < launch.block[axis] { items } else { 0 };
@@ -369,7 +375,7 @@ fn hundreds_of_stores_share_the_work_on_their_addresses() {
         let index = builder.with_constant(Op::Add, common, 8 * row);
         builder.store_aside(index, 3);
     }
-    builder.program.schedule();
+    builder.finish();
     assert_eq!(check(&builder.program, &Launch::new(&[], [1; 3], [4, 1, 1])), 500);
 }
 
@@ -386,7 +392,7 @@ fn a_count_that_is_shared_after_a_loop_is_not_used_inside_it() {
     builder.enter(Gate::Open);
     builder.enter(Gate::Loop(0));
     builder.store(counter, false);
-    builder.program.schedule();
+    builder.finish();
     assert_eq!(check(&builder.program, &Launch::new(&[], [1; 3], [4, 1, 1])), 6);
 }
 
@@ -399,12 +405,12 @@ fn accesses_without_bounds_leave_work_for_the_others() {
     for _ in 0..500 {
         builder.store_aside(anywhere, 3);
     }
-    for access in builder.program.steps.iter_mut().flat_map(|step| &mut step.uses) {
+    for access in builder.steps.iter_mut().flat_map(|step| &mut step.uses) {
         access.group = 0;
         access.sure = false;
     }
     let item = builder.term(Expr::Id(0), false);
     builder.store_aside(item, 3);
-    builder.program.schedule();
+    builder.finish();
     assert_eq!(check(&builder.program, &Launch::new(&[], [1; 3], [4, 1, 1])), 1);
 }
