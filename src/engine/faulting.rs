@@ -10,7 +10,7 @@ use super::error::Result;
 use super::fetch::Waited;
 use super::ledger::Purpose;
 use super::options::PagingEvent;
-use super::paging::{Fault, PAGE, Protection, addresses, fatal};
+use super::paging::{Fault, PAGE, Protection, addresses, fatal, persist};
 use super::state::{Engine, Locked, State};
 use crate::plan::{Demand, Reason, RegionId, Use, length};
 
@@ -24,9 +24,11 @@ fn usage(fault: Fault) -> Use {
 impl Engine {
     /// Opens the page of `fault`, and more if the host is walking, unless that memory is no longer paged.
     pub fn serve(&self, fault: Fault) {
-        // Most of the waiting is done first, while other threads can go on.
-        let waited = self.lock().await_page(fault);
-        let served = waited.and_then(|waited| self.alone().state.open_run(fault, waited));
+        let served = persist(|| {
+            // Most of the waiting is done first, while other threads can go on.
+            let waited = self.lock().await_page(fault)?;
+            self.alone().state.open_run(fault, waited)
+        });
         served.unwrap_or_else(|error| fatal(error));
     }
 }

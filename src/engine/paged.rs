@@ -13,7 +13,7 @@ use super::mirror::Mirror;
 use super::options::PagingEvent;
 use super::order::Scope;
 use super::pager::Pager;
-use super::paging::{self, Block, LARGEST_BLOCK, PAGE, Protection, SLAB, View, addresses, fatal};
+use super::paging::{self, Block, LARGEST_BLOCK, PAGE, Protection, SLAB, View, addresses, fatal, persist};
 use super::queue::Queue;
 use super::state::{Engine, Locked, Resource, State};
 use crate::isa::Backing;
@@ -262,7 +262,10 @@ impl Locked<'_> {
         let whole = 0..length(&addresses);
         let demand = Demand::of(whole.clone(), Use::WRITE);
         self.disturb(Some(id), &demand, None);
-        let fetched = self.wait_for_devices().and_then(|()| self.fetch(id, &demand, &whole, &mut Waited::default()));
+        let fetched = persist(|| {
+            self.wait_for_devices()?;
+            self.fetch(id, &demand, &whole, &mut Waited::default())
+        });
         fetched.unwrap_or_else(|error| fatal(error));
 
         let gpu = self.gpu_of(id).clone();

@@ -103,8 +103,11 @@ pub fn needless(device: DeviceId) -> Option<&'static str> {
 }
 
 fn obstacle(engine: &Engine, device: DeviceId) -> Option<String> {
-    if CONFIG.mode != Mode::Skip || process::is_off() || engine.gpu(device).is_none() {
+    let Some(gpu) = engine.gpu(device).filter(|_| CONFIG.mode == Mode::Skip && !process::is_off()) else {
         return Some("skipping is off".into());
+    };
+    if let Err(error) = gpu.backend() {
+        return Some(error.to_string());
     }
     if !is_started() && !routes::comes_before(|object| object.soname() == b"libc.so.6") {
         return Some(
@@ -237,7 +240,9 @@ unsafe impl Runtime for Hip {
         // SAFETY: the caller's promise, and the second call writes a pointer.
         unsafe {
             call!(hipHostRegister(host, size as usize, flags::HOST_REGISTER_PORTABLE | flags::HOST_REGISTER_MAPPED))?;
-            call!(hipHostGetDevicePointer(&mut on_device, host, 0))?;
+            if let Err(error) = call!(hipHostGetDevicePointer(&mut on_device, host, 0)) {
+                return self.unregister(address).and(Err(error));
+            }
         }
         for (&start, &end) in coarse_grained().range(address..address + size) {
             let device = runtime::current_device().cast_signed();

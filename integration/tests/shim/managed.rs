@@ -85,6 +85,20 @@ fn random_programs_give_what_ordinary_managed_memory_does() {
 }
 
 #[test]
+fn a_failure_of_any_one_call_loses_no_bytes() {
+    let setup = paged(Setup::new("managed", TABLE));
+    let intact = setup.run(&["persistent"]).report;
+    assert!(intact.managed.faults > 0 && intact.unpaged == ["the program forked"], "{intact:?}");
+    let failing = |calls: &str| setup.clone().with("HIPSKIP_SIM_FAIL", format!("*:{calls}"));
+    // The program and the shim together make fewer calls than this.
+    let end = 300;
+    failing(&format!("{end}+")).run(&["persistent"]);
+    for call in 1..end {
+        failing(&call.to_string()).run(&["persistent"]);
+    }
+}
+
+#[test]
 fn a_million_small_allocations_work() {
     assert_stayed_paged("million", &paged(Setup::new("managed", TABLE)).run(&["measured_million_allocations"]));
 }

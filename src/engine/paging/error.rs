@@ -2,6 +2,11 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::thread;
+use std::time::Duration;
+
+/// The pauses between the tries of a step that must not fail.
+const PAUSES: [Duration; 3] = [Duration::from_millis(1), Duration::from_millis(30), Duration::from_secs(1)];
 
 /// Why memory cannot be paged.
 #[derive(Debug, thiserror::Error)]
@@ -19,6 +24,17 @@ pub enum Error {
     /// The runtime does not behave as paging needs it to.
     #[error("the self-test failed: {0}")]
     SelfTest(&'static str),
+}
+
+/// Runs a step whose failure would be [`fatal`], and again if it fails, since memory may be short only for a moment.
+pub fn persist<T, E>(mut step: impl FnMut() -> Result<T, E>) -> Result<T, E> {
+    for pause in PAUSES {
+        match step() {
+            Ok(value) => return Ok(value),
+            Err(_) => thread::sleep(pause),
+        }
+    }
+    step()
 }
 
 /// Ends the process. A faulting instruction has no way to return an error, and must not go on with stale bytes.

@@ -27,7 +27,7 @@ pub(crate) mod testing;
 mod view;
 
 pub use self::addresses::PAGE;
-pub use self::error::{Error, fatal};
+pub use self::error::{Error, fatal, persist};
 pub use self::faults::{Fault, Faults, Protection};
 pub use self::self_test::self_test;
 pub use self::server::{Handler, is_serving_thread, serve};

@@ -9,7 +9,7 @@ use rangemap::RangeMap;
 use rustix::mm::{self, Advice, MapFlags, MremapFlags, ProtFlags};
 
 use super::addresses::{self, PAGE};
-use super::error::{Error, fatal};
+use super::error::{Error, fatal, persist};
 use super::faults::{Fault, Faults, Protection};
 use super::runs::Runs;
 use crate::backend;
@@ -187,7 +187,7 @@ impl View {
 
         let mut freed = Ok(());
         // SAFETY: the caller's promise.
-        let kept = addresses::keeping(self.range(), || freed = unsafe { runtime.free(self.address) });
+        let kept = addresses::keeping(self.range(), || freed = persist(|| unsafe { runtime.free(self.address) }));
         // The addresses must stay for the program, or else are no longer this process's to unmap.
         let memory = mem::ManuallyDrop::new(memory);
         freed?;
@@ -195,7 +195,7 @@ impl View {
             return Err(Error::SelfTest("hipFree does not release a device allocation's addresses through munmap"));
         }
         // SAFETY: the addresses are mapped, and the runtime no longer knows them.
-        if unsafe { runtime.register(self.address, size) }? != self.address {
+        if persist(|| unsafe { runtime.register(self.address, size) })? != self.address {
             return Err(Error::SelfTest("kernels reach registered host memory at another address than the host"));
         }
         Ok(Pinned(mem::ManuallyDrop::into_inner(memory)))

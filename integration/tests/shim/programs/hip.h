@@ -60,6 +60,7 @@ int hipGetProcAddress(const char*, void*, int, uint64_t, int*);
     }                                                           \
   } while (0)
 #define HIP(call) EXPECT((call) == 0)
+#define RETRY(call) for (int tries = 0; (call) != 0; tries++, hipGetLastError()) EXPECT(tries < 2)
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 // The address of each name stands for its kernel, as a compiler's stub would.

@@ -339,6 +339,31 @@ static void reset_device(void) {
   expect_on_both_sides(resident(N), N, START);
 }
 
+// Repeats any call that fails, and checks every result. The array is paged both ways, confirmed, and given back.
+static void persistent(void) {
+  enum { WORDS = 1 << 14, ROUNDS = 4 };
+  int *array, *small;
+  RETRY(hipMallocManaged(&array, LARGE * sizeof(int), 1));
+  RETRY(hipMallocManaged(&small, sizeof(int), 1));
+  for (int i = 0; i < WORDS; i++) array[i] = i;
+  *small = 0;
+  for (int round = 1; round <= ROUNDS; round++) {
+    RETRY(LAUNCH(add, WORDS, 0, &array, INT(WORDS), INT(1)));
+    RETRY(LAUNCH(add, 1, 0, &small, INT(1), INT(1)));
+    RETRY(hipDeviceSynchronize());
+    // A fork sends all paged memory back to the host.
+    if (round == ROUNDS - 1) {
+      pid_t child = fork();
+      if (child == 0) _exit(0);
+      expect_success(child);
+    }
+    expect_from(array, WORDS, round);
+    EXPECT(*small == 2 * round - 1);
+    ++*small;
+    for (int i = 0; i < WORDS; i++) ((volatile int*)array)[i] = i + round;
+  }
+}
+
 // The measured scenarios.
 
 static void measured_million_allocations(void) {
@@ -380,6 +405,7 @@ int main(int argc, char** argv) {
       SCENARIO(behind_a_waiting_callback),
       SCENARIO(more_than_the_device_has),
       SCENARIO(reset_device),
+      SCENARIO(persistent),
       SCENARIO(measured_million_allocations),
       SCENARIO(measured_pass_over_a_gibibyte),
   };

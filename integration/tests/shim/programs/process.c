@@ -93,7 +93,6 @@ static void dropped_atomic(void) {
 }
 
 // Repeats any call that fails, and checks every result.
-#define RETRY(call) for (int tries = 0; (call) != 0; tries++, hipGetLastError()) EXPECT(tries < 2)
 static void persistent(void) {
   enum { COUNT = 1 << 15 };
   int *pinned, *device, *pageable = host_array(COUNT, 0);
