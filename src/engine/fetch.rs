@@ -101,12 +101,9 @@ impl Locked<'_> {
         loop {
             let mirrored = self.space.mirrored(id);
             let order = &self.streams.order;
-            let mut arriving = Stamps::new();
-            let mut leaving = Stamps::new();
-            for (range, _) in demand.iter() {
-                arriving.extend(mirrored.downloads.pending(range.clone(), order));
-                leaving.extend(mirrored.uploads.pending(range, order).into_iter().filter(|_| will_change));
-            }
+            let ranges = || demand.iter().map(|(range, _)| range);
+            let arriving = mirrored.downloads.last_in(ranges(), |work| order.is_finished(work));
+            let leaving = mirrored.uploads.last_in(ranges(), |work| !will_change || order.is_finished(work));
             if arriving.is_empty() && leaving.is_empty() {
                 return Ok(());
             }

@@ -1,6 +1,5 @@
 //! The work that may still be using some bytes.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -15,39 +14,77 @@ use super::spans::Spans;
 /// With more spans than this, all work is taken to use every byte between them. That can only add waits.
 const MOST_SPANS: usize = 1 << 16;
 
+/// With more streams than this, a summary of their work costs more than it saves.
+const MOST_SUMMARISED: usize = 8;
+
 /// The last work of each of some streams.
 pub type Stamps = SmallVec<[Stamp; 1]>;
 
 /// The last of each stream's work, in the order of the streams.
 pub fn last_of_each(work: impl Iterator<Item = Stamp>) -> Stamps {
-    let mut last: Stamps = work.collect();
-    last.sort_unstable_by_key(|work| (work.stream, Reverse(work.position)));
-    last.dedup_by_key(|work| work.stream);
+    let mut last = Stamps::new();
+    for work in work {
+        keep_last(&mut last, work);
+    }
     last
 }
 
+fn keep_last(last: &mut Stamps, work: Stamp) {
+    match last.binary_search_by_key(&work.stream, |last| last.stream) {
+        Ok(index) => last[index].position = last[index].position.max(work.position),
+        Err(index) => last.insert(index, work),
+    }
+}
+
 /// For each byte, the last work of each stream that uses it in one way.
-#[derive(Debug, Clone, Default)]
-pub struct Unfinished(Spans<Stamps>);
+#[derive(Debug, Clone)]
+pub struct Unfinished {
+    spans: Spans<Stamps>,
+    /// No unfinished work in `spans` is later than this. It is given up once it has too many streams.
+    latest: Option<Stamps>,
+}
+
+impl Default for Unfinished {
+    fn default() -> Self {
+        Self { spans: Spans::new(), latest: Some(Stamps::new()) }
+    }
+}
 
 impl Unfinished {
     /// Records that `work` uses `bytes`. Records may come in any order.
     pub fn add(&mut self, bytes: impl Into<Extent>, work: Stamp, order: &Order) {
-        self.0.update_rows(bytes.into(), |old| {
-            let earlier = old.into_iter().flatten().copied();
-            Some(last_of_each(earlier.filter(|earlier| !order.is_finished(*earlier)).chain([work])))
-        });
-        if self.0.len() > MOST_SPANS {
-            let hull = self.0.hull();
-            let all = self.last(hull.clone(), |work| order.is_finished(work));
-            self.0.insert(hull, all);
+        let with_work = |earlier: &[Stamp]| match earlier {
+            [only] if only.stream == work.stream && only.position <= work.position => Stamps::from_buf([work]),
+            _ => last_of_each(earlier.iter().copied().filter(|earlier| !order.is_finished(*earlier)).chain([work])),
+        };
+        self.latest = self.latest.as_deref().map(with_work).filter(|latest| latest.len() <= MOST_SUMMARISED);
+        self.spans.update_rows(bytes.into(), |old| Some(with_work(old.map_or(&[], |old| old))));
+        if self.spans.len() > MOST_SPANS {
+            let hull = self.spans.hull();
+            let all = self.pending(hull.clone(), order);
+            self.spans.insert(hull, all);
         }
     }
 
     /// For each stream, its last work that uses some byte of `range`, unless `ignore` holds for it.
     pub fn last(&self, range: Range<u64>, ignore: impl Fn(Stamp) -> bool) -> Stamps {
-        let stamps = self.0.within(range).flat_map(|(_, stamps)| stamps.iter().copied());
-        last_of_each(stamps.filter(|work| !ignore(*work)))
+        self.last_in([range].into_iter(), ignore)
+    }
+
+    /// The same for several ranges. `ignore` holds for finished work, and for all that is earlier than any it holds for.
+    pub fn last_in(&self, ranges: impl Iterator<Item = Range<u64>>, ignore: impl Fn(Stamp) -> bool) -> Stamps {
+        let is_wanted = |work: &&Stamp| !ignore(**work);
+        let mut found = Stamps::new();
+        let mut spans = ranges.flat_map(|range| self.spans.within(range));
+        // The rows of a grid mostly have the same work, so the first row ends the search.
+        while !self.latest.as_ref().is_some_and(|latest| latest.iter().filter(is_wanted).eq(&found))
+            && let Some((_, stamps)) = spans.next()
+        {
+            for work in stamps.iter().filter(is_wanted) {
+                keep_last(&mut found, *work);
+            }
+        }
+        found
     }
 
     /// The same for work that the host has not seen finish.
@@ -57,7 +94,7 @@ impl Unfinished {
 
     /// Drops the records of `range`, whose work has finished or has been superseded.
     pub fn clear(&mut self, range: Range<u64>) {
-        self.0.remove(range);
+        self.spans.remove(range);
     }
 }
 
@@ -123,7 +160,7 @@ impl Hazards {
             self.writes.clear(range.clone());
             self.reads.retain(|_, reads| {
                 reads.clear(range.clone());
-                !reads.0.is_empty()
+                !reads.spans.is_empty()
             });
         }
         if self.reads.is_empty() && self.reads.capacity() > 16 {
@@ -178,7 +215,7 @@ mod tests {
         for position in 1..=count {
             unfinished.add(2 * position..2 * position + 1, Stamp { stream: 0, position }, &order);
         }
-        assert_eq!(unfinished.0.len(), 1);
+        assert_eq!(unfinished.spans.len(), 1);
         assert_eq!(*unfinished.pending(2..3, &order), [Stamp { stream: 0, position: count }]);
     }
 }

@@ -113,12 +113,16 @@ impl<V: Clone + Eq> Spans<V> {
             }
             return;
         }
-        let mut rebuilt = Vector::new();
-        let mut runs = rows.runs().peekable();
-        for (mut piece, old) in self.pieces(0..u64::MAX) {
+        let mut rebuilt = Vector::with_capacity(self.len() + 2 * rows.count as usize);
+        let mut runs = rows.runs();
+        let mut next_run = runs.next();
+        let mut rebuild = |mut piece: Range<u64>, old: Option<&V>| {
             while !piece.is_empty() {
-                while runs.next_if(|run| run.end <= piece.start).is_some() {}
-                let (end, value) = match runs.peek() {
+                let (end, value) = match &next_run {
+                    Some(run) if run.end <= piece.start => {
+                        next_run = runs.next();
+                        continue;
+                    }
                     Some(run) if run.start <= piece.start => (run.end.min(piece.end), change(old)),
                     Some(run) => (run.start.min(piece.end), old.cloned()),
                     None => (piece.end, old.cloned()),
@@ -128,6 +132,17 @@ impl<V: Clone + Eq> Spans<V> {
                 }
                 piece.start = end;
             }
+        };
+        let mut at = 0;
+        for (span, old) in self.iter() {
+            rebuild(at..span.start, None);
+            at = span.end;
+            rebuild(span, Some(old));
+        }
+        rebuild(at..u64::MAX, None);
+        // Rows that merge leave most of it empty.
+        if rebuilt.len() < rebuilt.capacity() / 4 {
+            rebuilt.shrink_to_fit();
         }
         self.0 = Storage::Few(rebuilt);
     }
