@@ -1,4 +1,4 @@
-//! The host's cost of the calls on existing arrays, through Rust, C and C++.
+//! The host's cost of the calls on existing arrays and events, through Rust, C and C++.
 //!
 //! Each language's program runs under callgrind, on a runtime that does nothing. It makes every call of [`CALLS`] once
 //! inside `measured`, and prints the bytes that crossed the link for it.
@@ -24,6 +24,8 @@ const CALLS: [&str; 8] = [
     "resize what the device holds",
     "resize what the host holds",
 ];
+/// Calls that only Rust has, since C and C++ use HIP's own.
+const RUST_CALLS: [&str; 2] = ["record an event, and drop it", "time the work between two events"];
 /// The sides of the grids of floats.
 const SIDES: [usize; 2] = [16, 1024];
 const HIP: &str = "libamdhip64.so.6";
@@ -70,7 +72,11 @@ fn from_rust(n: usize) -> Result<()> {
     })?;
     measure(on_device, &|grid| grid.view(..n)?.disjoint().overwrite()?.close())?;
     measure(on_device, &|grid| grid.resize(grid.len() + 1))?;
-    measure(on_host, &|grid| grid.resize(grid.len() + 1))
+    measure(on_host, &|grid| grid.resize(grid.len() + 1))?;
+    measure(on_device, &|_| context.stream().record().map(drop))?;
+    let start = context.stream().record()?;
+    let stop = context.stream().record()?;
+    measure(on_device, &|_| stop.since(&start).map(drop))
 }
 
 fn scratch() -> PathBuf {
@@ -124,6 +130,9 @@ fn main() {
             let bytes = rust[row].1;
             assert!(c[row].1 == bytes && cpp[row].1 == bytes, "the languages move different bytes to {call}");
             println!("  {call:<36}{:>12}{:>12}{:>12}{bytes:>14}", rust[row].0, c[row].0, cpp[row].0);
+        }
+        for (call, (instructions, _)) in RUST_CALLS.iter().zip(&rust[CALLS.len()..]) {
+            println!("  {call:<36}{instructions:>12}");
         }
     }
 }

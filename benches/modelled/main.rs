@@ -2,7 +2,8 @@
 //!
 //! `cargo bench --bench modelled [-- [--quick] [FILTER...]]` runs each loop of `copies.c` as it is, edited by hand, and
 //! under the shim. A row is run if its label holds every filter. `--quick` leaves out the largest size, and repeats less.
-//! The row `hash` times the host's hash beside `memcmp`. The rows `stencil` time managed memory, as it is and paged.
+//! The row `hash` times the host's hash beside `memcmp`. The rows `stencil` time managed memory, as it is and paged, and
+//! buffers.
 
 #[path = "../../integration/tests/support/mod.rs"]
 mod support;

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::support::{repository, succeed};
+use crate::support::{prefix, repository, succeed};
 
 /// The modelled runtime, built in a folder of its own.
 pub struct Runtime {
@@ -31,6 +31,17 @@ impl Runtime {
     pub fn program(&self, name: &str) -> PathBuf {
         let program = self.folder.path().join(name);
         succeed(cc(&format!("{name}.c")).arg(&self.library).arg("-o").arg(&program));
+        program
+    }
+
+    /// The same with `BUFFERS` defined, and linked with hipskip.
+    pub fn program_on_buffers(&self, name: &str) -> PathBuf {
+        let program = self.folder.path().join(format!("{name}-on-buffers"));
+        let mut cc = cc(&format!("{name}.c"));
+        cc.arg("-DBUFFERS").arg("-I").arg(prefix().join("include"));
+        cc.args(["-Xlinker", "-rpath", "-Xlinker"]).arg(prefix().join("lib"));
+        cc.arg("-Wl,--no-as-needed").arg(prefix().join("lib/libhipskip.so"));
+        succeed(cc.arg(&self.library).arg("-o").arg(&program));
         program
     }
 }

@@ -1,4 +1,4 @@
-//! Managed memory, as it is and paged, beside copies placed by hand: the table of `stencil.c`.
+//! Managed memory as it is, paged memory and buffers, beside copies placed by hand: the table of `stencil.c`.
 
 use std::process::Command;
 
@@ -10,15 +10,17 @@ const BYTES: u64 = 512 << 20;
 const QUICK_BYTES: u64 = 32 << 20;
 
 /// A row's name, the program's kind of memory, and whether that is paged.
-const VERSIONS: [(&str, &str, bool); 4] = [
+const VERSIONS: [(&str, &str, bool); 5] = [
     ("managed, on the host", "managed", false),
     ("whole arrays moved", "whole", false),
     ("copies by hand", "by_hand", false),
     ("managed, paged", "managed", true),
+    ("buffers", "buffers", false),
 ];
 
 pub fn run(runtime: &Runtime, is_quick: bool, is_wanted: &dyn Fn(&str) -> bool) {
-    let program = runtime.program("stencil");
+    let plain = runtime.program("stencil");
+    let on_buffers = runtime.program_on_buffers("stencil");
     let bytes = if is_quick { QUICK_BYTES } else { BYTES };
     for (job, peek) in [("stencil", None), ("stencil, peeking", Some("peek"))] {
         let mut first_sum = None;
@@ -27,7 +29,7 @@ pub fn run(runtime: &Runtime, is_quick: bool, is_wanted: &dyn Fn(&str) -> bool) 
             if !is_wanted(&label) || memory == "whole" && peek.is_none() {
                 continue;
             }
-            let mut command = Command::new(&program);
+            let mut command = Command::new(if memory == "buffers" { &on_buffers } else { &plain });
             command.args([memory, &bytes.to_string(), &STEPS.to_string()]).args(peek);
             command.env("KERNELS", repository("examples/kernels/managed.hipfb"));
             if is_paged {
