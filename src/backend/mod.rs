@@ -6,6 +6,8 @@
 mod device;
 mod error;
 mod grid;
+#[cfg(feature = "internals")]
+pub mod probe;
 mod rocm;
 mod simulator;
 

@@ -3,10 +3,10 @@
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+use hipskip::backend::probe::{Failure, Probe};
 use hipskip::{Buffer, Error};
 
 use crate::common::{Gpu, counting, device};
-use crate::probe::{Failure, Probe};
 
 fn probed() -> (Gpu, Arc<Probe>) {
     let probe = Probe::new(device());

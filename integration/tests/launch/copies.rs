@@ -1,9 +1,9 @@
 //! Which bytes move, and the reasons given.
 
+use hipskip::backend::probe::Probe;
 use hipskip::{Action, Grid, Reason, Tally};
 
 use crate::common::{Gpu, counting, device};
-use crate::probe::Probe;
 
 #[test]
 fn inputs_go_up_once_and_results_come_down_when_looked_at() {

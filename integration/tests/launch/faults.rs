@@ -3,11 +3,11 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
+use hipskip::backend::probe::{Failure, Probe};
 use hipskip::backend::{self, Simulator};
 use hipskip::{Context, Error, Grid, Result, Use};
 
 use crate::common::{KERNELS, counting, load};
-use crate::probe::{Failure, Probe};
 
 /// Repeats a step that fails, unless the device is lost.
 #[derive(Default)]

@@ -11,7 +11,6 @@ mod foreign;
 #[path = "../../../benches/dispatch/idle.rs"]
 mod idle;
 mod pointers;
-mod probe;
 mod random;
 #[cfg(all(feature = "command", not(feature = "link-hip")))]
 mod rocm;

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use hipskip::backend::Simulator;
+use hipskip::backend::probe::Probe;
 use hipskip::{Grid, Reason};
 
 use crate::common::{Gpu, counting, device};
-use crate::probe::Probe;
 
 const GRID: Grid = Grid { blocks: [1; 3], block: [64, 1, 1], shared_bytes: 0 };
 

@@ -2,19 +2,15 @@
 
 #![allow(clippy::single_range_in_vec_init, reason = "lists of one range are what is expected")]
 
-use std::ffi::CStr;
 use std::ops::Range;
-use std::ptr::NonNull;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicI64};
+use std::sync::{Arc, MutexGuard};
 
 use parking_lot::Mutex;
 
 use super::workspace::Workspace;
 use super::{BLOCK, Comparer, Comparison, Differences, KeptDigests, kernel};
-use crate::backend::{Device, Dispatch, Error, Located, Result, Rows, Simulator, Traffic};
-use crate::code::{CodeObject, Target};
-use crate::hip::{Event, Function, Module, Status, Stream};
+use crate::backend::probe::{Failure, Log, Probe};
+use crate::backend::{Device, Simulator};
 use crate::plan::Costs;
 
 const TARGETS: [&str; 8] = ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1151", "gfx1200", "gfx1201"];
@@ -26,96 +22,10 @@ pub fn noise(len: usize) -> Vec<u8> {
     bytes
 }
 
-/// A simulator that can be made to misbehave.
-#[derive(Debug)]
-struct Faulty {
-    inner: Simulator,
-    target: Target,
-    /// The call that finds this at zero fails.
-    calls_until_failure: AtomicI64,
-    is_stuck: AtomicBool,
-    drops_launches: AtomicBool,
-    /// How many things have been taken and not given back.
-    live: AtomicI64,
-}
-
-impl Faulty {
-    fn call<T>(&self, call: &'static str, taken: i64, run: impl FnOnce() -> Result<T>) -> Result<T> {
-        if self.calls_until_failure.fetch_sub(1, Relaxed) == 0 {
-            return Err(Error::of_call(call, Status::OUT_OF_MEMORY, String::new()));
-        }
-        self.live.fetch_add(taken, Relaxed);
-        run()
-    }
-}
-
-macro_rules! forward {
-    ($($taken:literal $([$unsafety:tt])? fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {$(
-        $($unsafety)? fn $name(&self, $($argument: $type),*) -> Result<$result> {
-            // SAFETY: the caller's promise holds for the inner device.
-            self.call(stringify!($name), $taken, || $($unsafety)? { self.inner.$name($($argument),*) })
-        }
-    )*};
-}
-
-// SAFETY: every call that succeeds is the inner device's, or does nothing.
-unsafe impl Device for Faulty {
-    fn name(&self) -> &str {
-        "faulty"
-    }
-
-    fn target(&self) -> Target {
-        self.target
-    }
-
-    fn traffic(&self) -> Traffic {
-        self.inner.traffic()
-    }
-
-    fn locate(&self, address: u64) -> Option<Located> {
-        self.inner.locate(address)
-    }
-
-    unsafe fn is_done(&self, event: Event) -> Result<bool> {
-        // SAFETY: the caller's promise.
-        self.call("is_done", 0, || Ok(!self.is_stuck.load(Relaxed) && unsafe { self.inner.is_done(event) }?))
-    }
-
-    unsafe fn launch(&self, dispatch: &Dispatch<'_>) -> Result<()> {
-        if self.drops_launches.load(Relaxed) {
-            return Ok(());
-        }
-        // SAFETY: the caller's promise.
-        self.call("launch", 0, || unsafe { self.inner.launch(dispatch) })
-    }
-
-    forward! {
-        1 fn allocate(size: u64) -> u64;
-        -1 [unsafe] fn free(address: u64) -> ();
-        1 fn allocate_host(size: u64) -> NonNull<u8>;
-        -1 [unsafe] fn free_host(memory: NonNull<u8>) -> ();
-        0 [unsafe] fn upload(stream: Stream, to: u64, from: *const u8, rows: Rows) -> ();
-        0 [unsafe] fn download(stream: Stream, to: *mut u8, from: u64, rows: Rows) -> ();
-        0 [unsafe] fn copy_on_device(stream: Stream, to: u64, from: u64, size: u64) -> ();
-        0 [unsafe] fn fill_zero(stream: Stream, address: u64, size: u64) -> ();
-        1 fn create_stream() -> Stream;
-        -1 [unsafe] fn destroy_stream(stream: Stream) -> ();
-        1 fn create_event() -> Event;
-        -1 [unsafe] fn destroy_event(event: Event) -> ();
-        0 [unsafe] fn record(event: Event, stream: Stream) -> ();
-        0 [unsafe] fn follow(stream: Stream, event: Event) -> ();
-        0 [unsafe] fn wait(event: Event) -> ();
-        0 fn wait_all() -> ();
-        1 [unsafe] fn load(object: &CodeObject) -> Module;
-        -1 [unsafe] fn unload(module: Module) -> ();
-        0 [unsafe] fn function(module: Module, name: &CStr) -> Function;
-        0 [unsafe] fn variable(module: Module, name: &CStr) -> Range<u64>;
-    }
-}
-
 /// A region whose two sides start equal.
 struct Rig {
-    device: Faulty,
+    simulator: Arc<Simulator>,
+    device: Arc<Probe>,
     comparer: Comparer,
     costs: Mutex<Costs>,
     host: Vec<u8>,
@@ -125,25 +35,22 @@ struct Rig {
 
 impl Rig {
     fn new(target: &str, len: usize) -> Self {
-        let inner = Simulator::new(target).unwrap();
-        let address = inner.allocate(len as u64).unwrap();
-        let device = Faulty {
-            target: inner.target(),
-            inner,
-            calls_until_failure: AtomicI64::new(-1),
-            is_stuck: AtomicBool::new(false),
-            drops_launches: AtomicBool::new(false),
-            live: AtomicI64::new(0),
-        };
+        let simulator = Arc::new(Simulator::new(target).unwrap());
+        let address = simulator.allocate(len as u64).unwrap();
+        let device = Probe::new(simulator.clone());
         let costs = Mutex::new(Costs::stated());
         let kept = KeptDigests::new(len as u64);
-        let rig = Self { device, comparer: Comparer::default(), costs, host: noise(len), address, kept };
+        let rig = Self { simulator, device, comparer: Comparer::default(), costs, host: noise(len), address, kept };
         rig.write_device(0, &rig.host);
         rig
     }
 
+    fn log(&self) -> MutexGuard<'_, Log> {
+        self.device.log.lock().unwrap()
+    }
+
     fn write_device(&self, offset: usize, bytes: &[u8]) {
-        let runtime = self.device.inner.runtime();
+        let runtime = self.simulator.runtime();
         runtime.upload(runtime.null_stream(0).unwrap(), self.address + offset as u64, bytes).unwrap();
     }
 
@@ -159,7 +66,7 @@ impl Rig {
             kept: keep.then_some((&mut self.kept, range.start as u64)),
         };
         // SAFETY: both sides live as long as the rig, and nothing is writing them.
-        unsafe { self.comparer.compare(&self.device, &self.costs, request) }.unwrap()
+        unsafe { self.comparer.compare(&*self.device, &self.costs, request) }.unwrap()
     }
 
     fn differing(&mut self, range: Range<usize>) -> Option<Vec<Range<u64>>> {
@@ -178,7 +85,7 @@ fn kernel_and_host_give_the_same_digests_on_every_target() {
     for target in TARGETS {
         for bundle in [kernel::NATIVE, kernel::GENERIC] {
             let mut rig = Rig::new(target, len);
-            let Some(code) = kernel::code_in(bundle, &rig.device.target) else { continue };
+            let Some(code) = kernel::code_in(bundle, &rig.device.target()) else { continue };
             rig.comparer = Comparer { workspace: Mutex::new(Workspace::with_code(code)) };
             assert_eq!(rig.differing(0..len), Some(vec![]), "{target}");
             for offset in [5, 3 * BLOCK_BYTES - 1, 3 * BLOCK_BYTES, len - 1] {
@@ -290,14 +197,14 @@ fn tables_are_reused_and_lost_with_the_workspace() {
     let len = 4 * BLOCK_BYTES;
     let mut rig = Rig::new("gfx942", len);
     rig.differing_with_kept(0..len);
-    let live = rig.device.live.load(Relaxed);
+    let live = rig.log().live;
     rig.kept = KeptDigests::new(len as u64);
     rig.host[0] ^= 1;
     assert_eq!(rig.differing_with_kept(0..len), [0..BLOCK]);
-    assert_eq!(rig.device.live.load(Relaxed), live);
+    assert_eq!(rig.log().live, live);
 
-    rig.comparer.release(&rig.device);
-    assert_eq!(rig.device.live.load(Relaxed), 0);
+    rig.comparer.release(&*rig.device);
+    assert_eq!(rig.log().live, 0);
     assert!(!rig.kept.covers(0..1));
     assert_eq!(rig.differing_with_kept(0..len), [0..BLOCK]);
     rig.comparer.forget();
@@ -323,17 +230,17 @@ fn a_kernel_that_does_not_start_is_abandoned() {
     let len = 4 * BLOCK_BYTES;
     let mut rig = Rig::new("gfx942", len);
     rig.costs = Mutex::new(Costs::measured());
-    rig.device.is_stuck.store(true, Relaxed);
+    rig.log().is_stuck = true;
     assert_eq!(rig.compare(0..len, true), None);
     assert!(!rig.kept.covers(0..1));
-    assert!(rig.comparer.abandoned_work(&rig.device).unwrap().is_some());
+    assert!(rig.comparer.abandoned_work(&*rig.device).unwrap().is_some());
     rig.host[0] ^= 1;
     assert_eq!(rig.compare(0..len, true), None);
 
     rig.costs = Mutex::new(Costs::stated());
-    rig.device.is_stuck.store(false, Relaxed);
-    rig.device.inner.wait_all().unwrap();
-    assert_eq!(rig.comparer.abandoned_work(&rig.device).unwrap(), None);
+    rig.log().is_stuck = false;
+    rig.simulator.wait_all().unwrap();
+    assert_eq!(rig.comparer.abandoned_work(&*rig.device).unwrap(), None);
     assert_eq!(rig.differing_with_kept(0..len), [0..BLOCK]);
 }
 
@@ -341,16 +248,16 @@ fn a_kernel_that_does_not_start_is_abandoned() {
 fn a_kernel_that_never_ran_confirms_nothing() {
     let mut rig = Rig::new("gfx942", BLOCK_BYTES);
     assert_eq!(rig.differing(0..BLOCK_BYTES), Some(vec![]));
-    rig.device.drops_launches.store(true, Relaxed);
+    rig.log().drops_launches = true;
     assert_eq!(rig.differing(0..BLOCK_BYTES), None);
 }
 
 #[test]
 fn a_device_without_a_kernel_is_left_untouched() {
     let mut rig = Rig::new("gfx942", BLOCK_BYTES);
-    rig.device.target = "gfx803".parse().unwrap();
+    rig.log().target = Some("gfx803".parse().unwrap());
     assert_eq!(rig.differing(0..BLOCK_BYTES), None);
-    assert_eq!(rig.device.calls_until_failure.load(Relaxed), -1);
+    assert!(rig.log().calls.is_empty());
 }
 
 #[test]
@@ -359,16 +266,17 @@ fn any_failing_call_means_a_copy_and_leaks_nothing() {
     for failing in 0.. {
         let mut rig = Rig::new("gfx942", len);
         rig.spoil_device(0);
-        rig.device.calls_until_failure.store(failing, Relaxed);
+        rig.log().fail = Some((failing, Failure::Once));
         let first = rig.compare(0..len, true);
-        let has_failed = rig.device.calls_until_failure.swap(-1, Relaxed) < 0;
+        let has_failed = rig.log().calls.len() > failing;
+        rig.log().fail = None;
         assert_eq!(first.is_none(), has_failed, "call {failing}");
 
-        rig.comparer.abandoned_work(&rig.device).unwrap();
-        rig.device.inner.wait_all().unwrap();
+        rig.comparer.abandoned_work(&*rig.device).unwrap();
+        rig.simulator.wait_all().unwrap();
         assert_eq!(rig.differing_with_kept(0..len), [0..BLOCK], "call {failing}");
-        rig.comparer.release(&rig.device);
-        assert_eq!(rig.device.live.load(Relaxed), 0, "call {failing}");
+        rig.comparer.release(&*rig.device);
+        assert_eq!(rig.log().live, 0, "call {failing}");
         if !has_failed {
             assert!(failing > 10);
             return;

@@ -1,14 +1,16 @@
-//! A device that notes every call, fails the one it is told to, and knows what has not been given back.
+//! A device for tests. It notes every call, misbehaves as it is told to, and knows what has not been given back.
 
 use std::ffi::CStr;
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
 
-use hipskip::backend::{Device, Dispatch, Error, Located, Result, Rows, Traffic};
-use hipskip::code::{CodeObject, Target};
-use hipskip::hip::{Event, Function, Module, Status, Stream};
+use super::device::{Device, Dispatch, Located, Rows, Traffic};
+use super::error::{Error, Result};
+use crate::code::{CodeObject, Target};
+use crate::hip::{Event, Function, Module, Status, Stream};
 
+/// How a call fails.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Failure {
     /// One call fails.
@@ -17,22 +19,33 @@ pub enum Failure {
     Reset,
 }
 
+/// What a probe has seen, and how it is to misbehave.
 #[derive(Debug, Default)]
 pub struct Log {
+    /// The calls, in order.
     pub calls: Vec<&'static str>,
     /// The index of the call to fail, and how.
     pub fail: Option<(usize, Failure)>,
     /// Resources made, less attempts to release one.
     pub live: i64,
+    /// No work seems to finish.
+    pub is_stuck: bool,
+    /// Launches succeed, and run nothing.
+    pub drops_launches: bool,
+    /// The target that it claims in place of its own.
+    pub target: Option<Target>,
 }
 
+/// A device around another.
 #[derive(Debug)]
 pub struct Probe {
     inner: Arc<dyn Device>,
+    /// Its state.
     pub log: Mutex<Log>,
 }
 
 impl Probe {
+    /// A probe that behaves.
     pub fn new(inner: Arc<dyn Device>) -> Arc<Self> {
         Arc::new(Self { inner, log: Mutex::default() })
     }
@@ -66,14 +79,14 @@ macro_rules! forward {
     )*};
 }
 
-// SAFETY: every call that succeeds is the inner device's.
+// SAFETY: every call that succeeds is the inner device's, or does nothing.
 unsafe impl Device for Probe {
     fn name(&self) -> &str {
         self.inner.name()
     }
 
     fn target(&self) -> Target {
-        self.inner.target()
+        self.log.lock().unwrap().target.unwrap_or(self.inner.target())
     }
 
     fn traffic(&self) -> Traffic {
@@ -90,6 +103,18 @@ unsafe impl Device for Probe {
 
     fn locate(&self, address: u64) -> Option<Located> {
         self.inner.locate(address)
+    }
+
+    unsafe fn is_done(&self, event: Event) -> Result<bool> {
+        let is_stuck = self.log.lock().unwrap().is_stuck;
+        // SAFETY: the caller's promise holds for the inner device.
+        self.call("is_done", 0, || Ok(!is_stuck && unsafe { self.inner.is_done(event) }?))
+    }
+
+    unsafe fn launch(&self, dispatch: &Dispatch<'_>) -> Result<()> {
+        let is_dropped = self.log.lock().unwrap().drops_launches;
+        // SAFETY: the caller's promise holds for the inner device.
+        self.call("launch", 0, || if is_dropped { Ok(()) } else { unsafe { self.inner.launch(dispatch) } })
     }
 
     forward! {
@@ -112,12 +137,10 @@ unsafe impl Device for Probe {
         0 [unsafe] fn record(event: Event, stream: Stream) -> ();
         0 [unsafe] fn follow(stream: Stream, event: Event) -> ();
         0 [unsafe] fn wait(event: Event) -> ();
-        0 [unsafe] fn is_done(event: Event) -> bool;
         0 fn wait_all() -> ();
         1 [unsafe] fn load(object: &CodeObject) -> Module;
         -1 [unsafe] fn unload(module: Module) -> ();
         0 [unsafe] fn function(module: Module, name: &CStr) -> Function;
         0 [unsafe] fn variable(module: Module, name: &CStr) -> Range<u64>;
-        0 [unsafe] fn launch(dispatch: &Dispatch<'_>) -> ();
     }
 }
