@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hipskip::analysis::{Footprint, Launch, Metadata};
+use hipskip::analysis::{Launch, Metadata};
 
 use crate::rig::{Build, Rig, SIZE, bytes, committed, hull};
 
@@ -166,42 +166,6 @@ fn stores_are_proved_through_divisions() {
         for (name, blocks, values) in cases {
             let run = rig.run(name, [blocks, 1, 1], [64, 1, 1], values);
             assert_eq!(bytes(&run.footprint.sure_writes), run.accesses.written, "{} {name}", build.name);
-        }
-    }
-}
-
-#[test]
-fn a_step_that_stops_at_the_bound_is_exact() {
-    for build in committed(&["loops", "loops-19"]) {
-        let rig = Rig::new(&build, 0);
-        let [a, b, ..] = rig.addresses();
-        for name in ["stop_unsigned", "stop_int", "stop_long", "stop_size", "stop_shared", "by_minimum", "by_maximum"] {
-            // The grid has 128 work-items, so `end - stride` wraps in the first two.
-            for [begin, end] in [[0, 0], [3, 100], [0, 128], [0, 129], [5, 700], [0, 768], [300, 200]] {
-                let run = rig.run(name, [2, 1, 1], [64, 1, 1], &[a, b, begin, end]);
-                let Footprint { reads, writes, sure_writes, reachable_reads, reachable_writes, .. } = &run.footprint;
-                let context = format!("{} {name} from {begin} to {end}", build.name);
-                assert_eq!(bytes(reads), run.accesses.read, "{context}");
-                assert_eq!(bytes(writes), run.accesses.written, "{context}");
-                assert_eq!(bytes(sure_writes), run.accesses.written, "{context}");
-                assert_eq!(run.sure_reads, run.accesses.read, "{context}");
-                assert!(reachable_reads.is_empty() && reachable_writes.is_empty(), "{context}");
-            }
-        }
-    }
-}
-
-#[test]
-fn a_loop_bounds_what_it_tests_whatever_the_step() {
-    for build in committed(&["loops", "loops-19"]) {
-        let rig = Rig::new(&build, 0);
-        let [a, b, ..] = rig.addresses();
-        for (name, written) in [("by_data", 0..2800), ("tripling", 0..2800), ("stop_by_data", 20..2800)] {
-            rig.refill();
-            let footprint = rig.run(name, [2, 1, 1], [64, 1, 1], &[a, b, 5, 700]).footprint;
-            let context = format!("{} {name}", build.name);
-            assert_eq!(hull(&bytes(&footprint.writes), &rig.buffers[1]), written, "{context}");
-            assert_eq!(footprint.reachable_writes, [], "{context}");
         }
     }
 }

@@ -6,6 +6,7 @@ mod gfx1250;
 mod indirect;
 mod libraries;
 mod locals;
+mod loops;
 mod origins;
 mod rig;
 #[path = "../support/mod.rs"]
