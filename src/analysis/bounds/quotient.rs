@@ -15,6 +15,17 @@ struct Definition {
     divisor: i64,
 }
 
+impl Definition {
+    /// `floor(form / divisor)`, if `form` differs from the dividend by multiples of the divisor.
+    fn apply_to(&self, form: &Form) -> Option<Form> {
+        let constant = form.constant.checked_sub(self.dividend.constant)?;
+        let terms = self.dividend.map(0, |_, factor| factor);
+        let difference = form.exactly_less(&terms, 1)?.map(constant, |_, factor| factor);
+        let is_multiple = constant % self.divisor == 0 && difference.stride().is_multiple_of(self.divisor as u64);
+        is_multiple.then(|| difference.over(self.divisor).add(&Form::var(self.var), 1))?
+    }
+}
+
 impl Space {
     /// `floor(form / divisor)`, for a positive divisor.
     pub fn quotient(&mut self, form: &Form, divisor: i64) -> Form {
@@ -55,13 +66,13 @@ impl Space {
         {
             return self.variable(result, Quality::Estimate);
         }
-        if let Some(same) = self.definitions().find(|it| it.divisor == divisor && it.dividend.same(&form)) {
-            return Form::var(same.var);
+        if let Some(known) = self.definitions().filter(|it| it.divisor == divisor).find_map(|it| it.apply_to(&form)) {
+            return known;
         }
         if quality == Quality::Exact
             && let Some(left) = rewrites.checked_sub(1)
             && let Some(known) =
-                self.by_other_quotient(&form, divisor, left).or_else(|| self.flattened(&form, divisor, left))
+                self.flattened(&form, divisor, left).or_else(|| self.by_other_quotient(&form, divisor, left))
         {
             return known;
         }
@@ -94,14 +105,15 @@ impl Space {
         (low == high).then(|| taken.plus(low as i64))
     }
 
-    /// The quotient, from one of the same dividend by a factor or a multiple of the divisor.
+    /// The quotient, from one of a congruent dividend by a factor of the divisor, or of the same by a multiple.
     fn by_other_quotient(&mut self, form: &Form, divisor: i64, rewrites: u32) -> Option<Form> {
-        let related = |other: i64| divisor % other == 0 || other % divisor == 0;
-        let other = self.definitions().find(|it| it.dividend.same(form) && related(it.divisor))?;
-        let known = Form::var(other.var);
-        if other.divisor < divisor {
-            return Some(self.divide(&known, divisor / other.divisor, rewrites));
+        let factors = self.definitions().filter(|it| divisor % it.divisor == 0);
+        let partial = factors.filter_map(|it| Some((it.divisor, it.apply_to(form)?))).max_by_key(|&(factor, _)| factor);
+        if let Some((factor, known)) = partial {
+            return Some(self.divide(&known, divisor / factor, rewrites));
         }
+        let other = self.definitions().find(|it| it.dividend.same(form) && it.divisor % divisor == 0)?;
+        let known = Form::var(other.var);
         let remainder = form.add(&known, -other.divisor)?;
         self.divide(&remainder, divisor, rewrites).add(&known, other.divisor / divisor)
     }

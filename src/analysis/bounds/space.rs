@@ -213,15 +213,23 @@ impl Space {
                 if !rough.is_small() {
                     return span;
                 }
-                let definitions = self.rows.iter().filter(|row| row.defines);
-                let digits = definitions.filter_map(|row| Some((row, row.form.terms().next()?)));
-                let span = span.meet(self.span_by_rewriting(form, digits));
+                let span = span.meet(self.span_by_rewriting(form, self.digits()));
                 if self.rows.iter().all(|row| row.defines) {
                     return span;
                 }
                 span.meet(self.span_by_rewriting(form, self.pivots()))
             }
         }
+    }
+
+    /// The definitions, each with the first term of its dividend. Of those for one variable, the newest comes first: it
+    /// splits off the lowest digit.
+    fn digits(&self) -> impl Iterator<Item = Pivot<'_>> {
+        let definitions = self.rows.iter().rev().filter(|row| row.defines);
+        let mut digits: SmallVec<[Pivot<'_>; 8]> =
+            definitions.filter_map(|row| Some((row, row.form.terms().next()?))).collect();
+        digits.sort_by_key(|&(_, (var, _))| var);
+        digits.into_iter()
     }
 
     /// The rows, each with the term to rewrite by it. A variable that no remaining row shares shows how much of its row

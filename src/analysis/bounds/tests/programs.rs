@@ -380,6 +380,21 @@ fn hundreds_of_stores_share_the_work_on_their_addresses() {
 }
 
 #[test]
+fn hundreds_of_stores_share_the_work_on_a_loaded_index() {
+    let mut builder = Builder::new();
+    let loaded = builder.term(Expr::Unknown(9), false);
+    let common = long_way_round(&mut builder, loaded);
+    for _ in 0..500 {
+        builder.store_aside(common, 3);
+    }
+    builder.finish();
+    let mut workspace = Workspace::default();
+    evaluate(&builder.program, &builder.program.accesses, &Launch::new(&[], [1; 3], [4, 1, 1]), &mut workspace);
+    let ranges: Vec<_> = workspace.extents.iter().map(|extent| extent.addresses(0)).collect();
+    assert_eq!(ranges, vec![POINTER..POINTER + 40; 500]);
+}
+
+#[test]
 fn a_count_that_is_shared_after_a_loop_is_not_used_inside_it() {
     let mut builder = Builder::new();
     let [start, step] = [-5, 1].map(|number| builder.constant(number, false));

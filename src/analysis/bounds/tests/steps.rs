@@ -221,3 +221,38 @@ proptest! {
         }
     }
 }
+
+/// `floor(form / divisor)` and the remainder.
+fn split_digit(space: &mut Space, form: &Form, divisor: i64) -> (Form, Form) {
+    let quotient = space.quotient(form, divisor);
+    (quotient, form.add(&quotient, -divisor).unwrap())
+}
+
+#[test]
+fn digits_add_up_whichever_were_taken_before() {
+    let orders = [[8, 64, 16], [8, 16, 64], [16, 8, 64], [16, 64, 8], [64, 8, 16], [64, 16, 8], [2, 32, 4]];
+    for earlier in orders {
+        let mut space = Space::default();
+        let id = space.variable(Span::new(0, 255), Quality::Exact);
+        for divisor in earlier {
+            space.quotient(&id, divisor);
+        }
+        let (_, column) = split_digit(&mut space, &id, 16);
+        let (wave, lane) = split_digit(&mut space, &id, 64);
+        let row = space.quotient(&lane, 16).add(&wave, 4).unwrap();
+        assert_eq!(space.span(&column.add(&row, 100).unwrap()), Span::new(0, 1515), "after {earlier:?}");
+    }
+}
+
+#[test]
+fn an_edge_tile_ends_with_its_matrix() {
+    let mut space = Space::default();
+    let [id, tile_x, tile_y] = [127, 2, 17].map(|last| space.variable(Span::new(0, last), Quality::Exact));
+    let (wave, lane) = split_digit(&mut space, &id, 32);
+    let column = lane.add(&tile_x, 32).unwrap();
+    let row = wave.add(&tile_y, 4).unwrap();
+    for index in [column, row] {
+        space.constrain(&index, space.span(&index), Span::new(0, 69));
+    }
+    assert_eq!(space.span(&column.add(&row, 70).unwrap()), Span::new(0, 70 * 70 - 1));
+}
