@@ -5,7 +5,7 @@ use std::cell::Cell;
 
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::TestRunner;
+use proptest::test_runner::{TestRunner, contextualize_config};
 use rangemap::RangeSet;
 
 use crate::analysis::bounds::{Workspace, evaluate};
@@ -321,7 +321,8 @@ fn check_programs(parts: &'static [Part], most: usize, cases: u32) {
     let shape = (1..7u32, 1..4u32, 1..5u32, 1..3u32, prop::array::uniform2(0..12u32));
     let strategy = (prop::collection::vec(addition(parts), 1..most), prop::array::uniform2(number()), shape);
     let proved = Cell::new(0);
-    let verdict = TestRunner::new(seeded(cases)).run(&strategy, |(additions, args, (x, y, columns, rows, partial))| {
+    let config = contextualize_config(seeded(cases));
+    let verdict = TestRunner::new(config).run(&strategy, |(additions, args, (x, y, columns, rows, partial))| {
         let mut builder = Builder::new();
         for addition in &additions {
             builder.add(addition);
