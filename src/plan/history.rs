@@ -17,7 +17,7 @@ const MEMORY: f64 = 3.0;
 
 const PLACES: usize = 16;
 /// One changed word makes its whole block move, so a place is as near to a block as the range can afford.
-const BYTES_AT_A_PLACE: RangeInclusive<usize> = 32..=4096;
+const BYTES_AT_A_PLACE: RangeInclusive<usize> = 32..=1024;
 /// A range affords one byte at each place for this many of its own.
 const BYTES_FOR_A_SAMPLED_BYTE: usize = 8192;
 
