@@ -2,15 +2,16 @@
 //
 //   stencil MEMORY BYTES STEPS [peek]   prints the modelled seconds, the bytes over the link, and the result's sum
 //
-// MEMORY is `managed`, `by_hand` for device memory with the copies that an expert would write, or `whole` for the same
-// with a whole array moved wherever the host looks at any of it. Built with -DBUFFERS, it uses those instead. With `peek`, the host reads one value in each step.
+// MEMORY is `managed`, `by_hand` for device memory with the copies that an expert would write, `pinned` for the same from
+// pinned memory, or `whole` with a whole array moved wherever the host looks at any of it. Built with -DBUFFERS, it uses
+// those instead. With `peek`, the host reads one value in each step.
 #include "../../integration/tests/shim/programs/hip.h"
 
 #include <stdbool.h>
 
 #include "runtime.h"
 
-static bool is_managed, moves_whole;
+static bool is_managed, is_pinned, moves_whole;
 
 static void native_diffuse(const void* packed) {
   const struct { float *rod, *next; int n; }* arguments = packed;
@@ -48,6 +49,7 @@ static size_t array_size;
 static float* allocate(int index, size_t size) {
   array_size = size;
   HIP(is_managed ? hipMallocManaged(&on_device[index], size, 1) : hipMalloc(&on_device[index], size));
+  if (is_pinned && !host) HIP(hipHostMalloc(&host, size, 0));
   if (!is_managed && !host) host = malloc(size);
   return on_device[index];
 }
@@ -74,6 +76,7 @@ static void close_values(void) {
 int main(int argc, char** argv) {
   EXPECT(argc >= 4);
   is_managed = strcmp(argv[1], "managed") == 0;
+  is_pinned = strcmp(argv[1], "pinned") == 0;
   moves_whole = strcmp(argv[1], "whole") == 0;
   size_t size = atol(argv[2]);
   int n = size / sizeof(float);

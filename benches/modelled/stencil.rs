@@ -10,11 +10,13 @@ const BYTES: u64 = 512 << 20;
 const QUICK_BYTES: u64 = 32 << 20;
 
 /// A row's name, the program's kind of memory, and whether that is paged.
-const VERSIONS: [(&str, &str, bool); 5] = [
+const VERSIONS: [(&str, &str, bool); 6] = [
     ("managed, on the host", "managed", false),
     ("whole arrays moved", "whole", false),
     ("copies by hand", "by_hand", false),
     ("managed, paged", "managed", true),
+    // The model charges nothing for the pages of pinned memory, which buffers use too.
+    ("copies by hand, pinned", "pinned", false),
     ("buffers", "buffers", false),
 ];
 
