@@ -290,7 +290,7 @@ impl Kernel {
         let engine = session.engine;
         let mut before = |resolved: &engine::Resolved| session.before_launch(function, self.device_id, Some(resolved));
         self.kernel.submit_unsettled(queue, config.stream(), config.grid(), blocks, &mut before)?;
-        session.after_launch(queue);
+        session.after_launch();
         engine.allow_repeats(queue, name);
         Ok(())
     }

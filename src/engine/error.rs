@@ -63,9 +63,8 @@ pub enum Error {
     Conflict(Box<Conflict>),
     /// Work wrote under a guard, which may have gone on showing the old values. The buffer has the new ones.
     #[error(
-        "a kernel wrote within bytes {}..{} of {buffer} while a guard on them was open, and could not be waited for \
-         because a callback, a polling kernel or a capture was unfinished; the guard may have shown old values, so close \
-         it before that launch",
+        "a kernel wrote within bytes {}..{} of {buffer} while a guard on them was open, and could not be waited for, as \
+         behind a callback that waits for the host; the guard may have shown old values, so close it before that launch",
         bytes.start,
         bytes.end
     )]

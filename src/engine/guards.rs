@@ -8,7 +8,7 @@ use super::gpu::InCallback;
 use super::ledger::Purpose;
 use super::mirror::Mirror;
 use super::state::{Engine, Locked, State};
-use crate::plan::{ByteState, Demand, Extent, GuardKind, Reason, RegionId, Use, last_of_each, length, skip};
+use crate::plan::{ByteState, Demand, Extent, GuardKind, Reason, RegionId, Stamps, Use, last_of_each, length, skip};
 
 /// What the host is about to do with some bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -227,6 +227,14 @@ impl Locked<'_> {
         fetched
     }
 
+    /// Another thread may launch during every wait, so after one that `has_waited` the others are kept out.
+    pub(super) fn wait_for_writers(&mut self, writers: Stamps, has_waited: bool) -> Result<()> {
+        if has_waited && !self.streams.order.has_gates() {
+            writers.iter().try_for_each(|work| self.wait_locked(*work))?;
+        }
+        self.wait(writers).map(drop)
+    }
+
     /// Merges into a write guard's bytes what work that could reach them has written.
     fn take_in_reach(&mut self, guard: Guard) -> Result<()> {
         let id = guard.region;
@@ -237,12 +245,8 @@ impl Locked<'_> {
             if writers.is_empty() {
                 return reached.into_iter().try_for_each(|range| self.merge_device_changes(id, range));
             }
-            // Another thread may launch during every wait, so from the second on the others are kept out.
-            if has_waited && !self.streams.order.has_gates() {
-                writers.iter().try_for_each(|work| self.wait_locked(*work))?;
-            }
+            self.wait_for_writers(writers, has_waited)?;
             has_waited = true;
-            self.wait(writers)?;
             self.check_alive(id)?;
             self.note(Reason::AwaitResult, id, 0..0, Purpose::HOST);
         }
@@ -281,6 +285,7 @@ impl State {
                 continue;
             }
             self.fetch_locked(id, range.clone())?;
+            self.note_refreshed(id, range.clone());
             self.witness_at_rest(id, range);
         }
         Ok(())

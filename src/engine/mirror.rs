@@ -12,10 +12,9 @@ use super::error::{Error, Result};
 use super::gpu::Gpu;
 use super::paging::View;
 use super::pinned::{LARGEST_SHARED, PinnedBlock, PinnedPool};
-use super::unawaited::Unawaited;
 use crate::backend;
 use crate::hip::Status;
-use crate::plan::{Spans, Walk, length};
+use crate::plan::{RangeSet, Spans, Walk, length};
 
 /// A mirror is pinned once this share of it has been asked for. Until then, little of it costs memory.
 const SHARE_TO_PIN: u64 = 4;
@@ -69,6 +68,17 @@ pub(super) struct Twin {
     pub reached: Spans<bool>,
 }
 
+/// The guarded bytes that work may have written without being waited for.
+#[derive(Debug)]
+pub(super) struct Watch {
+    /// Those whose guards have not been refreshed since.
+    pub pending: RangeSet,
+    /// What read guards showed of them before.
+    pub shown: MmapMut,
+    /// Those that a refresh has found to be written.
+    pub written: RangeSet,
+}
+
 #[derive(Debug)]
 pub struct Mirror {
     start: NonNull<u8>,
@@ -78,7 +88,7 @@ pub struct Mirror {
     pub(super) digests: KeptDigests,
     pub(super) walk: Walk,
     pub(super) twin: Option<Twin>,
-    pub(super) unawaited: Option<Box<Unawaited>>,
+    pub(super) watch: Option<Box<Watch>>,
     /// For verification: what the bytes were when the host last had a right to change them.
     pub(super) witness: Option<MmapMut>,
 }
@@ -154,7 +164,7 @@ impl Mirror {
     fn new(start: NonNull<u8>, size: u64, storage: Storage, registration: Registration) -> Self {
         let digests = KeptDigests::new(size);
         let walk = Walk::default();
-        Self { start, size, storage, registration, digests, walk, twin: None, unawaited: None, witness: None }
+        Self { start, size, storage, registration, digests, walk, twin: None, watch: None, witness: None }
     }
 
     pub(super) fn start(&self) -> NonNull<u8> {

@@ -166,9 +166,14 @@ impl State {
         let carrier = if is_at_home { stream } else { self.helper(home, Helper::Relay)? };
         self.confirm(id, Direction::Upload, steps, purpose)?;
         // Behind a gate, the bytes would hold up every other stream that needs them, and the host's next write.
-        let bypass = if self.streams.order.has_gates() { self.idle_carrier(id, steps)? } else { None };
+        let has_gates = self.streams.order.has_gates();
+        let bypass = if has_gates { self.idle_carrier(id, steps)? } else { None };
         self.copy(bypass.unwrap_or(carrier), id, Direction::Upload, steps, purpose)?;
         self.fill_device(bypass.unwrap_or(carrier), id, steps, purpose)?;
+        if has_gates && bypass.is_none() && !steps.is_empty() {
+            // It tells that the bytes have arrived, while the work that needs them may still be running.
+            self.streams.mark(carrier)?;
+        }
         demand.iter().try_for_each(|(range, usage)| self.show_guards(carrier, id, range, usage, purpose))
     }
 

@@ -101,6 +101,8 @@ pub(super) struct State {
     pub reach_watchers: Watchers,
     /// The regions with an open guard on bytes that work may have written without naming them.
     pub reached_guards: FxHashSet<RegionId>,
+    /// Whether a gate has kept such work from being waited for, so that the next one probably would too.
+    pub has_lasting_gates: bool,
     pub paging: Paging,
     pub repeats: Repeats,
     pub provenance: Provenance,
@@ -138,6 +140,7 @@ impl Engine {
             watchers: SecondaryMap::new(),
             reach_watchers: Watchers::default(),
             reached_guards: FxHashSet::default(),
+            has_lasting_gates: false,
             paging: Paging::default(),
             repeats: Repeats::default(),
             provenance: Provenance::default(),

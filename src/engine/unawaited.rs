@@ -1,145 +1,187 @@
 //! Keeps a guard from showing old values after work that may write under it.
 //!
 //! A program has more ways to learn that work is over than the engine hears of, so the call that queues such work waits
-//! for it. Where that wait might never end, the guard is watched instead, and fails to close if its bytes were written.
+//! for it. If a gate outlasts that wait, the guard is watched instead, and fails to close if its bytes were written.
 
 use std::ops::Range;
-
-use memmap2::MmapMut;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use super::error::{Error, Result};
 use super::gpu::InCallback;
 use super::guards::{Guard, Intent};
-use super::mirror::{indexes, map};
-use super::queue::Queue;
-use super::state::{Engine, State};
+use super::mirror::{Watch, indexes, map};
+use super::state::{Engine, Locked, State};
 use super::streams::StreamKind;
-use crate::plan::{RangeSet, RegionId, Spans, Stamp, Stamps, skip};
+use crate::plan::{Demand, RangeSet, RegionId, Stamp, Stamps, Use, last_of_each, skip};
 
-/// The guarded bytes of one mirror that work may have written without being waited for.
-#[derive(Debug)]
-pub(super) struct Unawaited {
-    /// For each byte, the first such work of each stream.
-    work: Spans<Stamps>,
-    /// What read guards showed before it.
-    shown: MmapMut,
-    /// The bytes of write guards that work has been found to have written.
-    written: RangeSet,
-}
+/// How long a gate gets to open by itself. A process loses this at most once.
+const PATIENCE: Duration = Duration::from_secs(1);
+const BETWEEN_POLLS: Duration = Duration::from_micros(20);
 
-impl Unawaited {
-    /// Hears that work has written in `range`, under a write guard.
-    pub fn note_written(&mut self, range: Range<u64>) {
-        for (piece, _) in self.work.within(range) {
-            self.written.add(piece);
+type Reached = Vec<(RegionId, Range<u64>)>;
+
+impl Engine {
+    /// Follows work that has been queued. If that may write under an open guard, it waits and shows the guard the result.
+    pub fn await_reach_into_guards(&self, has_captures: bool) {
+        let mut state = self.lock();
+        if !state.reached_guards.is_empty() {
+            let shown = state.show_or_watch(has_captures);
+            state.defer(shown);
         }
     }
 }
 
-impl Engine {
-    /// Follows work on `queue`, which is not capturing. If that may write under an open guard, it waits and shows the
-    /// guard the result.
-    pub fn await_reach_into_guards(&self, queue: &Queue, has_captures: bool) {
-        let mut state = self.lock();
-        let regions = state.reached_guards.iter().copied().filter(|id| state.mirrors.contains_key(*id));
-        let reached: Vec<_> =
-            regions.flat_map(|id| state.unshown(id).into_iter().map(move |range| (id, range))).collect();
-        if reached.is_empty() {
-            return;
+impl Locked<'_> {
+    fn show_or_watch(&mut self, has_captures: bool) -> Result<()> {
+        let deadline = Instant::now() + PATIENCE;
+        let mut has_waited = false;
+        loop {
+            let reached = self.unshown();
+            let writers = self.writers_of_all(&reached);
+            if writers.is_empty() {
+                self.refresh_guards();
+                return Ok(());
+            }
+            // Such work cannot be polled, and a wait for whole devices would spoil a capture.
+            let is_unknown = writers.iter().any(|work| self.streams[work.stream].kind == StreamKind::Unknown);
+            let has_gates = self.streams.order.has_gates();
+            if has_gates && (is_unknown || !self.poll_until(&writers, deadline)?) {
+                self.has_lasting_gates = true;
+                return self.watch(reached);
+            } else if is_unknown && has_captures {
+                return self.watch(reached);
+            }
+            self.wait_for_writers(writers, has_waited)?;
+            has_waited = true;
         }
-        // Work on an unknown stream takes a wait for whole devices, which would spoil a capture.
-        let spoils_capture = has_captures && state.streams[queue.id].kind == StreamKind::Unknown;
-        let outcome = if spoils_capture || state.streams.order.has_gates() {
-            state.watch(queue.end(), reached)
-        } else {
-            let waited = state.wait([queue.end()]).map(drop);
-            state.refresh_guards();
-            waited
-        };
-        state.defer(outcome);
+    }
+
+    /// Whether `awaited` finishes in time. The lock is released meanwhile, since a callback may need it.
+    fn poll_until(&mut self, awaited: &Stamps, deadline: Instant) -> Result<bool> {
+        while !self.has_lasting_gates && Instant::now() < deadline {
+            if self.are_over(awaited)? {
+                return Ok(true);
+            }
+            self.unlocked(|| thread::sleep(BETWEEN_POLLS));
+        }
+        Ok(false)
     }
 }
 
 impl State {
     /// The guarded bytes that work may have written since their guards were last refreshed.
-    fn unshown(&self, id: RegionId) -> Vec<Range<u64>> {
-        let mirrored = self.space.mirrored(id);
-        let read =
-            mirrored.holds.shared_with_work(0..u64::MAX, false).flat_map(|range| mirrored.validity.within(range));
-        let doubtful = read.filter(|(_, state)| skip::host_current(*state).is_none() && !state.is_undefined());
-        let mut ranges = self.reached_under_guard(id, 0..u64::MAX);
-        ranges.extend(doubtful.map(|(range, _)| range));
-        ranges
+    fn unshown(&self) -> Reached {
+        let mut reached = Reached::new();
+        for &id in self.reached_guards.iter().filter(|id| self.mirrors.contains_key(**id)) {
+            let mirrored = self.space.mirrored(id);
+            let read = mirrored.holds.shared_with_work(0..u64::MAX, false);
+            let states = read.flat_map(|range| mirrored.validity.within(range));
+            let doubtful = states.filter(|(_, state)| skip::host_current(*state).is_none() && !state.is_undefined());
+            let ranges = doubtful.map(|(range, _)| range).chain(self.reached_under_guard(id, 0..u64::MAX));
+            reached.extend(ranges.map(|range| (id, range)));
+        }
+        reached
     }
 
-    fn watch(&mut self, work: Stamp, reached: Vec<(RegionId, Range<u64>)>) -> Result<()> {
+    fn writers_of_all(&mut self, reached: &Reached) -> Stamps {
         for (id, range) in reached {
-            let size = self.space[id].size();
+            self.disturb(Some(*id), &Demand::of(range.clone(), Use::READ), None);
+        }
+        last_of_each(reached.iter().flat_map(|(id, range)| self.writers(*id, range.clone())))
+    }
+
+    /// Asks the device, and does not wait.
+    fn are_over(&mut self, work: &[Stamp]) -> Result<bool> {
+        for &work in work {
+            if !self.streams.order.is_finished(work) {
+                self.streams.cover(work)?;
+            }
+        }
+        Ok(work.iter().all(|work| self.streams.poll(*work)))
+    }
+
+    fn watch(&mut self, reached: Reached) -> Result<()> {
+        for (id, range) in reached {
             let is_read = !self.space.mirrored(id).holds.is_changing(range.clone());
             let mirror = &mut self.mirrors[id];
-            let mut unawaited = match mirror.unawaited.take() {
-                Some(unawaited) => unawaited,
-                None => Box::new(Unawaited { work: Spans::new(), shown: map(size)?, written: RangeSet::new() }),
-            };
-            for new in unawaited.work.gaps(range.clone()).filter(|_| is_read) {
-                // SAFETY: the bytes lie in the mirror, and are only copied.
-                unawaited.shown[indexes(&new)].copy_from_slice(unsafe { mirror.bytes(&new) });
-            }
-            unawaited.work.update(range, |earlier| {
-                let mut first = earlier.cloned().unwrap_or_default();
-                if first.iter().all(|other| other.stream != work.stream) {
-                    first.push(work);
+            let mut watch = match mirror.watch.take() {
+                Some(watch) => watch,
+                None => {
+                    let shown = map(self.space[id].size())?;
+                    Box::new(Watch { pending: RangeSet::new(), shown, written: RangeSet::new() })
                 }
-                Some(first)
-            });
-            mirror.unawaited = Some(unawaited);
+            };
+            for new in watch.pending.gaps(range.clone()).filter(|_| is_read) {
+                // SAFETY: the bytes lie in the mirror, and are only copied.
+                watch.shown[indexes(&new)].copy_from_slice(unsafe { mirror.bytes(&new) });
+            }
+            watch.pending.add(range);
+            mirror.watch = Some(watch);
         }
-        // A marker that was recorded later would also stand behind later work.
-        self.streams.cover(work).map(drop)
+        Ok(())
+    }
+
+    /// Follows the refresh of the read guards on `range`, which no unfinished work writes.
+    pub(super) fn note_refreshed(&mut self, id: RegionId, range: Range<u64>) {
+        let mirror = &mut self.mirrors[id];
+        let Some(mut watch) = mirror.watch.take() else { return };
+        for (piece, ()) in watch.pending.within(range.clone()) {
+            // SAFETY: the bytes lie in the mirror, and nothing is writing them.
+            if unsafe { mirror.bytes(&piece) } != &watch.shown[indexes(&piece)] {
+                watch.written.add(piece);
+            }
+        }
+        watch.pending.remove(range);
+        mirror.watch = Some(watch);
     }
 
     /// Follows the release of `guard`, and fails if work that was not waited for has written its bytes.
     pub(super) fn end_watch(&mut self, guard: Guard) -> Result<()> {
         let id = guard.region;
-        let Some(mut unawaited) = self.mirrors.get_mut(id).and_then(|mirror| mirror.unawaited.take()) else {
-            return Ok(());
-        };
+        let Some(mut watch) = self.mirrors.get_mut(id).and_then(|mirror| mirror.watch.take()) else { return Ok(()) };
         let mut outcome = Ok(());
         for run in guard.extent.runs() {
-            outcome = outcome.and_then(|()| self.check_unwritten(guard, run.clone(), &unawaited));
+            outcome = outcome.and_then(|()| self.check_unwritten(guard, run.clone(), &watch));
             for free in self.space.mirrored(id).holds.unguarded(run) {
-                unawaited.work.remove(free.clone());
-                unawaited.written.remove(free);
+                watch.pending.remove(free.clone());
+                watch.written.remove(free);
             }
         }
-        self.mirrors[id].unawaited = (!unawaited.work.is_empty()).then_some(unawaited);
+        self.mirrors[id].watch = Some(watch).filter(|watch| !watch.pending.is_empty() || !watch.written.is_empty());
         outcome
     }
 
-    fn check_unwritten(&mut self, guard: Guard, run: Range<u64>, unawaited: &Unawaited) -> Result<()> {
+    fn check_unwritten(&mut self, guard: Guard, run: Range<u64>, watch: &Watch) -> Result<()> {
         let id = guard.region;
-        for (range, work) in unawaited.work.within(run) {
-            let is_written = if guard.intent == Intent::Read {
-                self.has_changed(id, &range, &unawaited.shown[indexes(&range)], work)?
-            } else {
-                unawaited.written.overlaps(range.clone())
-            };
-            if is_written {
-                return Err(Error::WrittenUnderGuard { buffer: self.space.mirrored(id).name.clone(), bytes: range });
+        let mut written = watch.written.within(run.clone()).next().map(|(range, ())| range);
+        // A write guard has just been refreshed.
+        for (range, ()) in watch.pending.within(run).filter(|_| guard.intent == Intent::Read) {
+            if written.is_none() && self.has_changed(id, &range, &watch.shown[indexes(&range)])? {
+                written = Some(range);
             }
         }
-        Ok(())
+        let buffer = self.space.mirrored(id).name.clone();
+        written.map_or(Ok(()), |bytes| Err(Error::WrittenUnderGuard { buffer, bytes }))
     }
 
-    /// Whether `range` no longer holds `shown`. The device counts once some of `work` is over, and so has been given
-    /// the bytes. Before that, the host cannot have known of any write.
-    fn has_changed(&mut self, id: RegionId, range: &Range<u64>, shown: &[u8], work: &Stamps) -> Result<bool> {
-        // SAFETY: the bytes lie in the mirror, and only a download of what work wrote can change them.
-        if unsafe { self.mirrors[id].bytes(range) } != shown {
-            return Ok(true);
+    /// Whether the device has been given `range`, and no longer holds `shown` there. Work that is unfinished counts, since
+    /// it may have told the host of its progress.
+    fn has_changed(&mut self, id: RegionId, range: &Range<u64>, shown: &[u8]) -> Result<bool> {
+        if InCallback::is_current() {
+            return Err(Error::InCallback);
         }
-        let is_over = |work: &Stamp| self.streams[work.stream].kind == StreamKind::Unknown || self.streams.poll(*work);
-        if InCallback::is_current() || !work.iter().any(is_over) {
+        let order = &self.streams.order;
+        let mut hazards = Vec::new();
+        self.space.mirrored(id).hazards.conflicts(
+            range.clone(),
+            Use::READ,
+            |work| order.is_finished(work),
+            &mut hazards,
+        );
+        // No other work can name a write under a guard.
+        let uploads: Stamps = hazards.iter().map(|hazard| hazard.work).collect();
+        if !self.are_over(&uploads)? {
             return Ok(false);
         }
         let region = &self.space[id];

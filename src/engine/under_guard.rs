@@ -9,7 +9,7 @@ use super::error::{Result, Stop};
 use super::ledger::Purpose;
 use super::mirror::{Twin, indexes, map};
 use super::state::State;
-use crate::plan::{Extent, Reason, RegionId, Spans, StreamId, Use};
+use crate::plan::{Extent, RangeSet, Reason, RegionId, Spans, StreamId, Use};
 
 impl State {
     fn twin(&mut self, id: RegionId) -> &mut Twin {
@@ -57,18 +57,52 @@ impl State {
         }
         if reached == Some(true) {
             let writers = self.writers(id, range.clone());
-            if !writers.is_empty() {
+            if !writers.is_empty() && self.has_lasting_gates && self.streams.order.has_gates() {
+                return self.show_changes(stream, id, range, purpose);
+            } else if !writers.is_empty() {
                 return Err(Stop::Wait(writers));
             }
             self.merge_device_changes(id, range.clone())?;
         }
+        self.upload_through_twin(stream, id, range, false, purpose)
+    }
+
+    /// Queues the upload of just the bytes that the host has changed, which keeps what unfinished work writes to the others.
+    /// It takes a copy for each run of them, and no wait.
+    fn show_changes(
+        &mut self,
+        stream: StreamId,
+        id: RegionId,
+        range: Range<u64>,
+        purpose: Purpose<'_>,
+    ) -> Result<(), Stop> {
+        // SAFETY: as in `show`.
+        let present = unsafe { self.mirrors[id].bytes(&range) };
+        let pairs = range.clone().zip(present.iter().zip(&self.twin(id).bytes[indexes(&range)]));
+        let changed: RangeSet = pairs.filter(|(_, (now, given))| now != given).map(|(at, _)| at..at + 1).collect();
+        for run in changed.ranges() {
+            self.upload_through_twin(stream, id, run, true, purpose)?;
+        }
+        Ok(())
+    }
+
+    /// Queues the upload of the present bytes of `range`, and keeps them in the twin.
+    fn upload_through_twin(
+        &mut self,
+        stream: StreamId,
+        id: RegionId,
+        range: Range<u64>,
+        is_reached: bool,
+        purpose: Purpose<'_>,
+    ) -> Result<(), Stop> {
         self.order(stream, Some(id), range.clone(), Use::OVERWRITE, purpose)?;
         let mut twin = self.mirrors[id].twin.take().expect("the caller has made it");
         twin.reached.remove(range.clone());
-        twin.bytes[indexes(&range)].copy_from_slice(present);
+        // SAFETY: as in `show`.
+        twin.bytes[indexes(&range)].copy_from_slice(unsafe { self.mirrors[id].bytes(&range) });
         let queued = self.upload_staged(stream, id, Extent::of(range.clone()), &twin.bytes[indexes(&range)]);
         if queued.is_ok() {
-            twin.reached.insert(range.clone(), false);
+            twin.reached.insert(range.clone(), is_reached);
         }
         self.mirrors[id].twin = Some(twin);
         queued?;
@@ -93,8 +127,8 @@ impl State {
         let start = mirror.at(range.start);
         let twin = mirror.twin.as_mut().expect("bytes are given to work only through a twin");
         let given = &mut twin.bytes[indexes(&range)];
+        let mut changed: Option<Range<u64>> = None;
         if *given != *on_device {
-            let mut changed: Option<Range<u64>> = None;
             for (index, (given, written)) in given.iter_mut().zip(on_device).enumerate() {
                 if written == *given {
                     continue;
@@ -109,9 +143,12 @@ impl State {
                 let offset = range.start + index as u64;
                 changed.get_or_insert(offset..offset).end = offset + 1;
             }
-            if let Some((unawaited, changed)) = mirror.unawaited.as_mut().zip(changed) {
-                unawaited.note_written(changed);
+        }
+        if let Some(watch) = &mut mirror.watch {
+            for (piece, ()) in watch.pending.within(changed.unwrap_or_default()) {
+                watch.written.add(piece);
             }
+            watch.pending.remove(range.clone());
         }
         twin.reached.insert(range, false);
         Ok(())

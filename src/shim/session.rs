@@ -106,9 +106,9 @@ impl Session {
         found
     }
 
-    /// Comes after a launch on `queue`.
-    pub fn after_launch(&self, queue: &Queue) {
-        calls::await_reach_into_guards(queue);
+    /// Comes after a launch.
+    pub fn after_launch(&self) {
+        calls::await_reach_into_guards();
     }
 
     /// Comes just before a launch of the `hipFunction_t` `kernel` is queued or captured.

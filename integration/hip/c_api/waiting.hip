@@ -14,6 +14,12 @@ __global__ void fill_kernel(int* to, int value) { to[THREAD_INDEX] = value; }
 __global__ void copy_kernel(int* to, const int* from) { to[THREAD_INDEX] = from[THREAD_INDEX]; }
 __global__ void scatter(int* bins, const int* keys) { bins[keys[THREAD_INDEX]] = 1; }
 __global__ void fill_through(int** table, int value) { table[0][THREAD_INDEX] = value; }
+__global__ void fill_through_and_spin(int** table, int value, volatile int* flags) {
+    table[0][THREAD_INDEX] = value;
+    __threadfence_system();
+    flags[0] = 1;
+    while (!flags[1]) {}
+}
 __global__ void spin(volatile int* go) {
     while (!*go) {}
 }
@@ -33,8 +39,9 @@ public:
         };
         HIP(hipLaunchHostFunc(stream, wait, this));
     }
+    void open() { is_open = true; }
     ~Gate() {
-        is_open = true;
+        open();
         HIP(hipDeviceSynchronize());
     }
 };
@@ -57,20 +64,26 @@ template <class Action> bool tells_of_a_write(Action action) {
     }
 }
 
-// Writes 7 through `table` while a gate is shut, waits for that, and says whether `guard` then fails to close. The wait
+void await_flag(int* flag) {
+    while (!__atomic_load_n(flag, __ATOMIC_SEQ_CST)) usleep(1000);
+}
+
+// Writes 7 through `table` behind a gate, waits for that, and says whether `guard` then fails to close. The wait
 // is a HIP call if it `is_heard`, and else a look at a flag.
-template <class Guard> bool fails_beside_a_gate(Guard guard, int** table, bool is_heard) {
+template <class Guard> bool fails_behind_a_gate(Guard guard, int** table, bool is_heard) {
     hipStream_t stream = own_stream();
     int* done = pinned_array<int>(N);
     done[0] = 0;
     Buffer other = all(1);
-    Gate gate(own_stream());
+    Gate gate(stream);
     fill_through<<<1, N, 0, stream>>>(table, 7);
+    HIP(hipGetLastError());
+    gate.open();
     if (is_heard) {
         HIP(hipStreamSynchronize(stream));
     } else {
         fill_kernel<<<1, N, 0, stream>>>(done, 1);
-        while (!__atomic_load_n(done, __ATOMIC_SEQ_CST)) usleep(1000);
+        await_flag(done);
     }
     bool has_failed = tells_of_a_write([&] { guard.close(); });
     // A destructor could not throw, so the next guard fails too.
@@ -256,30 +269,110 @@ const Cases cases = {
         guard.close();
         return 0;
     }},
-    {"a_write_under_a_read_guard_beside_a_gate_is_an_error", [] {
+    {"a_write_under_a_read_guard_behind_a_gate_is_an_error", [] {
         for (bool is_heard : {false, true}) {
             Buffer x = all(5);
-            EXPECT(fails_beside_a_gate(x.read(), table_of(x), is_heard));
+            EXPECT(fails_behind_a_gate(x.read(), table_of(x), is_heard));
             EXPECT(x.read()[0] == 7);
         }
         return 0;
     }},
-    {"a_write_under_a_write_guard_beside_a_gate_is_an_error", [] {
+    {"a_write_under_a_write_guard_behind_a_gate_is_an_error", [] {
         for (bool is_heard : {false, true}) {
             Buffer x = all(5);
-            EXPECT(fails_beside_a_gate(x.write(), table_of(x), is_heard));
+            EXPECT(fails_behind_a_gate(x.write(), table_of(x), is_heard));
             EXPECT(x.read()[0] == 7);
         }
         return 0;
     }},
-    {"a_write_elsewhere_beside_a_gate_is_no_error", [] {
+    {"a_write_elsewhere_behind_a_gate_is_no_error", [] {
         for (bool is_heard : {false, true}) {
             Buffer x = all(5), zeros(N), target(N);
             EXPECT(x.device() && zeros.device());
-            EXPECT(!fails_beside_a_gate(x.read(), table_of(target), is_heard));
-            EXPECT(!fails_beside_a_gate(x.write(), table_of(target), is_heard));
-            EXPECT(!fails_beside_a_gate(zeros.read(), table_of(target), is_heard));
+            EXPECT(!fails_behind_a_gate(x.read(), table_of(target), is_heard));
+            EXPECT(!fails_behind_a_gate(x.write(), table_of(target), is_heard));
+            EXPECT(!fails_behind_a_gate(zeros.read(), table_of(target), is_heard));
         }
+        return 0;
+    }},
+    {"a_callback_that_ends_by_itself_does_not_keep_a_guard_from_its_values", [] {
+        Buffer x = all(5);
+        hipStream_t stream = own_stream();
+        int** table = table_of(x);
+        auto guard = x.read();
+        HIP(hipLaunchHostFunc(stream, [](void*) {}, nullptr));
+        fill_through<<<1, N, 0, stream>>>(table, 7);
+        HIP(hipGetLastError());
+        EXPECT(guard[0] == 7);
+        guard.close();
+        return 0;
+    }},
+    {"earlier_work_on_a_linked_stream_does_not_keep_a_guard_from_its_values", [] {
+        Buffer x = all(5);
+        hipStream_t blocking;
+        HIP(hipStreamCreate(&blocking));
+        int** table = table_of(x);
+        fill(x, 3, nullptr);
+        auto guard = x.overwrite();
+        for (int& value : guard) value = 1;
+        fill_through<<<1, N, 0, blocking>>>(table, 7);
+        EXPECT(guard[0] == 7);
+        guard[1] = 1;
+        guard.close();
+        EXPECT(x.read()[0] == 7 && x.read()[1] == 1);
+        return 0;
+    }},
+    {"another_threads_reach_does_not_keep_a_guard_from_its_values", [] {
+        int** table = nullptr;
+        return beside_scatters(1, [&](Buffer& own, int index) {
+            if (!table) table = table_of(own);
+            auto guard = own.read();
+            fill_through<<<1, N>>>(table, index);
+            EXPECT(guard[0] == index);
+        });
+    }},
+    {"a_write_by_a_kernel_that_is_still_running_is_an_error", [] {
+        Buffer x = all(5);
+        int* flags = pinned_array<int>(2);
+        flags[0] = flags[1] = 0;
+        int** table = table_of(x);
+        auto guard = x.read();
+        fill_through_and_spin<<<1, N, 0, own_stream()>>>(table, 7, flags);
+        await_flag(flags);
+        EXPECT(tells_of_a_write([&] { guard.close(); }));
+        __atomic_store_n(flags + 1, 1, __ATOMIC_SEQ_CST);
+        HIP(hipDeviceSynchronize());
+        return 0;
+    }},
+    {"a_guard_is_watched_only_until_it_is_refreshed", [] {
+        Buffer x = all(5), target(N);
+        hipStream_t stream = own_stream();
+        int **to_x = table_of(x), **to_target = table_of(target);
+        auto guard = x.read();
+        {
+            Gate gate(stream);
+            fill_through<<<1, N, 0, stream>>>(to_target, 6);
+        }
+        fill_through<<<1, N, 0, stream>>>(to_x, 7);
+        EXPECT(guard[0] == 7);
+        guard.close();
+        return 0;
+    }},
+    {"a_guard_changes_between_launches_behind_a_gate", [] {
+        Buffer x = all(5), first(N), second(N), target(N);
+        hipStream_t stream = own_stream();
+        int** table = table_of(target);
+        EXPECT(x.device());
+        auto guard = x.write();
+        {
+            Gate gate(stream);
+            fill_through<<<1, N, 0, stream>>>(table, 7);
+            copy(first, x, stream);
+            guard[9] = 1;
+            copy(second, x, stream);
+        }
+        guard.close();
+        EXPECT(first.read()[9] == 5 && second.read()[9] == 1 && second.read()[8] == 5 && x.read()[9] == 1);
         return 0;
     }},
     {"a_guard_closes_before_gated_work_that_could_reach_it", [] {

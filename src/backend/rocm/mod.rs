@@ -372,7 +372,11 @@ unsafe impl Device for Rocm {
 
     unsafe fn is_done(&self, event: Event) -> Result<bool> {
         match unsafe { (self.hip.hipEventQuery)(event) } {
-            Status::NOT_READY => Ok(false),
+            Status::NOT_READY => {
+                // Before HIP 7 that is now the program's last error, until any call succeeds.
+                let _ = unsafe { (self.hip.hipGetDevice)(&mut 0) };
+                Ok(false)
+            }
             status => check("hipEventQuery", status).map(|()| true),
         }
     }

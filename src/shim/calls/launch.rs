@@ -466,7 +466,7 @@ fn submit_analysed(
             status == Status::SUCCESS
         });
         if status == Status::SUCCESS {
-            work::await_reach_into_guards(queue);
+            work::await_reach_into_guards();
         }
         launched.map_or_else(|error| refusals::refuse(&invocation.function.name, &error), |()| status)
     })

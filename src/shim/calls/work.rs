@@ -40,7 +40,7 @@ pub fn submit_on(
         status == Status::SUCCESS
     });
     if status == Status::SUCCESS && !work.reach.is_empty() {
-        await_reach_into_guards(queue);
+        await_reach_into_guards();
     }
     submitted.map_or_else(|error| refusals::refuse(name, &error), |()| status)
 }
@@ -67,9 +67,9 @@ pub fn finish_blocking(invocation: &Invocation<'_>, addresses: [u64; 2], status:
 }
 
 /// Comes after work that may have reached an open guard.
-pub fn await_reach_into_guards(queue: &Queue) {
+pub fn await_reach_into_guards() {
     if process::has_had_buffers() {
         let _relaxed = Relaxed::enter();
-        process::start().await_reach_into_guards(queue, streams::has_captures());
+        process::start().await_reach_into_guards(streams::has_captures());
     }
 }
