@@ -68,6 +68,7 @@ impl Engine {
         state.doubt_if_unseen(id, &demand);
         // From here on no work that names a write to these bytes can start, also while the state is unlocked.
         state.space.mirrored_mut(id).holds.open(guard.extent, guard.kind());
+        let reach_writes = state.space.reach_writes();
         if let Err(error) = state.ready(guard, &demand) {
             if state.space.get(id).is_some() {
                 state.release_hold(guard);
@@ -75,6 +76,10 @@ impl Engine {
             return Err(error);
         }
         state.give(guard, &demand);
+        if state.space.reach_writes() != reach_writes {
+            // Another thread's work has reached the bytes meanwhile, and later work will find nothing left to doubt.
+            state.reached_guards.insert(id);
+        }
         state.refresh_guards();
         Ok(state.mirrors[id].at(guard.extent.start))
     }
