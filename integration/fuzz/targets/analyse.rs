@@ -39,7 +39,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             args[arg.offset as usize..][..8].copy_from_slice(&BUFFER.start.to_le_bytes());
         }
         for (grid, block) in [([3, 2, 1], [64, 2, 1]), ([i32::MAX as u32, 65535, 65535], [1, 1, 1024])] {
-            effects.footprint(&Launch::new(&args, grid, block), &OneBuffer, &mut Footprint::default());
+            let launch = Launch::new(&args, grid, block);
+            effects.footprint(&launch, &OneBuffer, &mut Footprint::default());
+            effects.sure_reads(&launch);
         }
     }
 });
