@@ -12,7 +12,7 @@ pub enum Error {
     /// ROCm's runtime is not installed, or not where it was looked for.
     #[error(
         "ROCm's libamdhip64 (version 5, 6 or 7) was not found; install the HIP runtime, set ROCM_PATH to its prefix, \
-         or ask for the simulator instead. Tried: {}", tried.join("; ")
+         or use the simulator (`--sim`, or `Context::simulator`). Tried: {}", tried.join("; ")
     )]
     NoLibrary {
         /// What the loader said of each place.
@@ -29,7 +29,7 @@ pub enum Error {
     /// The runtime is there, but it sees no GPU.
     #[error(
         "{library} found no AMD GPU ({status:?}); check that the amdgpu driver is loaded, that this user may open \
-         /dev/kfd and /dev/dri, and that HIP_VISIBLE_DEVICES hides nothing, or ask for the simulator instead"
+         /dev/kfd and /dev/dri, and that HIP_VISIBLE_DEVICES hides nothing, or use the simulator (`--sim`, or `Context::simulator`)"
     )]
     NoGpu {
         /// The library.

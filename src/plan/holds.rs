@@ -51,7 +51,8 @@ impl fmt::Display for Conflict {
             Holder::Loan => "loan",
             Holder::Call => return f.write_str(", but a HIP call that writes them has yet to return"),
         };
-        write!(f, ", but a {holder} on them is still open; drop it first")
+        let remedy = if self.holder == Holder::Loan { "drop" } else { "close" };
+        write!(f, ", but a {holder} on them is still open; {remedy} it first")
     }
 }
 

@@ -100,7 +100,7 @@ fn open_guards_rule_out_what_conflicts_and_nothing_else() {
     drop((reading, beside));
 
     let guard = out.view(6..10).unwrap().read().unwrap();
-    let expected = "add needs bytes 24..32 of buffer `out` through argument 2, but a read guard on them is still open; drop it first";
+    let expected = "add needs bytes 24..32 of buffer `out` through argument 2, but a read guard on them is still open; close it first";
     assert_eq!(message(add()), expected);
     drop(guard);
     let mut guard = a.write().unwrap();

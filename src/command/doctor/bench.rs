@@ -70,6 +70,12 @@ pub fn compare(
         }
         print(row);
     }
+    if is_simulated {
+        print(
+            "\nThese are the simulator's own times, most of which go to emulating kernels. They say nothing of a GPU."
+                .into(),
+        );
+    }
     Ok(is_right)
 }
 
