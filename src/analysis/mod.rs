@@ -59,4 +59,4 @@ pub use self::effects::{ArgEffect, Cause, Disagreement, Effects, Metadata, Obsta
 pub use self::footprint::{AtomicTarget, DeviceMemory, Footprint, Launch, Reachable, SureRead, Touch, Via};
 pub use self::prediction::Prediction;
 pub use self::strided::StridedRange;
-internal_use!(self::waiting::may_wait);
+internal_use!(self::waiting::Waiting);

@@ -1,24 +1,86 @@
-//! Whether a kernel can hold its stream up until the host, or work that the host has yet to queue, lets it go.
+//! Whether a launch can hold its stream up until the host, or work that the host has yet to queue, lets it go.
 //!
 //! To wait, a kernel has to look at memory again and again in a way that sees others' writes, and to go round again or
-//! not by what it finds. A kernel that only signals, or only counts with atomics, ends whatever the host does.
+//! not by what it finds. A kernel that only signals, or only counts with atomics, ends whatever the host does. So
+//! does a launch whose arguments and shape keep it from every read in the loops that poll.
 
 use std::iter;
 
 use rustc_hash::FxHashSet;
 
+use super::bounds::{Workspace, evaluate};
 use super::graph::{Atom, AtomId, Graph, Node, Pred, Test, Value};
+use super::lower::{self, lower};
 use super::origin::{Origins, Root};
+use super::program::{Group, Program, Provenance, Scope};
 use super::walk::{Site, Trace, walk};
-use super::{WORK_LIMIT, code_pieces};
-use crate::code::{CodeObject, Descriptor, Image, Kernel};
+use super::{Cause, Launch, Obstacle, WORK_LIMIT, code_pieces};
+use crate::code::{self, CodeObject, Descriptor, Image, Kernel};
 use crate::isa::{Access, Atomic, Decoder, Inst, Kind, Space};
 
-/// Whether `kernel`, which is one of `object`'s, may wait for something outside it. Code that cannot be followed may.
-pub fn may_wait(object: &CodeObject, kernel: &Kernel) -> bool {
-    let Some((image, descriptor)) = object.image().zip(kernel.descriptor()) else { return true };
-    has_the_means(image, kernel, descriptor).unwrap_or(true)
-        && has_waiting_loop(image, kernel, descriptor).unwrap_or(true)
+/// Which launches of a kernel may wait for something outside it.
+#[derive(Debug)]
+pub enum Waiting {
+    /// None, since no loop polls.
+    Never,
+    /// Those that can get into a loop that polls.
+    IfReached(Box<Polls>),
+    /// All of them, as far as can be told.
+    Always,
+}
+
+/// The reads in a kernel's polling loops, under their conditions.
+#[derive(Debug)]
+pub struct Polls(Program);
+
+impl Waiting {
+    /// Analyses `kernel`, which is one of `object`'s. Code that cannot be followed may always wait.
+    ///
+    /// Two launches get the same answer if they agree in shape and in the bytes of the arguments that the mask
+    /// `relevant` has. Polls are accesses, so those of [`Effects::relevant_bytes`](super::Effects::relevant_bytes) are
+    /// nearly always enough.
+    pub fn of(object: &CodeObject, kernel: &Kernel, relevant: &[u8]) -> Self {
+        let Some((image, descriptor)) = object.image().zip(kernel.descriptor()) else { return Self::Always };
+        if has_the_means(image, kernel, descriptor) == Some(false) {
+            return Self::Never;
+        }
+        let Ok((mut graph, trace)) = walk(kernel, descriptor, image) else { return Self::Always };
+        let Some(reads) = reads_in_polling_loops(&mut graph, &trace, kernel) else { return Self::Always };
+        if reads.is_empty() {
+            return Self::Never;
+        }
+        let group = Group::always(Provenance::default(), code::Access::ReadOnly, Cause::whole(Obstacle::NoOrigin));
+        let mut program = Program {
+            groups: vec![Group { scope: Scope::Uses, ..group }],
+            narrow_ids: descriptor.sgprs.workgroup_ids_in_ttmp,
+            ..Program::default()
+        };
+        lower(&mut graph, &trace, kernel, reads, Vec::new(), &mut program);
+        let is_relevant = |offset: u32| relevant.iter().skip(offset as usize).take(4).all(|&mask| mask == 0xff);
+        if program.arguments_in_bounds().all(is_relevant) {
+            Self::IfReached(Box::new(Polls(program)))
+        } else {
+            Self::Always
+        }
+    }
+
+    /// Whether `launch` may wait.
+    pub fn may_wait(&self, launch: &Launch<'_>) -> bool {
+        match self {
+            Self::Never => false,
+            Self::IfReached(polls) => polls.can_be_reached(launch),
+            Self::Always => true,
+        }
+    }
+}
+
+impl Polls {
+    fn can_be_reached(&self, launch: &Launch<'_>) -> bool {
+        let Self(program) = self;
+        let mut workspace = Workspace::default();
+        evaluate(program, &program.accesses, launch, &mut workspace);
+        !workspace.extents.is_empty()
+    }
 }
 
 /// Whether an instruction can see what others write while the kernel runs.
@@ -64,13 +126,13 @@ fn has_the_means(image: &Image, kernel: &Kernel, descriptor: &Descriptor) -> Opt
     Some(means.looks && (means.loops || means.calls))
 }
 
-fn has_waiting_loop(image: &Image, kernel: &Kernel, descriptor: &Descriptor) -> Option<bool> {
-    let (mut graph, trace) = walk(kernel, descriptor, image).ok()?;
+/// All that may read the program's memory in a loop that polls. It gives `None` if the code cannot be followed.
+fn reads_in_polling_loops(graph: &mut Graph, trace: &Trace, kernel: &Kernel) -> Option<Vec<lower::Access>> {
     if trace.hides_code() {
         return None;
     }
-    let mut origins = Origins::new(kernel, &graph, &trace);
-    origins.solve(&mut graph, trace.sites.iter().map(|site| site.address), WORK_LIMIT)?;
+    let mut origins = Origins::new(kernel, graph, trace);
+    origins.solve(graph, trace.sites.iter().map(|site| site.address), WORK_LIMIT)?;
     // `printf` and `assert` wait for a thread of the runtime, which needs nothing from the program.
     let out_of_reach = [Root::Runtime, Root::Kernarg, Root::Private, Root::Shared];
     let host_can_write = |site: &Site| {
@@ -81,13 +143,21 @@ fn has_waiting_loop(image: &Image, kernel: &Kernel, descriptor: &Descriptor) -> 
     // After a fence or a sleep, even a plain load may find something new.
     let fences = trace.loops.iter().enumerate().filter(|(_, record)| record.fences);
     let fenced: FxHashSet<usize> = fences.flat_map(|(index, _)| around(Some(index))).collect();
-    let mut looking = FxHashSet::default();
-    for site in trace.sites.iter().filter(|site| site.reads && host_can_write(site)) {
-        looking.extend(around(site.within).filter(|index| sees_others(&site.inst) || fenced.contains(index)));
+    let reads: Vec<&Site> = trace.sites.iter().filter(|site| site.reads && host_can_write(site)).collect();
+    let mut polling = FxHashSet::default();
+    for site in &reads {
+        polling.extend(around(site.within).filter(|index| sees_others(&site.inst) || fenced.contains(index)));
     }
-    Some(
-        looking.into_iter().any(|index| !is_counted(&mut graph, &trace, index) && !is_retry(&mut graph, &trace, index)),
-    )
+    polling.retain(|&index| !is_counted(graph, trace, index) && !is_retry(graph, trace, index));
+
+    let modelled = reads.iter().map(|site| (site.within, site.guard));
+    let unmodelled = trace.gaps.iter().map(|gap| (gap.within, gap.guard));
+    let polls = modelled.chain(unmodelled).filter(|&(within, _)| around(within).any(|index| polling.contains(&index)));
+    // It only matters whether they happen, so all get the same address.
+    let base = graph.pair(Value::ZERO, Value::ZERO);
+    let access =
+        |(within, guard)| lower::Access { group: 0, within, base, offset: 0, bytes: 1, guard, provable: false };
+    Some(polls.map(access).collect())
 }
 
 /// Whether the loop goes round by formulas alone, over its counters and what was known before it.

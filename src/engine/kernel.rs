@@ -8,7 +8,7 @@ use bytemuck::Zeroable;
 use rustc_hash::FxHashMap;
 
 use super::arguments::{Block, Layout};
-use crate::analysis::{Effects, Metadata, may_wait};
+use crate::analysis::{Effects, Metadata, Waiting};
 use crate::code::{self, CodeObject};
 
 /// The addresses of a loaded code object's variables, by mangled name.
@@ -33,7 +33,7 @@ pub struct Kernel {
     pub(super) variables: Arc<Variables>,
     object: CodeObject,
     index: usize,
-    may_wait: OnceLock<bool>,
+    waiting: OnceLock<Waiting>,
 }
 
 impl Kernel {
@@ -61,7 +61,7 @@ impl Kernel {
             variables,
             object: object.clone(),
             index,
-            may_wait: OnceLock::new(),
+            waiting: OnceLock::new(),
         }
     }
 
@@ -70,8 +70,8 @@ impl Kernel {
         &self.object.kernels()[self.index]
     }
 
-    /// Whether it may run until something else writes to memory.
-    pub fn may_wait(&self) -> bool {
-        *self.may_wait.get_or_init(|| may_wait(&self.object, self.metadata()))
+    /// Which of its launches may run until something else writes to memory. Only the `deciding` bits tell them apart.
+    pub(super) fn waiting(&self) -> &Waiting {
+        self.waiting.get_or_init(|| Waiting::of(&self.object, self.metadata(), self.effects.relevant_bytes()))
     }
 }

@@ -10,6 +10,7 @@ use super::prepare::Submission;
 use super::queue::{Queue, StreamName};
 use super::refuse::Checks;
 use super::state::{Engine, State};
+use crate::analysis::Waiting;
 use crate::plan::{DeviceId, Stamp, StreamId, Work};
 
 /// What has to be known of the program's kernels.
@@ -32,7 +33,7 @@ impl Engine {
     /// # Errors
     /// `submit` was not called. If it was and failed, the result is success, and no buffer has changed.
     pub fn launch(&self, queue: &Queue, launch: Launch<'_>, checks: Checks, submit: Submit<'_>) -> Result<()> {
-        let mut state = self.lock_for(&launch.kernel.name, queue, || launch.kernel.may_wait());
+        let mut state = self.lock_for(&launch.kernel.name, queue, |state| state.may_wait(queue, launch));
         state.retry(|state| state.launch(queue, launch, checks, submit))
     }
 
@@ -122,6 +123,18 @@ impl State {
             locked.launches.0.entries[index].resolved.last_epoch = 0;
         }
         launched
+    }
+
+    /// Whether a launch may wait, while paging is wanted. Every current entry was then resolved with that in mind.
+    fn may_wait(&self, queue: &Queue, launch: Launch<'_>) -> bool {
+        if matches!(launch.kernel.waiting(), Waiting::Never) {
+            return false;
+        }
+        let cache = &queue.lock().launches.0;
+        match cache.find(launch).filter(|index| self.is_current(cache, *index)) {
+            Some(index) => cache.entries[index].resolved.may_wait,
+            None => launch.may_wait(),
+        }
     }
 
     fn is_current(&self, cache: &LaunchCache, index: usize) -> bool {

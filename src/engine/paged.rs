@@ -38,9 +38,9 @@ impl Engine {
     }
 
     /// Takes the lock for the work called `name`, once no paged memory is in its way.
-    pub(super) fn lock_for(&self, name: &str, queue: &Queue, may_wait: impl FnOnce() -> bool) -> Locked<'_> {
+    pub(super) fn lock_for(&self, name: &str, queue: &Queue, may_wait: impl FnOnce(&State) -> bool) -> Locked<'_> {
         let mut state = self.lock();
-        if let Some(reason) = state.paging.obstacle(name, state.streams.order.device(queue.id), may_wait) {
+        if let Some(reason) = state.paging.obstacle(name, state.streams.order.device(queue.id), || may_wait(&state)) {
             state.unlocked(|| self.stop_paging(&reason));
         }
         state

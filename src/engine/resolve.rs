@@ -72,6 +72,11 @@ impl<'a> Launch<'a> {
         let whole = analysis::Launch::new(self.arguments(), self.grid.blocks, self.grid.block);
         analysis::Launch { partial: self.partial, ..whole }
     }
+
+    /// Whether it may run until something else writes to memory.
+    pub(super) fn may_wait(self) -> bool {
+        self.kernel.waiting().may_wait(&self.described())
+    }
 }
 
 /// A word of the arguments that may be a pointer.
@@ -152,7 +157,7 @@ impl State {
             || !launch.kernel.effects.variables.is_empty()
             || reads.any(|access| self.buffer_around(&access.addresses).is_none());
         let matters = reads_elsewhere && self.space.mirrored_count() != 0 || self.paging.is_wanted();
-        work.may_wait = matters && launch.kernel.may_wait();
+        work.may_wait = matters && launch.may_wait();
         work
     }
 

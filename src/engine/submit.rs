@@ -98,7 +98,7 @@ impl Engine {
         submit: &mut dyn FnMut() -> bool,
     ) -> Result<()> {
         let submission = Submission { stream: queue.id, name: description.name, is_kernel: description.is_kernel };
-        let mut state = self.lock_for(description.name, queue, || work.may_wait);
+        let mut state = self.lock_for(description.name, queue, |_| work.may_wait);
         let call = self.share_with_call(&mut state);
         let mut parts = state.prepare_work(submission, work)?;
         // A call that uses no buffer may store its result in paged memory, and so needs faults to be served.

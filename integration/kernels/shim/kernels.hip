@@ -35,6 +35,11 @@ KERNEL wait_for(int* flag) {
     while (!__hip_atomic_load(flag, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_SYSTEM)) {}
 }
 
+KERNEL wait_if(int* flag, int asked) {
+    while (asked && !__hip_atomic_load(flag, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_SYSTEM)) {}
+    flag[1]++;
+}
+
 // Only the fence makes the plain load see the flag change.
 KERNEL wait_by_fence(int* flag) {
     while (!*flag) __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "");

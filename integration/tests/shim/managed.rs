@@ -50,6 +50,7 @@ fn the_report_says_why_memory_is_not_paged() {
         ("forked_child_has_its_own_copy", "the program forked"),
         ("other_system_calls", "it was given to stat"),
         ("behind_a_waiting_kernel", "wait_for may wait for the host"),
+        ("behind_a_launch_that_reaches_its_spin", "wait_if may wait for the host"),
         ("behind_a_waiting_callback", "hipLaunchHostFunc may wait for the host"),
         ("more_than_the_device_has", "it does not fit on the device"),
         ("more_than_the_device_has", "the device ran out of memory"),

@@ -67,7 +67,7 @@ int hipGetProcAddress(const char*, void*, int, uint64_t, int*);
 static const char blend[] = "blend", add[] = "add", fill[] = "fill", fill_through_table[] = "fill_through_table",
                   scatter[] = "scatter", set_coefficient[] = "set_coefficient", scale[] = "scale", wait_for[] = "wait_for",
                   add_float[] = "add_float", add_anywhere[] = "add_anywhere",
-                  wait_by_fence[] = "wait_by_fence";
+                  wait_by_fence[] = "wait_by_fence", wait_if[] = "wait_if";
 enum { COEFFICIENTS = 1 << 14 };
 static int coefficients[COEFFICIENTS];
 
@@ -82,7 +82,7 @@ static inline void* read_kernels(void) {
 // What a compiler's constructor does, for the bundle that KERNELS names.
 static inline void** register_kernels(void) {
   const char* kernels[] = {blend, add, fill, fill_through_table, scatter, set_coefficient, scale, wait_for, add_float,
-                           add_anywhere, wait_by_fence};
+                           add_anywhere, wait_by_fence, wait_if};
   static struct { uint32_t magic, version; void *image, *unused; } wrapper = {0x48495046, 1};
   wrapper.image = read_kernels();
   void** binary = __hipRegisterFatBinary(&wrapper);

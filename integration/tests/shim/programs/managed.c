@@ -284,6 +284,27 @@ static void behind_a_waiting_kernel(void) {
   use_then_release(array, stream, flag);
 }
 
+static void pass_the_spin_by(int* flag, Stream stream) {
+  for (int i = 0; i < 4; i++) HIP(LAUNCH(wait_if, 1, stream, &flag, INT(0)));
+  HIP(hipStreamSynchronize(stream));
+  EXPECT(flag[1] == 4);
+}
+
+static void stays_if_a_spin_is_out_of_reach(void) {
+  int* array = resident(N);
+  pass_the_spin_by(managed(2), new_stream(1));
+  expect_on_both_sides(array, N, START);
+}
+
+// The launches before it differ only in the argument that leads to the spin.
+static void behind_a_launch_that_reaches_its_spin(void) {
+  int *array = resident(N), *flag = host_array(2, 1);
+  Stream stream = new_stream(1);
+  pass_the_spin_by(flag, stream);
+  HIP(LAUNCH(wait_if, 1, stream, &flag, INT(1)));
+  use_then_release(array, stream, flag);
+}
+
 static void behind_a_kernel_that_waited_before_the_first_allocation(void) {
   int* flag = host_array(1, 1);
   Stream stream = new_stream(1);
@@ -396,10 +417,12 @@ int main(int argc, char** argv) {
       SCENARIO(stays_managed_to_those_who_ask),
       SCENARIO(stays_zero_when_new),
       SCENARIO(stays_in_a_graph),
+      SCENARIO(stays_if_a_spin_is_out_of_reach),
       SCENARIO(forked_child_has_its_own_copy),
       SCENARIO(another_process_reads_and_writes),
       SCENARIO(other_system_calls),
       SCENARIO(behind_a_waiting_kernel),
+      SCENARIO(behind_a_launch_that_reaches_its_spin),
       SCENARIO(behind_a_kernel_that_waited_before_the_first_allocation),
       SCENARIO(behind_a_wait_for_a_value),
       SCENARIO(behind_a_waiting_callback),
