@@ -35,7 +35,7 @@
 //! | [`sim::machine`] | Run one dispatch on the simulator, and check its accesses |
 
 // Parts of the private layers serve only the command, the tests or the benchmarks.
-#![cfg_attr(not(feature = "internals"), allow(dead_code, unused_imports))]
+#![cfg_attr(not(all(feature = "internals", feature = "command")), allow(dead_code, unused_imports))]
 
 /// A `use` that the whole crate sees, and that is public only under the feature `internals`.
 macro_rules! internal_use {

@@ -15,8 +15,8 @@ use super::queue::Queue;
 use super::state::{Engine, State};
 use crate::hip::Status;
 use crate::plan::{
-    Decision, Direction, Expectation, Memory, Outcome, RangeKey, RangeSet, Reason, RegionId, Repeat, Route, Sample,
-    SiteId, Tier, length, skip,
+    Costs, Decision, Direction, Expectation, Memory, Outcome, RangeKey, RangeSet, Reason, RegionId, Repeat, Route,
+    Sample, SiteId, Tier, length, skip,
 };
 
 /// Up to this size, ROCm may return from an asynchronous upload of pageable memory before it has crossed the link.
@@ -136,6 +136,16 @@ impl State {
         })
     }
 
+    /// Tells the pool of a copy, and whether that makes its allocation worth keeping.
+    fn note_copy_in_life(&mut self, region: RegionId, copy: &PlainCopy, is_worth_keeping: bool) {
+        if self.space.get(region).is_some()
+            && let Some(life) = &mut self.space[region].life
+        {
+            life.first_host.get_or_insert(copy.host);
+            life.is_worth_keeping |= is_worth_keeping;
+        }
+    }
+
     /// The decisions for a copy of which these parts moved. `reason` is why, unless the work that wrote them says more.
     fn decide(&mut self, copy: &PlainCopy, moved: &RangeSet, reason: Reason) -> SmallVec<[Decision; 2]> {
         let decision = |bytes, reason| Decision { reason, buffer: None, bytes, work: None, argument: None };
@@ -225,12 +235,13 @@ impl Engine {
         let mut state = self.lock();
         if let Some(Candidate { key, repeat, region, repeats, .. }) = candidate {
             state.repeats.set(key, repeat);
-            if state.space.get(region).is_some()
-                && let Some(life) = &mut state.space[region].life
-            {
-                life.first_host.get_or_insert(copy.host);
-                life.repeats |= repeats;
-            }
+            state.note_copy_in_life(region, copy, repeats);
+        } else if carried.reason == Reason::NotWorthComparing
+            && copy.bytes() >= Costs::SMALLEST_CONFIRMED
+            && let Some(region) = state.space.at(copy.device.start)
+        {
+            // Nothing will be skipped, but sparing a wrapper its allocations more than pays for watching them.
+            state.note_copy_in_life(region, copy, true);
         }
         outcome.decisions = state.decide(copy, &carried.moved, carried.reason);
         if carried.is_over {

@@ -56,8 +56,8 @@ pub struct Life {
     pub reborn: bool,
     /// The host address of its first copy.
     pub first_host: Option<u64>,
-    /// One of its copies seemed to carry the same bytes as an earlier one.
-    pub repeats: bool,
+    /// One of its copies seemed to carry the same bytes as an earlier one, or was too quick to look into.
+    pub is_worth_keeping: bool,
 }
 
 /// Device memory that the program has freed and the runtime has not.
@@ -115,7 +115,7 @@ impl Pool {
         members.numbered = members.numbered.max(number + 1);
         let turns = self.turns.get(&(family, number));
         let identity = identity((family, number, turns.map_or(0, next_turn)));
-        Life { wanted, family, number, identity, reborn: turns.is_some(), first_host: None, repeats: false }
+        Life { wanted, family, number, identity, reborn: turns.is_some(), first_host: None, is_worth_keeping: false }
     }
 
     /// Ends a life, whether its block is kept or not.

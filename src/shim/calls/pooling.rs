@@ -73,12 +73,12 @@ fn take_block(life: &Life) -> Option<PooledBlock> {
     Some(block)
 }
 
-/// Keeps the block that `hipFree` was given, if its lineage comes back and its copies repeat.
+/// Keeps the block that `hipFree` was given, if its lineage comes back and is worth keeping.
 pub fn keep(start: u64) -> bool {
     let engine = process::start();
     let [Some(region)] = engine.regions_at([start]) else { return false };
     let device = region.device;
-    let is_worth_keeping = region.life.is_some_and(|life| life.reborn && life.repeats)
+    let is_worth_keeping = region.life.is_some_and(|life| life.reborn && life.is_worth_keeping)
         && region.addresses.start == start
         && region.size() <= limit(device)
         && device == runtime::current_device()
