@@ -104,16 +104,16 @@ static void threads(void) {
 
 // Warm: two host buffers take turns. Cold: each copy has a new address, in more memory than the caches hold, so the
 // shim takes the misses that a real copy would otherwise take.
+// Downloads are left out: this runtime's change nothing, and so would all look like repeats.
 static void new_copies(void) {
   const size_t spread = 512 * MIB, step = 4099 * 4100;
   char* host = random_bytes(spread + 256 * MIB);
   for (size_t size = 4 * KIB; size <= 256 * MIB; size *= 4) {
-    void *in = device_array(size / 4), *out = device_array(size / 4);
-    printf("copy that never repeats, %6zu KiB:", size / KIB);
+    void* in = device_array(size / 4);
+    printf("upload that never repeats, %6zu KiB:", size / KIB);
     for (int cold = 0; cold < 2; cold++) {
       size_t at = 0;
-#define COPY(function) BEST(10, 500, at = cold ? (at + step) % spread : step - at; function(in, host + at, size, UP); \
-                            function(host + at, out, size, DOWN)) / 2
+#define COPY(function) BEST(10, 500, at = cold ? (at + step) % spread : step - at; function(in, host + at, size, UP))
       double bare = COPY(bare_hipMemcpy), added = COPY(hipMemcpy) - bare;
       printf(" %s %4.0f ns added, %7.3f%% at 25 GB/s%c", cold ? "cold" : "warm", added, 100 * added * LINK_BYTES_PER_NS / size, cold ? '\n' : ';');
     }
