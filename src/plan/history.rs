@@ -1,6 +1,7 @@
 //! The choice between confirming a range and copying it. Everything here is a guess, and no skip rests on it.
 
 use std::hash::BuildHasher;
+use std::hint::black_box;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -15,6 +16,7 @@ const CLEAR_WIN: f64 = 0.85;
 /// How many copies' time of past gains or losses is remembered.
 const MEMORY: f64 = 3.0;
 
+const CACHE_LINE: usize = 64;
 const PLACES: usize = 16;
 /// One changed word makes its whole block move, so a place is as near to a block as the range can afford.
 const BYTES_AT_A_PLACE: RangeInclusive<usize> = 32..=1024;
@@ -141,11 +143,14 @@ impl Sample {
     /// Samples `bytes`.
     pub fn of(bytes: &[u8]) -> Self {
         let width = (bytes.len() / BYTES_FOR_A_SAMPLED_BYTE).clamp(*BYTES_AT_A_PLACE.start(), *BYTES_AT_A_PLACE.end());
-        let places = std::array::from_fn(|place| {
+        let places: [&[u8]; PLACES] = std::array::from_fn(|place| {
             let start = scattered(place as u64, PLACES as u64, bytes.len() as u64) as usize;
-            let end = (start + width).min(bytes.len());
-            FxBuildHasher.hash_one(&bytes[start..end]) as u32
+            &bytes[start..(start + width).min(bytes.len())]
         });
+        // Hashing would take the cache misses one after another. These loads take them together.
+        let lines = (0..width).step_by(CACHE_LINE).flat_map(|at| places.iter().filter_map(move |place| place.get(at)));
+        black_box(lines.fold(0, |all, byte| all ^ byte));
+        let places = places.map(|place| FxBuildHasher.hash_one(place) as u32);
         Self { len: bytes.len(), places }
     }
 
