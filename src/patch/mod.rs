@@ -19,7 +19,7 @@ use self::elf::Editor;
 use self::program::Program;
 use self::route::Router;
 use crate::analysis::sites_to_check;
-use crate::code::{CodeObject, Image, Kernel, Plain, Processor, demangle};
+use crate::code::{Arg, CodeObject, Image, Kernel, Plain, Processor, demangle};
 use crate::isa::{Decoder, Inst, Mnemonic};
 
 /// What rewriting did.
@@ -102,22 +102,31 @@ pub fn rewrite(object: &CodeObject) -> Rewrite {
     let mut editor = Editor::new(object, image, first.decoder);
     let program = Program::new(object, image);
     let mut router = Router::new(&program, sites.iter().map(|site| site.address).collect());
+    let mut outcomes = Vec::new();
     for site in &sites {
-        match editor.as_mut().map_err(|why| *why).and_then(|editor| guard(site, &program, &mut router, editor)) {
-            Ok(()) => rewrite.checked += 1,
+        let editor = editor.as_mut().map_err(|why| *why);
+        outcomes.push(editor.and_then(|editor| guard(site, &program, &mut router, editor)));
+    }
+    let edited = editor.ok().filter(|_| outcomes.iter().any(Result::is_ok));
+    rewrite.image = edited.map(|editor| editor.finish(program.demands())).filter(|image| reads_back(object, image));
+    for (Site { address, inst, kernel, .. }, outcome) in sites.iter().zip(outcomes) {
+        match outcome.and(rewrite.image.as_ref().ok_or(Obstacle::Layout)) {
+            Ok(_) => rewrite.checked += 1,
             Err(why) => {
-                let Site { address, inst, kernel, .. } = site;
-                rewrite.refused.push(Refusal {
-                    kernel: kernel.name.clone(),
-                    address: *address,
-                    mnemonic: inst.mnemonic,
-                    why,
-                });
+                let kernel = kernel.name.clone();
+                rewrite.refused.push(Refusal { kernel, address: *address, mnemonic: inst.mnemonic, why });
             }
         }
     }
-    rewrite.image = editor.ok().filter(|_| rewrite.checked != 0).map(|editor| editor.finish(program.demands()));
     rewrite
+}
+
+/// Whether `image` has the kernels of `original`. In a file whose tables overlap, changing one spoils another.
+fn reads_back(original: &CodeObject, image: &[u8]) -> bool {
+    fn signatures(object: &CodeObject) -> impl Iterator<Item = (&String, &Vec<Arg>)> {
+        object.kernels().iter().map(|kernel| (&kernel.name, &kernel.args))
+    }
+    CodeObject::parse(image.to_vec(), "the rewritten code").is_ok_and(|read| signatures(&read).eq(signatures(original)))
 }
 
 fn guard<'a>(

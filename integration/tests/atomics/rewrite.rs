@@ -108,6 +108,17 @@ fn a_site_that_cannot_be_rewritten_is_an_error_that_names_it() {
 }
 
 #[test]
+fn a_file_that_rewriting_would_spoil_is_refused() {
+    const SECTION_NAMES: usize = 62;
+    let mut bytes = object("calls-19", "gfx942").bytes().to_vec();
+    // The linker puts the symbols just before the section names, which grow.
+    bytes[SECTION_NAMES] -= 1;
+    let outcome = rewrite(&CodeObject::parse(bytes, "overlapping").unwrap());
+    assert!(outcome.image.is_none() && outcome.checked == 0 && !outcome.refused.is_empty());
+    assert!(outcome.refused.iter().all(|refusal| refusal.why == Obstacle::Layout));
+}
+
+#[test]
 fn a_bundle_is_rewritten_for_the_devices_present_and_keeps_its_other_entries() {
     let container = Container::open(path("calls-19")).unwrap();
     let (bundle, device) = (&container.bundles()[0], "gfx942:sramecc+:xnack-".parse().unwrap());
