@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::thread::available_parallelism;
 use std::time::Instant;
 
-use hipskip::engine::digest::{BLOCK, Key};
+use hipskip::engine::digest::{BLOCK, Key, Team};
 
 const BYTES: usize = 256 << 20;
 const ROUNDS: usize = 15;
@@ -25,8 +25,8 @@ pub fn run() {
     for _ in 0..ROUNDS {
         let rates = [
             gigabytes_a_second(|| assert!(black_box(&bytes) == black_box(&copy))),
-            gigabytes_a_second(|| key.digest_blocks(&bytes, black_box(&mut digests), 1)),
-            gigabytes_a_second(|| key.digest_blocks(&copy, black_box(&mut digests), cores)),
+            gigabytes_a_second(|| key.digest_blocks(&bytes, black_box(&mut digests), &mut Team::of(1))),
+            gigabytes_a_second(|| key.digest_blocks(&copy, black_box(&mut digests), &mut Team::of(cores))),
         ];
         best = std::array::from_fn(|index| best[index].max(rates[index]));
     }

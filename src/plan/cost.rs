@@ -247,7 +247,7 @@ impl Costs {
     }
 
     /// How long the host takes to hash `bytes`. A first timing that is worse than the guess does not count, since it
-    /// includes starting threads and warming caches.
+    /// includes waiting for new threads and warming caches.
     pub fn hashing_time(&self, bytes: u64) -> Duration {
         let time =
             if self.hashing.is_timed_once(bytes) { self.hashing.best_time(bytes) } else { self.hashing.time(bytes) };

@@ -24,7 +24,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytemuck::{Pod, Zeroable};
 
-use super::helpers;
+use super::team::Team;
 
 /// The bytes that one digest stands for.
 pub const BLOCK: u64 = 4096;
@@ -78,13 +78,14 @@ impl Key {
         self.shorten(sums)
     }
 
-    /// Writes the digest of each block of `bytes`, on up to `threads` threads.
-    pub fn digest_blocks(&self, bytes: &[u8], digests: &mut [Digest], threads: usize) {
+    /// Writes the digest of each block of `bytes`.
+    pub fn digest_blocks(&self, bytes: &[u8], digests: &mut [Digest], team: &mut Team) {
         let count = digests.len();
+        let threads = team.threads();
         assert_eq!(count, bytes.len().div_ceil(BLOCK_BYTES));
         let output = digests.as_mut_ptr().expose_provenance();
         let taken = AtomicUsize::new(0);
-        helpers::together(threads - 1, &|| {
+        team.run(&|| {
             while let Some(share) = take_share(&taken, count, threads) {
                 let output = std::ptr::with_exposed_provenance_mut::<Digest>(output);
                 // SAFETY: there is a digest for each block, and each share goes to one thread.
@@ -249,7 +250,7 @@ mod tests {
         let expected: Vec<Digest> = bytes.chunks(BLOCK_BYTES).map(|block| key.digest(block)).collect();
         for threads in [1, 2, 5] {
             let mut digests = vec![Digest::default(); expected.len()];
-            key.digest_blocks(&bytes, &mut digests, threads);
+            key.digest_blocks(&bytes, &mut digests, &mut Team::of(threads));
             assert_eq!(digests, expected);
         }
     }

@@ -7,10 +7,10 @@
 mod comparer;
 mod comparison;
 mod hash;
-mod helpers;
 mod kept;
 mod kernel;
 mod run;
+mod team;
 #[cfg(test)]
 mod tests;
 mod workspace;
@@ -21,3 +21,5 @@ pub use self::hash::BLOCK;
 #[cfg(feature = "internals")]
 pub use self::hash::Key;
 pub use self::kept::KeptDigests;
+#[cfg(feature = "internals")]
+pub use self::team::Team;

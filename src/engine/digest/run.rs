@@ -1,21 +1,24 @@
 //! One comparison: a trial on a few blocks, and then passes over all of them.
 
 use std::ops::Range;
-use std::slice;
 use std::time::{Duration, Instant};
+use std::{iter, slice};
 
 use parking_lot::Mutex;
 
 use super::comparison::{Comparison, Differences};
 use super::hash::{BLOCK, Digest, Key};
 use super::kernel;
+use super::team::Team;
 use super::workspace::{Claim, Expected, Pass, WINDOW_BLOCKS};
 use crate::backend::Result;
 use crate::plan::{Costs, Direction, RangeSet};
 
 const WINDOW: u64 = WINDOW_BLOCKS as u64 * BLOCK;
-/// The device works on one pass while the host hashes the next.
-const LONGEST_SENT_PASS: u64 = 64 << 20;
+/// The device works on one pass while the host hashes the next, and is taken to be this many times as fast.
+const DEVICE_LEAD: u64 = 8;
+/// The device's time for fewer bytes is not worth hiding at the price of another launch.
+const SHORTEST_OVERLAPPED: u64 = 24 << 20;
 /// Hashing this much again takes about as long as another launch.
 const SHORTEST_KEPT_PASS: u64 = 64 * BLOCK;
 const TRIAL_BLOCKS: u64 = 32;
@@ -30,6 +33,7 @@ const MODELLED_PATIENCE: Duration = Duration::from_secs(10);
 pub struct Run<'a> {
     claim: Claim<'a>,
     key: &'a Key,
+    team: Team,
     costs: &'a Mutex<Costs>,
     host: *const u8,
     device: u64,
@@ -50,9 +54,14 @@ fn blocks_in(range: &Range<u64>) -> usize {
     (range.end - range.start).div_ceil(BLOCK) as usize
 }
 
-/// `range` in parts of at most `longest` bytes.
-fn split(range: Range<u64>, longest: u64) -> impl Iterator<Item = Range<u64>> {
-    range.clone().step_by(longest as usize).map(move |start| start..range.end.min(start + longest))
+/// `range` in passes that get shorter, since nothing hides the device's time for the last one.
+fn overlapped(range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+    let pass_from = move |start: u64| {
+        let rest = range.end - start;
+        let size = if rest < SHORTEST_OVERLAPPED { rest } else { (rest - rest / DEVICE_LEAD).next_multiple_of(BLOCK) };
+        (size > 0).then_some(start..start + size)
+    };
+    iter::successors(pass_from(range.start), move |pass| pass_from(pass.end))
 }
 
 /// How long to wait for passes over `bytes`, or for another thread's comparison.
@@ -65,31 +74,35 @@ pub fn patience(costs: &Costs, bytes: u64) -> Duration {
 /// # Safety
 /// As for [`Comparer::compare`](super::Comparer::compare).
 pub unsafe fn compare(
-    claim: Claim<'_>,
+    mut claim: Claim<'_>,
     key: &Key,
     costs: &Mutex<Costs>,
     request: Comparison<'_>,
 ) -> Result<Option<Differences>> {
     let start = Instant::now();
     let Comparison { host, device, len, mut kept } = request;
-    let unhashed = RangeSet::from_iter(Some(0..len));
-    let mut run = Run { claim, key, costs, host, device, len, table: None, unhashed, modelled: Duration::ZERO };
+    let mut unhashed = RangeSet::from_iter(Some(0..len));
+    let mut table = None;
     if let Some((kept, offset)) = &mut kept {
         let offset = *offset;
-        run.table = Some(run.claim.table_for(kept)? + digests_size(offset));
+        table = Some(claim.table_for(kept)? + digests_size(offset));
         let missing = kept.missing(offset..offset + len, SHORTEST_KEPT_PASS);
-        run.unhashed = missing.ranges().map(|range| range.start - offset..range.end - offset).collect();
+        unhashed = missing.ranges().map(|range| range.start - offset..range.end - offset).collect();
         // Their places in the table are about to be written, by passes that may be abandoned.
         for range in missing.ranges() {
             kept.forget(range);
         }
     }
 
+    let threads = costs.lock().hashing_threads(unhashed.bytes());
+    let team = Team::of(threads);
+    let mut run = Run { claim, key, team, costs, host, device, len, table, unhashed, modelled: Duration::ZERO };
     run.claim.acquire()?;
     let Some(is_promising) = run.trial()? else { return Ok(None) };
     let mut ranges = Vec::new();
     if is_promising {
-        for window in split(0..len, WINDOW) {
+        for start in (0..len).step_by(WINDOW as usize) {
+            let window = start..len.min(start + WINDOW);
             if !run.compare_window(window, &mut ranges)? {
                 return Ok(None);
             }
@@ -212,7 +225,7 @@ impl Run<'_> {
         let mut passes = Vec::new();
         for (piece, unhashed) in self.unhashed.pieces(window) {
             match unhashed {
-                Some(()) => passes.extend(split(piece, LONGEST_SENT_PASS).map(|part| (part, false))),
+                Some(()) => passes.extend(overlapped(piece).map(|part| (part, false))),
                 None => passes.push((piece, true)),
             }
         }
@@ -222,11 +235,27 @@ impl Run<'_> {
     /// Puts the digests of `range` in the scratch from `slot` on, and returns how long that took.
     fn hash(&mut self, range: Range<u64>, slot: usize) -> Duration {
         let start = Instant::now();
-        let threads = self.costs.lock().hashing_threads(range.end - range.start);
         let slots = slot..slot + blocks_in(&range);
         let bytes = self.host_bytes(range);
         // SAFETY: the pass that will use these slots has not been queued.
-        self.key.digest_blocks(bytes, unsafe { self.claim.digests(slots) }, threads);
+        self.key.digest_blocks(bytes, unsafe { self.claim.digests(slots) }, &mut self.team);
         start.elapsed()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn passes_cover_their_range_in_whole_blocks_and_end_with_a_short_one() {
+        for len in [1, BLOCK, SHORTEST_OVERLAPPED - 1, SHORTEST_OVERLAPPED, 100_000_001, WINDOW] {
+            let range = 3 * BLOCK..3 * BLOCK + len;
+            let passes: Vec<_> = overlapped(range.clone()).collect();
+            let last = passes.last().unwrap();
+            assert_eq!(passes[0].start..last.end, range);
+            assert!(passes.windows(2).all(|pair| pair[0].end == pair[1].start && pair[0].end.is_multiple_of(BLOCK)));
+            assert!(passes.len() <= 3 && last.end - last.start < SHORTEST_OVERLAPPED, "{passes:?}");
+        }
     }
 }

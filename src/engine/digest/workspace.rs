@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use super::hash::{BLOCK, Digest, Key};
 use super::kept::{KeptDigests, Table};
-use super::{helpers, kernel};
+use super::{kernel, team};
 use crate::backend::{Device, Dispatch, Result, Rows};
 use crate::code::CodeObject;
 use crate::hip::{Event, Function, Module, Status, Stream};
@@ -328,7 +328,7 @@ impl Claim<'_> {
             if waited > patience {
                 return Ok(false);
             }
-            helpers::pause(waited);
+            team::pause(waited);
         }
     }
 }
