@@ -92,13 +92,14 @@ impl Engine {
             return Ok(());
         }
         if guard.intent == Intent::Read {
+            let unwritten = state.check_unwritten(guard);
             state.release_hold(guard);
-            return state.end_watch(guard);
+            return unwritten;
         }
         let merged = state.take_in_reach(guard);
         state.check_alive(id)?;
+        let unwritten = state.check_unwritten(guard);
         state.release_hold(guard);
-        let unwritten = state.end_watch(guard);
         let demand = guard.demand();
         state.disturb(Some(id), &demand, None);
         for run in guard.extent.runs() {
@@ -147,6 +148,7 @@ impl State {
 
     fn release_hold(&mut self, guard: Guard) {
         self.space.mirrored_mut(guard.region).holds.close(guard.extent, guard.kind());
+        self.end_watch(guard);
     }
 
     fn give(&mut self, guard: Guard, demand: &Demand) {

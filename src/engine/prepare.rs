@@ -56,6 +56,9 @@ impl State {
     ) -> Result<(), Stop> {
         let stream = submission.stream;
         parts.clone().try_for_each(|part| self.admit(submission, part))?;
+        if parts.clone().any(|part| part.region.is_none() && part.usage.writes()) {
+            self.note_writes_under_watch()?;
+        }
         self.streams.note_buffer_use(stream);
         let device = self.streams.order.device(stream);
         let waits_before = self.device(device).ledger.stats.stream_waits();

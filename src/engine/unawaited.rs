@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::error::{Error, Result};
 use super::gpu::InCallback;
-use super::guards::{Guard, Intent};
+use super::guards::Guard;
 use super::mirror::{Watch, indexes, map};
 use super::state::{Engine, Locked, State};
 use super::streams::StreamKind;
@@ -122,6 +122,36 @@ impl State {
         Ok(())
     }
 
+    /// Comes before work that may write under guards, since it could undo a write that the host has learnt of.
+    pub(super) fn note_writes_under_watch(&mut self) -> Result<()> {
+        for id in self.reached_guards.clone() {
+            let Some(mut watch) = self.mirrors.get_mut(id).and_then(|mirror| mirror.watch.take()) else { continue };
+            let noted = self.note_writes(id, 0..u64::MAX, &mut watch);
+            self.mirrors[id].watch = Some(watch);
+            noted?;
+        }
+        Ok(())
+    }
+
+    /// Compares the watched bytes of `range` with the device.
+    fn note_writes(&mut self, id: RegionId, range: Range<u64>, watch: &mut Watch) -> Result<()> {
+        let holds = &self.space.mirrored(id).holds;
+        let pending = || watch.pending.within(range.clone()).map(|(piece, ())| piece);
+        let read: Vec<_> = pending().flat_map(|piece| holds.shared_with_work(piece, false)).collect();
+        let given: Vec<_> = pending().flat_map(|piece| self.reached_under_guard(id, piece)).collect();
+        for piece in read {
+            if self.device_bytes(id, &piece)?.is_some_and(|bytes| bytes != watch.shown[indexes(&piece)]) {
+                watch.written.add(piece);
+            }
+        }
+        for piece in given {
+            if self.device_bytes(id, &piece)?.is_some_and(|bytes| bytes != self.twin(id).bytes[indexes(&piece)]) {
+                watch.written.add(piece);
+            }
+        }
+        Ok(())
+    }
+
     /// Follows the refresh of the read guards on `range`, which no unfinished work writes.
     pub(super) fn note_refreshed(&mut self, id: RegionId, range: Range<u64>) {
         let mirror = &mut self.mirrors[id];
@@ -136,38 +166,31 @@ impl State {
         mirror.watch = Some(watch);
     }
 
-    /// Follows the release of `guard`, and fails if work that was not waited for has written its bytes.
-    pub(super) fn end_watch(&mut self, guard: Guard) -> Result<()> {
+    /// Comes before the release of `guard`, and fails if work that was not waited for has written its bytes.
+    pub(super) fn check_unwritten(&mut self, guard: Guard) -> Result<()> {
         let id = guard.region;
         let Some(mut watch) = self.mirrors.get_mut(id).and_then(|mirror| mirror.watch.take()) else { return Ok(()) };
-        let mut outcome = Ok(());
-        for run in guard.extent.runs() {
-            outcome = outcome.and_then(|()| self.check_unwritten(guard, run.clone(), &watch));
-            for free in self.space.mirrored(id).holds.unguarded(run) {
-                watch.pending.remove(free.clone());
-                watch.written.remove(free);
-            }
+        let noted = guard.extent.runs().try_for_each(|run| self.note_writes(id, run, &mut watch));
+        let written = guard.extent.runs().find_map(|run| watch.written.within(run).next().map(|(bytes, ())| bytes));
+        self.mirrors[id].watch = Some(watch);
+        let buffer = self.space.mirrored(id).name.clone();
+        written.map_or(noted, |bytes| Err(Error::WrittenUnderGuard { buffer, bytes }))
+    }
+
+    /// Follows the release of `guard`.
+    pub(super) fn end_watch(&mut self, guard: Guard) {
+        let id = guard.region;
+        let Some(mut watch) = self.mirrors.get_mut(id).and_then(|mirror| mirror.watch.take()) else { return };
+        for free in guard.extent.runs().flat_map(|run| self.space.mirrored(id).holds.unguarded(run)) {
+            watch.pending.remove(free.clone());
+            watch.written.remove(free);
         }
         self.mirrors[id].watch = Some(watch).filter(|watch| !watch.pending.is_empty() || !watch.written.is_empty());
-        outcome
     }
 
-    fn check_unwritten(&mut self, guard: Guard, run: Range<u64>, watch: &Watch) -> Result<()> {
-        let id = guard.region;
-        let mut written = watch.written.within(run.clone()).next().map(|(range, ())| range);
-        // A write guard has just been refreshed.
-        for (range, ()) in watch.pending.within(run).filter(|_| guard.intent == Intent::Read) {
-            if written.is_none() && self.has_changed(id, &range, &watch.shown[indexes(&range)])? {
-                written = Some(range);
-            }
-        }
-        let buffer = self.space.mirrored(id).name.clone();
-        written.map_or(Ok(()), |bytes| Err(Error::WrittenUnderGuard { buffer, bytes }))
-    }
-
-    /// Whether the device has been given `range`, and no longer holds `shown` there. Work that is unfinished counts, since
-    /// it may have told the host of its progress.
-    fn has_changed(&mut self, id: RegionId, range: &Range<u64>, shown: &[u8]) -> Result<bool> {
+    /// What the device holds of `range`, unless it has yet to be given that. Work that is unfinished counts, since it may
+    /// have told the host of its progress.
+    fn device_bytes(&mut self, id: RegionId, range: &Range<u64>) -> Result<Option<Vec<u8>>> {
         if InCallback::is_current() {
             return Err(Error::InCallback);
         }
@@ -182,9 +205,9 @@ impl State {
         // No other work can name a write under a guard.
         let uploads: Stamps = hazards.iter().map(|hazard| hazard.work).collect();
         if !self.are_over(&uploads)? {
-            return Ok(false);
+            return Ok(None);
         }
         let region = &self.space[id];
-        Ok(self.read_device(region.device, &region.addresses_of(range))? != shown)
+        self.read_device(region.device, &region.addresses_of(range)).map(Some)
     }
 }

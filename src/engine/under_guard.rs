@@ -12,7 +12,7 @@ use super::state::State;
 use crate::plan::{Extent, RangeSet, Reason, RegionId, Spans, StreamId, Use};
 
 impl State {
-    fn twin(&mut self, id: RegionId) -> &mut Twin {
+    pub(super) fn twin(&mut self, id: RegionId) -> &mut Twin {
         self.mirrors[id].twin.as_mut().expect("bytes are given to work only through a twin")
     }
 

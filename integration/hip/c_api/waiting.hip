@@ -117,6 +117,21 @@ template <class Round> size_t beside_scatters(int launches_per_wait, Round round
     return 0;
 }
 
+// Writes 7 through `table` behind a gate and looks at a flag. Then it puts the 5 back, and says whether `guard` fails to close.
+template <class Guard> bool fails_once_undone(Guard guard, int** table) {
+    hipStream_t stream = own_stream();
+    int* done = pinned_array<int>(N);
+    done[0] = 0;
+    Gate gate(stream);
+    fill_through<<<1, N, 0, stream>>>(table, 7);
+    fill_kernel<<<1, N, 0, stream>>>(done, 1);
+    gate.open();
+    await_flag(done);
+    fill_through<<<1, N, 0, stream>>>(table, 5);
+    HIP(hipStreamSynchronize(stream));
+    return tells_of_a_write([&] { guard.close(); });
+}
+
 const Cases cases = {
     {"read_before_a_wait_for_gated_work", [] {
         hipStream_t gated = own_stream(), other = own_stream();
@@ -285,6 +300,16 @@ const Cases cases = {
         }
         return 0;
     }},
+    {"a_write_under_a_read_guard_is_an_error_though_a_later_launch_undoes_it", [] {
+        Buffer x = all(5);
+        EXPECT(fails_once_undone(x.read(), table_of(x)));
+        return 0;
+    }},
+    {"a_write_under_a_write_guard_is_an_error_though_a_later_launch_undoes_it", [] {
+        Buffer x = all(5);
+        EXPECT(fails_once_undone(x.write(), table_of(x)));
+        return 0;
+    }},
     {"a_write_elsewhere_behind_a_gate_is_no_error", [] {
         for (bool is_heard : {false, true}) {
             Buffer x = all(5), zeros(N), target(N);
@@ -373,6 +398,29 @@ const Cases cases = {
         }
         guard.close();
         EXPECT(first.read()[9] == 5 && second.read()[9] == 1 && second.read()[8] == 5 && x.read()[9] == 1);
+        return 0;
+    }},
+    {"launches_that_write_elsewhere_are_no_error_however_many", [] {
+        Buffer x = all(5), y = all(6), target(N);
+        hipStream_t stream = own_stream();
+        int** table = table_of(target);
+        int* done = pinned_array<int>(N);
+        done[0] = 0;
+        EXPECT(x.device() && y.device());
+        auto written = x.write();
+        auto read = y.read();
+        Gate gate(stream), lasting(own_stream());
+        for (int step = 0; step < 6; step++) {
+            written[step] = step;
+            fill_through<<<1, N, 0, stream>>>(table, 7);
+            if (step != 2) continue;
+            fill_kernel<<<1, N, 0, stream>>>(done, 1);
+            gate.open();
+            await_flag(done);
+        }
+        written.close();
+        read.close();
+        EXPECT(x.read()[4] == 4 && x.read()[6] == 5);
         return 0;
     }},
     {"a_guard_closes_before_gated_work_that_could_reach_it", [] {
