@@ -1,5 +1,6 @@
 //! Paged memory, for root and for an ordinary user.
 
+use std::path::PathBuf;
 use std::process::Command;
 
 use crate::rig::{EXPORTS, Run, Setup, TABLE, compile, scenarios, shim, standin};
@@ -166,12 +167,17 @@ fn compiled_cases_move_what_an_expert_would_and_hold() {
     }
 }
 
+/// Builds a HIP program that calls hipskip itself.
+fn build_linked(source: &str, clang: u32, target: &str) -> PathBuf {
+    let include = format!("-I{}", prefix().join("include").display());
+    let linked = format!("-Wl,{}", shim().display());
+    build_hip(source, clang, &[target], &["-O2", &include, &linked])
+}
+
 #[test]
 #[ignore = "needs the HIP toolchain"]
 fn vectors_with_the_allocator_need_no_copies() {
-    let include = format!("-I{}", prefix().join("include").display());
-    let linked = format!("-Wl,{}", shim().display());
-    let program = build_hip("integration/hip/c_api/paged.hip", 19, &["gfx942"], &["-O2", &include, &linked]);
+    let program = build_linked("integration/hip/c_api/paged.hip", 19, "gfx942");
     for user in users() {
         let command = [user, &[program.to_str().unwrap()]].concat();
         let run = run_on_sim("gfx942", &["--verify"], &[], command[0], &command[1..]).succeeded();
@@ -182,9 +188,7 @@ fn vectors_with_the_allocator_need_no_copies() {
 #[test]
 #[ignore = "needs the HIP toolchain"]
 fn paging_keeps_advice_tables_results_and_discarded_bytes() {
-    let include = format!("-I{}", prefix().join("include").display());
-    let linked = format!("-Wl,{}", shim().display());
-    let program = build_hip("integration/hip/c_api/paged_corners.hip", 22, &["gfx90a"], &["-O2", &include, &linked]);
+    let program = build_linked("integration/hip/c_api/paged_corners.hip", 22, "gfx90a");
     let names = run_on_sim("gfx90a", &[], &[], &program, &[]).succeeded().stdout;
     assert_eq!(names.lines().count(), 4);
     for name in names.lines() {
