@@ -138,6 +138,12 @@ pub unsafe trait Device: Debug + Send + Sync {
     /// Creates a stream that is ordered after no other.
     fn create_stream(&self) -> Result<Stream>;
 
+    /// The same for short work that the host waits for. ROCm shares four hardware queues among the streams of each
+    /// priority, so this one neither stands behind the program's kernels nor makes them share a queue.
+    fn create_urgent_stream(&self) -> Result<Stream> {
+        self.create_stream()
+    }
+
     /// Destroys a stream.
     unsafe fn destroy_stream(&self, stream: Stream) -> Result<()>;
 

@@ -11,6 +11,7 @@ pub mod probe;
 mod rocm;
 mod simulator;
 
+pub(crate) use self::rocm::LastError;
 pub use device::{Device, Dispatch, Located, Rows, Traffic};
 pub use error::{Error, Result};
 pub use grid::Grid;

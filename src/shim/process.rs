@@ -7,12 +7,12 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, Once, OnceLock, PoisonError};
 
 use super::config::CONFIG;
 use super::journal::{self, Journal};
-use super::refusals::Refusals;
+use super::refusals::{self, Refusals};
 use super::registry::{self, Registry};
 use super::routes::{self, Survey};
 use super::system::{loaded, runtime};
 use super::{checker, pool};
-use crate::backend::{Device, Rocm};
+use crate::backend::{Device, LastError, Rocm};
 use crate::engine::{Checker, Engine, Frozen, Options};
 use crate::plan::Pool;
 use crate::report::Mode;
@@ -105,10 +105,13 @@ fn count_devices() -> Result<u32, String> {
 }
 
 fn new_engine(devices: u32) -> Engine {
+    let last_error = LastError { peek: runtime::peek_at_error, put_back: |status| _ = refusals::fail(status) };
     let open = |index| {
         // SAFETY: these are the loaded runtime's functions.
         let opened = unsafe { Rocm::from_table(runtime::function, index) };
-        opened.map(|device| Arc::new(device) as Arc<dyn Device>).inspect_err(|_| runtime::clear_error())
+        opened
+            .map(|device| Arc::new(device.keeping(last_error)) as Arc<dyn Device>)
+            .inspect_err(|_| runtime::clear_error())
     };
     let backends: Vec<_> = (0..devices).map(open).collect();
     let simulator = checker::simulator();

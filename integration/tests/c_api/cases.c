@@ -300,6 +300,31 @@ static int survive_a_failure(void) {
     return 0;
 }
 
+/* On a device that is full, digests get no memory. The program hears nothing of that, and keeps the error that it had. */
+static int keep_the_last_error(void) {
+    enum { SIZE = 1 << 16, INVALID_DEVICE = 101 };
+    static char zeros[SIZE];
+    hipskip_guard* guard;
+    char* data;
+    void *target, *filler;
+    OK(hipskip_buffer_create(zeros, SIZE, &x));
+    OK(hipMalloc(&target, SIZE));
+    OK(hipMemcpy(target, hipskip_buffer_device(x), SIZE, DEFAULT_DIRECTION));
+    for (size_t size = 1 << 26; size >= 256; size /= 2) {
+        while (hipMalloc(&filler, size) == 0) {}
+    }
+    hipGetLastError();
+    for (int round = 0; round < 8; round++) {
+        int unread = round % 2 ? hipSetDevice(77) : 0;
+        OK(hipskip_buffer_open(x, HIPSKIP_WRITE, 0, SIZE, &guard, (void**)&data));
+        data[0]++;
+        OK(hipskip_guard_close(guard));
+        OK(hipMemcpy(target, hipskip_buffer_device(x), SIZE, DEFAULT_DIRECTION));
+        EXPECT(unread == round % 2 * INVALID_DEVICE && hipGetLastError() == unread);
+    }
+    return 0;
+}
+
 static int try_to_create(void) {
     hipskip_status status = hipskip_buffer_create(NULL, 4, &x);
     printf("%d %s\n", status, hipskip_error_message());
@@ -338,6 +363,7 @@ static const struct {
 
 int main(int argc, char** argv) {
     if (argc > 1 && !strcmp(argv[1], "survive_a_failure")) return survive_a_failure();
+    if (argc > 1 && !strcmp(argv[1], "keep_the_last_error")) return keep_the_last_error();
     if (argc > 1 && !strcmp(argv[1], "try_to_create")) return try_to_create();
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         if (argc < 2) {

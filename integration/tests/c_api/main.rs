@@ -30,7 +30,12 @@ fn flags() -> Vec<String> {
 }
 
 fn build_c(source: &str, name: &str, hip_first: bool) -> PathBuf {
-    let (program, hip) = (scratch(name), prefix().join("lib/hipskip/sim/libamdhip64.so.6"));
+    build_c_for(6, source, name, hip_first)
+}
+
+fn build_c_for(hip_version: u32, source: &str, name: &str, hip_first: bool) -> PathBuf {
+    let program = scratch(name);
+    let hip = prefix().join(format!("lib/hipskip/sim/libamdhip64.so.{hip_version}"));
     let mut cc = Command::new("cc");
     cc.args(["-g", "-Wl,--no-as-needed"]).arg(repository("integration/tests/c_api").join(source));
     succeed(cc.args(hip_first.then_some(&hip)).args(flags()).args([
@@ -147,6 +152,12 @@ fn a_failed_hip_call_loses_nothing() {
     let mut without_pinning = on_sim(cases(), "gfx942");
     without_pinning.env("HIPSKIP_SIM_FAIL", "hipHostMalloc:1:hipErrorOutOfMemory");
     assert_eq!(succeed(without_pinning.arg("survive_a_failure")), "0\n");
+}
+
+#[test]
+fn a_failure_that_is_worked_around_leaves_the_last_error_of_hip_7_alone() {
+    let program = build_c_for(7, "cases.c", "cases-7", false);
+    succeed(on_sim(program, "gfx942").env("HIPSKIP_SIM_MEMORY", "64M").arg("keep_the_last_error"));
 }
 
 #[test]

@@ -15,6 +15,8 @@ macro_rules! functions {
         #[derive(Debug, Clone, Copy)]
         pub(super) struct Functions {
             $(pub $name: signature::$name,)*
+            /// A stand-in for the runtime need not have it.
+            pub hipStreamCreateWithPriority: Option<signature::hipStreamCreateWithPriority>,
         }
 
         impl Functions {
@@ -28,7 +30,14 @@ macro_rules! functions {
                     })
                 };
                 // SAFETY: the caller vouches that each address is that of the function with this signature.
-                unsafe { Ok(Self { $($name: std::mem::transmute::<*const c_void, signature::$name>(require(Call::$name)?),)* }) }
+                unsafe {
+                    Ok(Self {
+                        $($name: std::mem::transmute::<*const c_void, signature::$name>(require(Call::$name)?),)*
+                        hipStreamCreateWithPriority: require(Call::hipStreamCreateWithPriority).ok().map(|function| {
+                            std::mem::transmute::<*const c_void, signature::hipStreamCreateWithPriority>(function)
+                        }),
+                    })
+                }
             }
         }
 
@@ -40,9 +49,11 @@ macro_rules! functions {
             #[allow(clashing_extern_declarations, reason = "only the addresses are taken")]
             unsafe extern "C" {
                 $(fn $name();)*
+                fn hipStreamCreateWithPriority();
             }
             let find = |call| match call {
                 $(Call::$name => Some($name as *const c_void),)*
+                Call::hipStreamCreateWithPriority => Some(hipStreamCreateWithPriority as *const c_void),
                 _ => None,
             };
             // SAFETY: the linker bound each name to HIP's function.

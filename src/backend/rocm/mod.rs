@@ -33,8 +33,18 @@ pub struct Rocm {
     target: Target,
     /// Whether the runtime is the simulator's stand-in.
     is_simulated: bool,
+    last_error: Option<LastError>,
     h2d_bytes: AtomicU64,
     d2h_bytes: AtomicU64,
+}
+
+/// How to keep an error that the program has yet to read. From HIP 7 on, only a call that fails replaces it.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct LastError {
+    /// Gives the calling thread's last error, and leaves it.
+    pub peek: fn() -> Status,
+    /// Makes this the last error again.
+    pub put_back: fn(Status),
 }
 
 fn check(call: &'static str, status: Status) -> Result<()> {
@@ -52,7 +62,7 @@ fn count_gpus(hip: &Functions) -> Result<u32, Status> {
 /// Calls a HIP function with this device current.
 macro_rules! call {
     ($rocm:expr, $name:ident($($argument:expr),*)) => {
-        $rocm.as_current(|| check(stringify!($name), ($rocm.hip.$name)($($argument),*)))
+        $rocm.call(stringify!($name), || ($rocm.hip.$name)($($argument),*))
     };
 }
 
@@ -127,9 +137,30 @@ impl Rocm {
             name: format!("ROCm {major}.{minor}, GPU {index}: {} ({target})", field_text(&properties.name)),
             target,
             is_simulated: properties.name.starts_with(b"hipskip simulator"),
+            last_error: None,
             h2d_bytes: AtomicU64::new(0),
             d2h_bytes: AtomicU64::new(0),
         })
+    }
+
+    /// The same GPU, on which a call that fails does not cost the program its last error.
+    pub(crate) fn keeping(self, last_error: LastError) -> Self {
+        Self { last_error: (self.major >= 7).then_some(last_error), ..self }
+    }
+
+    /// Makes a call whose failure is for the caller to report or to work around, and so is not left as the last error.
+    fn call(&self, name: &'static str, call: impl FnOnce() -> Status) -> Result<()> {
+        let unread = self.last_error.map(|last_error| (last_error.peek)());
+        let result = self.as_current(|| check(name, call()));
+        if matches!(result, Err(Error::Call { .. })) {
+            // SAFETY: it takes nothing.
+            let _ = unsafe { (self.hip.hipGetLastError)() };
+            if let Some((last_error, unread)) = self.last_error.zip(unread.filter(|status| *status != Status::SUCCESS))
+            {
+                (last_error.put_back)(unread);
+            }
+        }
+        result
     }
 
     fn as_current(&self, call: impl FnOnce() -> Result<()>) -> Result<()> {
@@ -329,6 +360,15 @@ unsafe impl Device for Rocm {
     fn create_stream(&self) -> Result<Stream> {
         let mut stream = Stream::NULL;
         unsafe { call!(self, hipStreamCreateWithFlags(&mut stream, flags::STREAM_NON_BLOCKING)) }?;
+        Ok(stream)
+    }
+
+    fn create_urgent_stream(&self) -> Result<Stream> {
+        const HIGH_PRIORITY: i32 = -1;
+        let Some(create) = self.hip.hipStreamCreateWithPriority else { return self.create_stream() };
+        let mut stream = Stream::NULL;
+        let create = || unsafe { create(&mut stream, flags::STREAM_NON_BLOCKING, HIGH_PRIORITY) };
+        self.call("hipStreamCreateWithPriority", create)?;
         Ok(stream)
     }
 

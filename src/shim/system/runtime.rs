@@ -184,9 +184,12 @@ pub fn memory_type(address: u64) -> Option<MemoryType> {
 /// Whether a failure can be undone with [`clear_error`]. From HIP 7 on it would replace an earlier error, which the
 /// program has yet to read; before, the program's own call overwrites either.
 pub fn may_fail_quietly() -> bool {
+    known_platform().is_some_and(|platform| platform.major < 7) || peek_at_error() == Status::SUCCESS
+}
+
+pub fn peek_at_error() -> Status {
     // SAFETY: it takes nothing.
-    known_platform().is_some_and(|platform| platform.major < 7)
-        || unsafe { real!(hipPeekAtLastError()) }.result().is_ok()
+    unsafe { real!(hipPeekAtLastError()) }
 }
 
 pub fn clear_error() {
