@@ -8,8 +8,8 @@ use super::ledger::Purpose;
 use super::mirror::{Storage, dirty_pages};
 use super::state::State;
 use crate::plan::{
-    Action, Costs, Direction, Expectation, Outcome, Places, RangeKey, Reason, RegionId, Sample, Step, Tier, length,
-    skip,
+    Action, Costs, Direction, Expectation, Outcome, Places, RangeKey, Reason, RegionId, Sample, Step, Tier, Unhashed,
+    length, skip,
 };
 
 /// A sample of the host's bytes from before a download, to be learned from once that has finished.
@@ -31,7 +31,7 @@ impl State {
         }
         let start = step.range.start.next_multiple_of(BLOCK);
         let end = if step.range.end == self.space[id].size() { step.range.end } else { step.range.end / BLOCK * BLOCK };
-        self.gpu_of(id).costs.lock().could_pay(direction, end - start, true).then_some(start..end)
+        self.gpu_of(id).costs.lock().could_pay(direction, end - start, 0).then_some(start..end)
     }
 
     fn key(&self, id: RegionId, range: &Range<u64>) -> RangeKey {
@@ -110,8 +110,12 @@ impl State {
         let gpu = self.gpu_of(id).clone();
         let bytes = length(blocks);
         let mirror = &mut self.mirrors[id];
-        let is_kept = mirror.digests.covers(blocks.clone());
-        let tier = repeat.history(direction).choose(&gpu.costs.lock(), direction, bytes, expectation, is_kept);
+        let now = mirror.digests.unhashed_bytes(blocks.clone());
+        // Digests last until the host writes, or a download does.
+        let has_rested = |direction| repeat.expectation(direction, before) == Some(Expectation::Unchanged);
+        let will_last = direction == Direction::Download && has_rested(Direction::Upload) && has_rested(direction);
+        let unhashed = Unhashed { now, later: if will_last { 0 } else { now } };
+        let tier = repeat.history(direction).choose(&gpu.costs.lock(), direction, bytes, expectation, unhashed);
         let mut differing = None;
         if tier == Tier::Confirm {
             let comparison = Comparison {

@@ -1,6 +1,7 @@
 //! One device, and whether it can still be used.
 
 use std::cell::Cell;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -147,13 +148,13 @@ impl Gpu {
         self.backend().is_ok_and(|device| self.comparer.release(&**device))
     }
 
-    /// Makes `stream` wait for the digest kernels that were given up on, before it frees memory that they may read.
+    /// Makes `stream` wait for the digest kernels that were given up on, if they may read the `addresses` that it is to free.
     ///
     /// # Safety
     /// The stream is live.
-    pub unsafe fn follow_digests(&self, stream: Stream) -> Result<()> {
+    pub unsafe fn follow_digests(&self, stream: Stream, addresses: &Range<u64>) -> Result<()> {
         self.call(|device| {
-            let Some(event) = self.comparer.abandoned_work(device)? else { return Ok(()) };
+            let Some(event) = self.comparer.abandoned_work(device, addresses)? else { return Ok(()) };
             // SAFETY: the caller's promise, and the event is the comparer's.
             unsafe { device.follow(stream, event) }
         })

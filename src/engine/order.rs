@@ -1,12 +1,13 @@
 //! Streams as the fronts see them: making and ending them, and hearing of the program's own waits and events.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::error::{Result, Stop};
 use super::gpu::Gpu;
 use super::queue::{Queue, StreamName};
 use super::state::{Engine, Helper, Resource, State};
-use super::streams::{NewStream, StreamKind, record};
+use super::streams::{NewStream, StreamKind, is_done, record};
 use crate::hip::{self, Event};
 use crate::plan::{DeviceId, EventRecord, Order, Reason, Stamp, StreamClass, StreamId};
 
@@ -152,6 +153,19 @@ impl Engine {
     /// whether it could.
     pub fn record_link(&self, device: DeviceId, stream: hip::Stream) -> bool {
         self.gpu(device).is_some_and(|gpu| record(&gpu, stream).is_ok())
+    }
+
+    /// The same, and says whether all the work before that event ends within moments. Only the runtime can tell: work may
+    /// be unseen, or come from another thread at any time.
+    pub fn falls_idle(&self, device: DeviceId, stream: hip::Stream) -> bool {
+        /// Enough for an event on an idle stream.
+        const PATIENCE: Duration = Duration::from_micros(200);
+        /// A thread that is kept from running still asks this often.
+        const FEWEST_QUERIES: usize = 16;
+        let Some(event) = self.gpu(device).and_then(|gpu| record(&gpu, stream).ok()) else { return false };
+        let start = Instant::now();
+        let mut queries = (0..).take_while(|query| *query < FEWEST_QUERIES || start.elapsed() < PATIENCE);
+        queries.any(|_| is_done(&event))
     }
 
     /// Comes before the program's stream of this name goes.

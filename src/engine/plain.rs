@@ -16,7 +16,7 @@ use super::state::{Engine, State};
 use crate::hip::Status;
 use crate::plan::{
     Costs, Decision, Direction, Expectation, Memory, Outcome, RangeKey, RangeSet, Reason, RegionId, Repeat, Route,
-    Sample, SiteId, Tier, length, skip,
+    Sample, SiteId, Tier, Unhashed, length, skip,
 };
 
 /// Up to this size, ROCm may return from an asynchronous upload of pageable memory before it has crossed the link.
@@ -54,12 +54,16 @@ pub trait Carrier {
     /// Asks the runtime what the host's side is. `None` if the host might be unable to read it.
     fn host_memory(&mut self) -> Option<HostMemory>;
 
-    /// Waits for what the copy would have, and takes its place in stream order. `Ok(false)` if the runtime does not
-    /// bear out what is known of the copy, or cannot be called now without the program noticing.
-    fn begin(&mut self) -> Result<bool, Status>;
+    /// Takes the copy's place in stream order, and sees the work before it end. `Ok(false)` if the runtime does not bear
+    /// out what is known of the copy, or cannot be called now without the program noticing. Unless the copy `waits`, it is
+    /// also that if the stream turns out to be busy.
+    fn begin(&mut self, waits: bool) -> Result<bool, Status>;
 
-    /// Copies part of the bytes, by offset, and waits for that.
-    fn copy_part(&mut self, part: Range<u64>) -> Status;
+    /// Copies part of the bytes, by offset, with a call that `waits` or does not.
+    fn copy_part(&mut self, part: Range<u64>, waits: bool) -> Status;
+
+    /// Whether the stream is idle, or becomes so within moments.
+    fn falls_idle(&mut self) -> bool;
 
     /// Follows a [`begin`](Self::begin) that gave `true`, and leaves the last error as the program's own call would.
     fn end(&mut self, status: Status);
@@ -84,9 +88,19 @@ struct Candidate {
     repeat: Repeat,
     /// It counts as pageable until the runtime has been asked.
     route: Route,
+    /// Whether the program's own call waits for the copy.
+    waits: bool,
+    /// Whether the engine knows of no unfinished work before it. There may be some all the same.
     is_idle: bool,
     /// Whether this copy seems to carry the same bytes as an earlier one.
     repeats: bool,
+}
+
+impl Candidate {
+    /// Whether a call that copies `bytes` takes the host as long as the link. Staging is quicker.
+    fn shows_link_time(&self, bytes: u64) -> bool {
+        self.waits || self.is_idle && bytes > LONGEST_STAGED
+    }
 }
 
 impl PlainCopy {
@@ -116,7 +130,8 @@ impl State {
         let route = Route { direction: copy.direction, is_pageable: true };
         let pinned = Route { is_pageable: false, ..route };
         let costs = gpu.costs.lock();
-        if !costs.could_pay(route, copy.bytes(), false) && !costs.could_pay(pinned, copy.bytes(), false) {
+        let could_pay = |route| costs.could_pay(route, copy.bytes(), copy.bytes());
+        if !could_pay(route) && !could_pay(pinned) {
             return Err(Reason::NotWorthComparing);
         }
         drop(costs);
@@ -131,6 +146,7 @@ impl State {
             key,
             repeat: self.repeats.get(key),
             route,
+            waits: copy.is_blocking,
             is_idle,
             repeats: false,
         })
@@ -261,17 +277,17 @@ impl Engine {
         // The runtime waits for a download into pageable memory, and has read the source of an upload when it returns.
         let is_pageable = host_memory == HostMemory::Pageable;
         candidate.route.is_pageable = is_pageable;
-        let waits = copy.is_blocking || is_pageable && direction == Direction::Download;
-        if !waits && !is_pageable {
+        candidate.waits |= is_pageable && direction == Direction::Download;
+        if !candidate.waits && !is_pageable {
             return self.carry_asynchronous(copy, candidate, carrier);
         }
         // SAFETY: the runtime takes it for host memory, which the program has to make readable.
         let before = Sample::of(unsafe { copy.host_bytes() });
         let expectation = candidate.repeat.expectation(direction, &before);
-        let tier = choose_tier(copy, candidate, expectation, waits);
+        let tier = choose_tier(copy, candidate, expectation);
         let carried = match tier {
             Ok(()) => self.confirm_copy(copy, candidate, carrier),
-            Err(reason) => forward_timed(copy, candidate, carrier, reason, waits),
+            Err(reason) => forward_timed(copy, candidate, carrier, reason),
         };
         if carried.status == Status::SUCCESS {
             // SAFETY: as above.
@@ -305,9 +321,10 @@ impl Engine {
 
     fn confirm_copy(&self, copy: &PlainCopy, candidate: &mut Candidate, carrier: &mut dyn Carrier) -> Carried {
         let direction = copy.direction;
-        match carrier.begin() {
+        match carrier.begin(candidate.waits) {
             Ok(true) => {}
-            Ok(false) => return Carried::whole(carrier.forward(), copy, Reason::NotTracked, false),
+            Ok(false) if candidate.waits => return Carried::whole(carrier.forward(), copy, Reason::NotTracked, false),
+            Ok(false) => return Carried::whole(carrier.forward(), copy, Reason::Asynchronous, false),
             Err(status) => return Carried::whole(status, copy, Reason::NotTracked, false),
         }
         let mut found = self.differences(copy, &candidate.gpu);
@@ -328,22 +345,24 @@ impl Engine {
             };
         };
         let moved: RangeSet = found.ranges.into_iter().collect();
+        let mut is_over = false;
         let status = if self.options.observe {
             carrier.end(Status::SUCCESS);
             carrier.forward()
         } else {
             let status = copy_parts(&moved, candidate, carrier);
+            is_over = candidate.waits || moved.is_empty() || carrier.falls_idle();
             carrier.end(status);
             status
         };
-        Carried { status, moved, reason: changed(direction), saved_seconds, is_over: !self.options.observe }
+        Carried { status, moved, reason: changed(direction), saved_seconds, is_over }
     }
 
     /// The parts of a copy that differ, once all before it has finished. `None` if there is no telling.
     fn differences(&self, copy: &PlainCopy, gpu: &Gpu) -> Option<Differences> {
         if self.options.observe {
             // Reading back keeps the digests' own bytes out of what the program is seen to move.
-            let elapsed = gpu.costs.lock().confirm_time(copy.bytes(), false);
+            let elapsed = gpu.costs.lock().confirm_time(copy.bytes(), copy.bytes());
             return self
                 .read_differences(copy, gpu)
                 .map(|ranges| Differences { ranges: ranges.ranges().collect(), elapsed });
@@ -382,12 +401,7 @@ impl Engine {
 }
 
 /// Gives the reason for copying, unless confirming is the better tier.
-fn choose_tier(
-    copy: &PlainCopy,
-    candidate: &mut Candidate,
-    expectation: Option<Expectation>,
-    waits: bool,
-) -> Result<(), Reason> {
+fn choose_tier(copy: &PlainCopy, candidate: &mut Candidate, expectation: Option<Expectation>) -> Result<(), Reason> {
     let direction = copy.direction;
     let expectation = expectation.ok_or(Reason::NoRepeatSeen)?;
     if expectation == Expectation::Changed {
@@ -397,11 +411,12 @@ fn choose_tier(
     if candidate.repeat.region != Some(candidate.region) {
         return Err(Reason::Freed);
     }
-    if !waits && !candidate.is_idle {
+    if !candidate.waits && !candidate.is_idle {
         return Err(Reason::Asynchronous);
     }
     let costs = candidate.gpu.costs.lock();
-    match candidate.repeat.history(direction).choose(&costs, candidate.route, copy.bytes(), expectation, false) {
+    let unhashed = Unhashed::each_time(copy.bytes());
+    match candidate.repeat.history(direction).choose(&costs, candidate.route, copy.bytes(), expectation, unhashed) {
         Tier::Confirm => Ok(()),
         Tier::Copy => Err(Reason::NotWorthComparing),
     }
@@ -423,29 +438,29 @@ fn timed(candidate: &Candidate, bytes: u64, copy: impl FnOnce() -> Status) -> St
 
 /// Copies parts until one fails.
 fn copy_parts(parts: &RangeSet, candidate: &Candidate, carrier: &mut dyn Carrier) -> Status {
-    let mut statuses = parts.ranges().map(|part| timed(candidate, length(&part), || carrier.copy_part(part)));
-    statuses.find(|status| *status != Status::SUCCESS).unwrap_or(Status::SUCCESS)
+    for part in parts.ranges() {
+        let bytes = length(&part);
+        let mut copy = || carrier.copy_part(part.clone(), candidate.waits);
+        let status = if candidate.shows_link_time(bytes) { timed(candidate, bytes, copy) } else { copy() };
+        if status != Status::SUCCESS {
+            return status;
+        }
+    }
+    Status::SUCCESS
 }
 
 /// Forwards a copy, and now and then times the link by it.
-fn forward_timed(
-    copy: &PlainCopy,
-    candidate: &Candidate,
-    carrier: &mut dyn Carrier,
-    reason: Reason,
-    waits: bool,
-) -> Carried {
-    // An asynchronous upload of pageable memory takes the host as long as the link, but only if it is too long to stage.
-    let can_be_timed = waits || candidate.is_idle && copy.bytes() > LONGEST_STAGED;
+fn forward_timed(copy: &PlainCopy, candidate: &Candidate, carrier: &mut dyn Carrier, reason: Reason) -> Carried {
+    let can_be_timed = candidate.shows_link_time(copy.bytes());
     let mut is_timed = can_be_timed && candidate.gpu.costs.lock().wants_timing(candidate.route, copy.bytes());
     if is_timed && !candidate.is_idle {
         // The time of the work before it must not count as the link's.
-        match carrier.begin() {
+        match carrier.begin(true) {
             Ok(true) => carrier.end(Status::SUCCESS),
             Ok(false) => is_timed = false,
             Err(status) => return Carried::whole(status, copy, reason, false),
         }
     }
     let status = if is_timed { timed(candidate, copy.bytes(), || carrier.forward()) } else { carrier.forward() };
-    Carried::whole(status, copy, reason, waits)
+    Carried::whole(status, copy, reason, candidate.waits)
 }

@@ -267,7 +267,7 @@ pub(super) fn record(gpu: &Arc<Gpu>, stream: hip::Stream) -> Result<Arc<OwnedEve
 }
 
 /// A failure to ask leaves the work unfinished, and a later wait reports it.
-fn is_done(owned: &OwnedEvent) -> bool {
+pub(super) fn is_done(owned: &OwnedEvent) -> bool {
     // SAFETY: the event is this device's.
     owned.gpu.call(|device| unsafe { device.is_done(owned.event) }).unwrap_or(false)
 }

@@ -153,6 +153,11 @@ fn duration(nanoseconds: f64) -> Duration {
     Duration::from_nanos(nanoseconds as u64)
 }
 
+/// The cores that affinity and control groups leave to this thread, and so to those that it starts.
+fn usable_cores() -> usize {
+    thread::available_parallelism().map_or(1, usize::from).min(MOST_CORES)
+}
+
 /// What copying and confirming cost on one device.
 #[derive(Clone, Debug)]
 pub struct Costs {
@@ -173,10 +178,9 @@ impl Costs {
     /// Nothing shorter is confirmed, whatever the timings say.
     pub const SMALLEST_CONFIRMED: u64 = 16 << 10;
 
-    /// Costs that follow the timings which they are given, on the cores that affinity and control groups leave to this
-    /// process.
+    /// Costs that follow the timings which they are given, on the cores that the calling thread may use.
     pub fn measured() -> Self {
-        Self::measured_on(thread::available_parallelism().map_or(1, usize::from))
+        Self::measured_on(usable_cores())
     }
 
     /// Like [`measured`](Self::measured), on this many cores.
@@ -229,19 +233,18 @@ impl Costs {
         duration(copies as f64 * link.fixed() + bytes as f64 * link.per_byte(whole))
     }
 
-    /// How long it takes to find the blocks that differ, without moving them.
-    pub fn confirm_time(&self, bytes: u64, host_digests_kept: bool) -> Duration {
-        let hashed = if host_digests_kept { 0 } else { bytes };
+    /// How long it takes to find the blocks of `bytes` that differ, without moving them, if the host has `hashed` of them
+    /// to hash.
+    pub fn confirm_time(&self, bytes: u64, hashed: u64) -> Duration {
         self.hashing_time(hashed) + duration(self.device_pass.time(bytes))
     }
 
     /// Whether confirming `bytes` comes close enough to paying for a try, and so for samples of them to be worth taking.
     /// Timings that are worse than the guesses do not count: they may date from a busy moment, and only a try renews them.
-    pub fn could_pay(&self, route: impl Into<Route>, bytes: u64, host_digests_kept: bool) -> bool {
+    pub fn could_pay(&self, route: impl Into<Route>, bytes: u64, hashed: u64) -> bool {
         if bytes < Self::SMALLEST_CONFIRMED {
             return false;
         }
-        let hashed = if host_digests_kept { 0 } else { bytes };
         let hashing = self.hashing.best_time(hashed) / self.hashing_threads(hashed) as f64;
         hashing + self.device_pass.best_time(bytes) <= HOPELESS * self.link(route.into()).time(bytes)
     }
@@ -311,6 +314,13 @@ impl Costs {
         }
     }
 
+    /// Counts the cores again, since a program may bind its threads after its first call.
+    pub fn recount_cores(&mut self) {
+        if !self.modelled {
+            self.cores = usable_cores();
+        }
+    }
+
     /// Takes the timing of getting ready to compare.
     pub fn record_setup(&mut self, time: Duration) {
         if !self.modelled {
@@ -333,10 +343,10 @@ mod tests {
     #[test]
     fn stated_confirming_pays_from_16_kib_up() {
         let costs = Costs::stated();
-        let pays = |bytes| costs.confirm_time(bytes, false) < costs.copy_time(Upload, bytes);
+        let pays = |bytes| costs.confirm_time(bytes, bytes) < costs.copy_time(Upload, bytes);
         assert!(!pays(4096) && !pays((16 << 10) - 64));
         assert!(pays(16 << 10) && pays(MIB) && pays(1 << 40));
-        assert!(costs.confirm_time(MIB, true) < costs.confirm_time(MIB, false));
+        assert!(costs.confirm_time(MIB, 0) < costs.confirm_time(MIB, MIB));
         assert_eq!(costs.largest_gap(), 1024);
     }
 

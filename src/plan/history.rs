@@ -43,6 +43,22 @@ pub enum Expectation {
     Changed,
 }
 
+/// How many bytes of a range the host has to hash for a comparison.
+#[derive(Clone, Copy, Debug)]
+pub struct Unhashed {
+    /// For this one.
+    pub now: u64,
+    /// For each that follows it, at a guess. That is less if the digests are kept.
+    pub later: u64,
+}
+
+impl Unhashed {
+    /// For a range whose digests are not kept.
+    pub fn each_time(bytes: u64) -> Self {
+        Self { now: bytes, later: bytes }
+    }
+}
+
 /// What came of choosing [`Tier::Confirm`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
@@ -80,7 +96,7 @@ impl History {
         route: impl Into<Route>,
         bytes: u64,
         expectation: Expectation,
-        host_digests_kept: bool,
+        unhashed: Unhashed,
     ) -> Tier {
         if bytes < Costs::SMALLEST_CONFIRMED || expectation == Expectation::Changed {
             return Tier::Copy;
@@ -91,20 +107,25 @@ impl History {
             return Tier::Copy;
         }
         let copy = costs.copy_time(route, bytes).as_secs_f64();
-        let confirm = costs.confirm_time(bytes, host_digests_kept).as_secs_f64();
+        let confirm = costs.confirm_time(bytes, unhashed.now).as_secs_f64();
+        let confirm_later = costs.confirm_time(bytes, unhashed.later).as_secs_f64();
         let setup = costs.setup_time().as_secs_f64();
-        let promising = costs.is_modelled() || confirm <= CLEAR_WIN * copy;
+        let is_promising = |time: f64| costs.is_modelled() || time <= CLEAR_WIN * copy;
         let looks_unchanged = expectation == Expectation::Unchanged;
-        if promising {
-            // Setting up waits until doing without it has cost as much.
-            self.forgone += (copy - confirm).max(0.0);
-            let overdraft = if looks_unchanged { copy } else { 0.0 };
-            if self.forgone >= setup && self.balance + overdraft >= 0.0 {
+        if is_promising(confirm_later) {
+            // An outlay that only later comparisons pay back waits until doing without it has cost as much.
+            let outlay = if is_promising(confirm) { setup } else { setup + confirm };
+            self.forgone += (copy - confirm_later).max(0.0);
+            let kept = costs.hashing_time(bytes - unhashed.now).as_secs_f64();
+            let overdraft = if looks_unchanged { copy + kept } else { 0.0 };
+            if self.forgone >= outlay && self.balance + overdraft >= 0.0 {
                 return Tier::Confirm;
             }
         }
-        // What speaks against it may date from a busy moment, and only a try renews that.
-        if self.balance >= confirm + setup && costs.could_pay(route, bytes, host_digests_kept) {
+        // What speaks against it may be a guess or date from a busy moment, and only a try renews that.
+        let is_only_too_slow = looks_unchanged && !is_promising(confirm_later);
+        let stake = if is_only_too_slow { confirm - CLEAR_WIN * copy } else { confirm };
+        if self.balance >= stake + setup && costs.could_pay(route, bytes, unhashed.now) {
             return Tier::Confirm;
         }
         if !looks_unchanged {
@@ -125,7 +146,7 @@ impl History {
                 let pieces = costs.pieces_time(route, bytes, moved, copies).as_secs_f64().min(copy);
                 copy - pieces - elapsed.as_secs_f64()
             }
-            Outcome::Unanswered => -(costs.confirm_time(bytes, false).as_secs_f64() + copy),
+            Outcome::Unanswered => -(costs.confirm_time(bytes, bytes).as_secs_f64() + copy),
         };
         self.balance = (self.balance + saved).clamp(-MEMORY * copy, MEMORY * copy);
         saved
@@ -187,6 +208,7 @@ mod tests {
     use crate::plan::Direction::Upload;
 
     const BYTES: u64 = 4 << 20;
+    const ALL: Unhashed = Unhashed { now: BYTES, later: BYTES };
 
     /// Costs on two cores, with a link of this many GB/s.
     fn measured(link: u64) -> Costs {
@@ -207,8 +229,8 @@ mod tests {
         let mut confirmed = 0;
         let mut saved = 0.0;
         for _ in 0..steps {
-            if history.choose(costs, Upload, BYTES, expectation, false) == Tier::Confirm {
-                let elapsed = costs.confirm_time(BYTES, false);
+            if history.choose(costs, Upload, BYTES, expectation, ALL) == Tier::Confirm {
+                let elapsed = costs.confirm_time(BYTES, BYTES);
                 confirmed += 1;
                 saved +=
                     history.record(costs, Upload, BYTES, Outcome::Compared { elapsed, moved, copies: moved.min(1) });
@@ -219,7 +241,9 @@ mod tests {
 
     #[test]
     fn short_and_changed_ranges_are_copied() {
-        let choose = |bytes, expectation| History::default().choose(&Costs::stated(), Upload, bytes, expectation, true);
+        let choose = |bytes, expectation| {
+            History::default().choose(&Costs::stated(), Upload, bytes, expectation, Unhashed::each_time(0))
+        };
         assert_eq!(choose((16 << 10) - 1, Unchanged), Tier::Copy);
         assert_eq!(choose(BYTES, Changed), Tier::Copy);
         assert_eq!(choose(16 << 10, Unchanged), Tier::Confirm);
@@ -255,9 +279,43 @@ mod tests {
     #[test]
     fn a_fast_link_is_tried_only_now_and_then() {
         let costs = set_up(measured(50));
-        assert_eq!(run(&mut History::default(), &costs, 100, Unchanged, 0).0, 0);
-        let (confirmed, saved) = run(&mut History::default(), &costs, 1000, Unchanged, 0);
-        assert!(confirmed > 0 && saved > -0.01, "{confirmed} {saved}");
+        assert_eq!(run(&mut History::default(), &costs, 30, Unchanged, 0).0, 0);
+        for steps in [100, 1000] {
+            let (confirmed, saved) = run(&mut History::default(), &costs, steps, Unchanged, 0);
+            assert!(confirmed > 0 && saved > -0.01, "{confirmed} {saved}");
+        }
+    }
+
+    /// Looks at a range on one core beside a fast link, where hashing takes twice as long as a copy. Gives the share of time
+    /// saved, when the digests do or do not outlast a step.
+    fn look(steps: u32, digests_last: bool) -> f64 {
+        let mut costs = set_up(Costs::measured_on(1));
+        for _ in 0..2 {
+            costs.record_copy(Upload, BYTES, Duration::from_nanos(8_000 + BYTES / 50));
+        }
+        let mut history = History::default();
+        let mut now = BYTES;
+        let mut saved = 0.0;
+        for _ in 0..steps {
+            let tier = history.choose(&costs, Upload, BYTES, Unchanged, Unhashed { now, later: 0 });
+            if tier == Tier::Confirm {
+                let elapsed = costs.confirm_time(BYTES, now);
+                saved += history.record(&costs, Upload, BYTES, Outcome::Compared { elapsed, moved: 0, copies: 0 });
+            }
+            now = if tier == Tier::Confirm && digests_last { 0 } else { BYTES };
+        }
+        saved / (costs.copy_time(Upload, BYTES) * steps).as_secs_f64()
+    }
+
+    #[test]
+    fn digests_that_will_be_kept_are_worth_a_slow_first_comparison() {
+        assert_eq!(look(3, true), 0.0);
+        assert!(look(100, true) > 0.55, "{}", look(100, true));
+    }
+
+    #[test]
+    fn digests_that_keep_being_lost_cost_about_one_percent() {
+        assert!((-0.013..0.0).contains(&look(1000, false)), "{}", look(1000, false));
     }
 
     #[test]
@@ -295,8 +353,8 @@ mod tests {
         let mut costs = set_up(Costs::measured_on(2));
         costs.record_copy(Upload, BYTES, Duration::from_secs(1));
         let mut history = History::default();
-        assert_eq!(history.choose(&costs, Upload, BYTES, Unchanged, false), Tier::Copy);
-        assert_eq!(history.choose(&costs, Upload, BYTES, Unchanged, false), Tier::Confirm);
+        assert_eq!(history.choose(&costs, Upload, BYTES, Unchanged, ALL), Tier::Copy);
+        assert_eq!(history.choose(&costs, Upload, BYTES, Unchanged, ALL), Tier::Confirm);
     }
 
     #[test]

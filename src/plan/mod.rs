@@ -38,7 +38,7 @@ pub use decision::{BufferName, Decision};
 pub use demand::{Demand, Use};
 pub use extent::Extent;
 pub use hazards::{Hazard, Hazards, Stamps, Unfinished, last_of_each};
-pub use history::{Expectation, History, Outcome, Sample, Tier};
+pub use history::{Expectation, History, Outcome, Sample, Tier, Unhashed};
 pub use holds::{Conflict, GuardKind, Holder, Holds, Loan};
 pub use order::{DeviceId, EventRecord, Order, Stamp, StreamClass, StreamId};
 pub use pool::{Life, Pool, PooledBlock, Wanted};

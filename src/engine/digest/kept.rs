@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, Weak};
 
 use super::hash::BLOCK;
-use crate::plan::RangeSet;
+use crate::plan::{RangeSet, length};
 
 /// Device memory for digests. Its comparer holds the one strong reference, and the region that uses it a weak one.
 #[derive(Debug)]
@@ -39,9 +39,17 @@ impl KeptDigests {
         }
     }
 
-    /// Whether the digests of all blocks that `range` touches are on the device.
-    pub fn covers(&self, range: Range<u64>) -> bool {
-        self.table.strong_count() > 0 && self.valid.covers(range)
+    /// How many bytes of `range` have no digests on the device.
+    pub fn unhashed_bytes(&self, range: Range<u64>) -> u64 {
+        if self.table.strong_count() == 0 {
+            return length(&range);
+        }
+        self.valid.gaps(range).map(|gap| length(&gap)).sum()
+    }
+
+    #[cfg(test)]
+    pub(super) fn covers(&self, range: Range<u64>) -> bool {
+        self.unhashed_bytes(range) == 0
     }
 
     pub(super) fn region_size(&self) -> u64 {

@@ -132,7 +132,7 @@ impl Run<'_> {
     fn trial(&mut self) -> Result<Option<bool>> {
         let costs = self.costs.lock();
         let hashing = costs.hashing_time(self.unhashed.bytes());
-        let trial_time = costs.confirm_time(TRIAL_BLOCKS * BLOCK, false);
+        let trial_time = costs.confirm_time(TRIAL_BLOCKS * BLOCK, TRIAL_BLOCKS * BLOCK);
         let patience = patience(&costs, 0);
         drop(costs);
         if hashing < TRIAL_RATIO * trial_time || self.len < 4 * TRIAL_BLOCKS * BLOCK {
@@ -163,7 +163,7 @@ impl Run<'_> {
         let differing = verdicts.iter().filter(|verdict| **verdict == kernel::DIFFERENT).count() as u32;
         let costs = self.costs.lock();
         let copy = costs.copy_time(Direction::Upload, self.len).max(costs.copy_time(Direction::Download, self.len));
-        let confirm = hashing + costs.confirm_time(self.len, true);
+        let confirm = costs.confirm_time(self.len, self.unhashed.bytes());
         Ok(Some(differing == 0 || confirm + copy * differing / (TRIAL_BLOCKS as u32) < copy))
     }
 
@@ -216,7 +216,7 @@ impl Run<'_> {
         if was_warm {
             costs.record_device_pass(size, device_time);
         }
-        self.modelled += costs.hashing_time(hashed) + costs.confirm_time(size, true);
+        self.modelled += costs.confirm_time(size, hashed);
         Ok(true)
     }
 

@@ -86,7 +86,7 @@ fn kernel_and_host_give_the_same_digests_on_every_target() {
         for bundle in [kernel::NATIVE, kernel::GENERIC] {
             let mut rig = Rig::new(target, len);
             let Some(code) = kernel::code_in(bundle, &rig.device.target()) else { continue };
-            rig.comparer = Comparer { workspace: Mutex::new(Workspace::with_code(code)) };
+            *rig.comparer.workspace.get_mut() = Workspace::with_code(code);
             assert_eq!(rig.differing(0..len), Some(vec![]), "{target}");
             for offset in [5, 3 * BLOCK_BYTES - 1, 3 * BLOCK_BYTES, len - 1] {
                 rig.spoil_device(offset);
@@ -160,7 +160,7 @@ fn a_second_look_reads_nothing_of_the_host() {
     rig.host.fill(0);
     let second = rig.compare(0..len, true).unwrap();
     assert_eq!(second.ranges, [70 * BLOCK..71 * BLOCK]);
-    assert_eq!(second.elapsed, Costs::stated().confirm_time(len as u64, true));
+    assert_eq!(second.elapsed, Costs::stated().confirm_time(len as u64, 0));
     assert!(second.elapsed < first.elapsed);
     assert_eq!(rig.differing_with_kept(64 * BLOCK_BYTES..80 * BLOCK_BYTES), [6 * BLOCK..7 * BLOCK]);
 }
@@ -221,7 +221,7 @@ fn a_trial_gives_up_on_a_long_range_that_has_changed() {
     rig.host[BLOCK_BYTES..].fill(0);
     let found = rig.compare(0..len, true).unwrap();
     assert_eq!(found.ranges, [0..len as u64]);
-    assert!(found.elapsed < Costs::stated().confirm_time(len as u64, false) / 8);
+    assert!(found.elapsed < Costs::stated().confirm_time(len as u64, len as u64) / 8);
     assert!(!rig.kept.covers(0..1));
 }
 
@@ -229,19 +229,46 @@ fn a_trial_gives_up_on_a_long_range_that_has_changed() {
 fn a_kernel_that_does_not_start_is_abandoned() {
     let len = 4 * BLOCK_BYTES;
     let mut rig = Rig::new("gfx942", len);
+    assert_eq!(rig.differing(0..len), Some(vec![]));
     rig.costs = Mutex::new(Costs::measured());
     rig.log().is_stuck = true;
     assert_eq!(rig.compare(0..len, true), None);
     assert!(!rig.kept.covers(0..1));
-    assert!(rig.comparer.abandoned_work(&*rig.device).unwrap().is_some());
+    assert_eq!(rig.comparer.abandoned_work(&*rig.device, &(0..rig.address)).unwrap(), None);
+    assert!(rig.comparer.abandoned_work(&*rig.device, &(0..u64::MAX)).unwrap().is_some());
     rig.host[0] ^= 1;
     assert_eq!(rig.compare(0..len, true), None);
 
     rig.costs = Mutex::new(Costs::stated());
     rig.log().is_stuck = false;
     rig.simulator.wait_all().unwrap();
-    assert_eq!(rig.comparer.abandoned_work(&*rig.device).unwrap(), None);
+    assert_eq!(rig.comparer.abandoned_work(&*rig.device, &(0..u64::MAX)).unwrap(), None);
     assert_eq!(rig.differing_with_kept(0..len), [0..BLOCK]);
+}
+
+#[test]
+fn no_code_is_loaded_while_the_device_runs_nothing() {
+    let mut rig = Rig::new("gfx942", BLOCK_BYTES);
+    rig.costs = Mutex::new(Costs::measured());
+    rig.log().is_stuck = true;
+    for _ in 0..2 {
+        assert_eq!(rig.differing(0..BLOCK_BYTES), None);
+    }
+    assert!(!rig.log().calls.contains(&"load"));
+
+    rig.costs = Mutex::new(Costs::stated());
+    rig.log().is_stuck = false;
+    rig.simulator.wait_all().unwrap();
+    assert_eq!(rig.differing(0..BLOCK_BYTES), Some(vec![]));
+    assert!(rig.log().calls.contains(&"load"));
+}
+
+#[test]
+fn its_memory_can_be_counted_during_a_comparison() {
+    let mut rig = Rig::new("gfx942", BLOCK_BYTES);
+    rig.differing_with_kept(0..BLOCK_BYTES);
+    let _in_use = rig.comparer.workspace.lock();
+    assert_eq!(rig.comparer.device_bytes(4096), 3 * 4096);
 }
 
 #[test]
@@ -272,7 +299,7 @@ fn any_failing_call_means_a_copy_and_leaks_nothing() {
         rig.log().fail = None;
         assert_eq!(first.is_none(), has_failed, "call {failing}");
 
-        rig.comparer.abandoned_work(&*rig.device).unwrap();
+        rig.comparer.abandoned_work(&*rig.device, &(0..u64::MAX)).unwrap();
         rig.simulator.wait_all().unwrap();
         assert_eq!(rig.differing_with_kept(0..len), [0..BLOCK], "call {failing}");
         rig.comparer.release(&*rig.device);

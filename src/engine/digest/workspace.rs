@@ -110,20 +110,42 @@ impl Workspace {
         self.handles.is_some()
     }
 
-    pub fn device_bytes(&self, granule: u64) -> u64 {
+    /// The sizes of its allocations on the device.
+    pub fn allocations(&self) -> impl Iterator<Item = u64> {
         let key = self.key.map(|_| size_of::<Key>() as u64);
-        self.tables.iter().map(|table| table.size).chain(key).map(|size| size.next_multiple_of(granule)).sum()
+        self.tables.iter().map(|table| table.size).chain(key)
     }
 
-    /// Takes what is still missing from the device. It does nothing if the device has no kernel.
-    pub fn set_up(&mut self, device: &dyn Device, key: &Key) -> Result<()> {
+    /// Takes what is still missing from the device. It does nothing if the device has no kernel, and stops short if the
+    /// device runs nothing within `patience`.
+    pub fn set_up(&mut self, device: &dyn Device, key: &Key, patience: Duration) -> Result<()> {
         static IDENTITIES: AtomicU64 = AtomicU64::new(0);
-        let Some(module) = self.load(device)? else { return Ok(()) };
-        // SAFETY: the module is loaded.
-        let function = unsafe { device.function(module, kernel::NAME) }?;
-        let stream = get_or_make(&mut self.stream, || device.create_stream())?;
+        if self.code.is_none() && !self.has_no_kernel {
+            self.code = kernel::code_for(&device.target());
+            self.has_no_kernel = self.code.is_none();
+        }
+        if self.has_no_kernel {
+            return Ok(());
+        }
+        let stream = get_or_make(&mut self.stream, || device.create_urgent_stream())?;
         let event = get_or_make(&mut self.event, || device.create_event())?;
         let device_key = get_or_make(&mut self.key, || device.allocate(size_of::<Key>() as u64))?;
+        // ROCm loads code with a kernel of its own and waits for it, for ever if another fills the device. A fill is a
+        // kernel too, and can be polled.
+        if self.module.is_none() {
+            if !poll(patience, || self.is_idle(device, stream, event))? {
+                return Ok(());
+            }
+            self.queue = Queue::Unmarked;
+            // SAFETY: the bytes are the workspace's, and freeing them waits for the device.
+            unsafe { device.fill_zero(stream, device_key, size_of::<Key>() as u64) }?;
+            if !poll(patience.max(PATIENCE_AT_FIRST), || self.is_idle(device, stream, event))? {
+                return Ok(());
+            }
+        }
+        let module = self.load(device)?;
+        // SAFETY: the module is loaded.
+        let function = unsafe { device.function(module, kernel::NAME) }?;
         let scratch = get_or_make(&mut self.scratch, || device.allocate_host(size_of::<Scratch>() as u64))?;
         let scratch = scratch.cast::<Scratch>().as_ptr();
         // SAFETY: the scratch is aligned, nothing is queued, and the key's place is never written again.
@@ -137,23 +159,26 @@ impl Workspace {
         Ok(())
     }
 
-    fn load(&mut self, device: &dyn Device) -> Result<Option<Module>> {
-        if self.module.is_some() || self.has_no_kernel {
-            return Ok(self.module);
-        }
-        if self.code.is_none() {
-            self.code = kernel::code_for(&device.target());
-        }
+    fn load(&mut self, device: &dyn Device) -> Result<Module> {
+        let code = self.code.as_ref().expect("the device has a kernel");
         // SAFETY: the code is kept until it is unloaded, and its kernel touches only what its arguments name.
-        match self.code.as_ref().map(|code| unsafe { device.load(code) }) {
-            Some(Ok(module)) => self.module = Some(module),
-            Some(Err(error)) => {
-                self.has_no_kernel = error.status() != Some(Status::OUT_OF_MEMORY);
-                return Err(error);
-            }
-            None => self.has_no_kernel = true,
+        let loaded = get_or_make(&mut self.module, || unsafe { device.load(code) });
+        self.has_no_kernel = loaded.as_ref().is_err_and(|error| error.status() != Some(Status::OUT_OF_MEMORY));
+        loaded
+    }
+
+    /// Whether all work on its stream is over. It does not wait.
+    fn is_idle(&mut self, device: &dyn Device, stream: Stream, event: Event) -> Result<bool> {
+        if self.queue == Queue::Unmarked {
+            // SAFETY: both handles are live.
+            unsafe { device.record(event, stream) }?;
+            self.queue = Queue::Marked;
         }
-        Ok(self.module)
+        // SAFETY: the event is live.
+        if self.queue == Queue::Marked && unsafe { device.is_done(event) }? {
+            self.queue = Queue::Idle;
+        }
+        Ok(self.queue == Queue::Idle)
     }
 
     /// The workspace ready for use, unless it is not set up or abandoned work still holds its scratch.
@@ -299,36 +324,31 @@ impl Claim<'_> {
         unsafe { self.device.launch(&dispatch) }
     }
 
-    /// Whether all passes are over. It does not wait.
     fn is_idle(&mut self) -> Result<bool> {
-        let Handles { event, stream, .. } = self.handles;
-        if self.workspace.queue == Queue::Unmarked {
-            // SAFETY: both handles are live.
-            unsafe { self.device.record(event, stream) }?;
-            self.workspace.queue = Queue::Marked;
-        }
-        // SAFETY: the event is live.
-        if self.workspace.queue == Queue::Marked && unsafe { self.device.is_done(event) }? {
-            self.workspace.queue = Queue::Idle;
-        }
-        Ok(self.workspace.queue == Queue::Idle)
+        self.workspace.is_idle(self.device, self.handles.stream, self.handles.event)
     }
 
-    /// Whether all passes end within `patience`. They may be behind a kernel that waits for this very thread, so it polls.
+    /// Whether all passes end within `patience`.
     pub fn finishes_within(&mut self, patience: Duration) -> Result<bool> {
         let patience = if self.workspace.has_answered { patience } else { patience.max(PATIENCE_AT_FIRST) };
-        let start = Instant::now();
-        loop {
-            // The clock is read first, so that a thread that was kept from running still asks once more.
-            let waited = start.elapsed();
-            if self.is_idle()? {
-                self.workspace.has_answered = true;
-                return Ok(true);
-            }
-            if waited > patience {
-                return Ok(false);
-            }
-            team::pause(waited);
+        let is_over = poll(patience, || self.is_idle())?;
+        self.workspace.has_answered |= is_over;
+        Ok(is_over)
+    }
+}
+
+/// Whether work is over within `patience`. It may be behind a kernel that waits for this very thread, so it is polled.
+fn poll(patience: Duration, mut is_over: impl FnMut() -> Result<bool>) -> Result<bool> {
+    let start = Instant::now();
+    loop {
+        // The clock is read first, so that a thread that was kept from running still asks once more.
+        let waited = start.elapsed();
+        if is_over()? {
+            return Ok(true);
         }
+        if waited > patience {
+            return Ok(false);
+        }
+        team::pause(waited);
     }
 }

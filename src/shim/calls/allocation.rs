@@ -16,9 +16,6 @@ use crate::shim::system::arguments::pointee;
 use crate::shim::system::runtime;
 use crate::shim::{on_host, pool, process, refusals, streams};
 
-/// What allocations are rounded up to, as `hipMemGetInfo` counts them.
-const GRANULE: u64 = 256;
-
 pub fn allocation(invocation: &Invocation<'_>) -> Status {
     let Some(request) = invocation.request else { return invocation.forward() };
     match request {
@@ -139,12 +136,11 @@ fn free(invocation: &Invocation<'_>, address: u64) -> Status {
     if let Some(life) = freed.as_ref().and_then(|region| region.life) {
         pool::lock().end(&life);
     }
-    let gpu = freed.as_ref().and_then(|region| engine.gpu(region.device));
-    if let Some(gpu) = gpu.filter(|_| invocation.has_stream() && !streams::has_captures() && runtime::may_fail_quietly())
-        // SAFETY: the program is about to use the handle itself.
-        && unsafe { gpu.follow_digests(invocation.stream()) }.is_err()
+    if let Some(region) = freed.as_ref().filter(|_| invocation.has_stream() && !streams::has_captures())
+        && let Some(gpu) = engine.gpu(region.device)
     {
-        runtime::clear_error();
+        // SAFETY: the program is about to use the handle itself. If this fails, so will its call.
+        let _ = unsafe { gpu.follow_digests(invocation.stream(), &region.addresses) };
     }
     // Only freeing what `hipMalloc` or `hipMallocPitch` made is sure to wait for the device.
     let is_hip_free = matches!(invocation.request, Some(Request::hipFree { .. }));
@@ -187,9 +183,7 @@ fn advise(invocation: &Invocation<'_>, addresses: Range<u64>, advice: u32) -> St
 /// `hipMemGetInfo`, to which pooled blocks, digests and paged memory are free memory.
 fn free_memory(invocation: &Invocation<'_>, out: *mut usize) -> Status {
     let device = runtime::current_device();
-    let digests = process::started().and_then(|engine| engine.gpu(device)).map_or(0, |gpu| gpu.digest_bytes(GRANULE));
-    let paged = process::start().paged_bytes(device);
-    let held = digests + paged + pool::lock().bytes_on(device, GRANULE);
+    let held = pooling::held_on(device);
     let status = invocation.forward();
     // SAFETY: it writes a size there.
     unsafe {

@@ -255,14 +255,19 @@ impl Crossing<'_> {
             && side.end <= base as u64 + size as u64
     }
 
+    /// The copy's stream, under a name that every version of HIP takes.
+    fn stream(&self) -> Stream {
+        let stream = self.invocation.stream();
+        if stream.is_null() { Stream::NULL } else { stream }
+    }
+
     /// Waits for what a blocking copy would. Only on the null stream does `hipStreamSynchronize` do that alone: on a
     /// blocking one, a copy waits for the null stream too, and so does an event.
     fn wait_as_copy(&self) -> Result<bool, Status> {
-        let stream = self.invocation.stream();
+        let stream = self.stream();
         if !stream.is_null() && !process::start().record_link(runtime::current_device(), stream) {
             return Ok(false);
         }
-        let stream = if stream.is_null() { Stream::NULL } else { stream };
         // SAFETY: the program is about to use the handle itself.
         unsafe { real!(hipStreamSynchronize(stream)) }.result().map(|()| true)
     }
@@ -284,14 +289,14 @@ impl Carrier for Crossing<'_> {
         }
     }
 
-    fn begin(&mut self) -> Result<bool, Status> {
+    fn begin(&mut self, waits: bool) -> Result<bool, Status> {
         if !runtime::may_fail_quietly() {
             return Ok(false);
         }
         let believed = runtime::current_device();
         self.relaxed = Relaxed::enter_always();
         let is_borne_out = runtime::query_current_device() == Ok(believed) && self.is_device_memory();
-        let begun = if is_borne_out { self.wait_as_copy() } else { Ok(false) };
+        let begun = if is_borne_out && waits { self.wait_as_copy() } else { Ok(is_borne_out && self.falls_idle()) };
         match begun {
             Ok(true) => {}
             Ok(false) => self.end(Status::SUCCESS),
@@ -300,18 +305,25 @@ impl Carrier for Crossing<'_> {
         begun
     }
 
-    fn copy_part(&mut self, part: Range<u64>) -> Status {
+    fn copy_part(&mut self, part: Range<u64>, waits: bool) -> Status {
         let at = |side: Extent| (side.start + part.start) as *mut c_void;
         let bytes = length(&part) as usize;
         let kind = kind_of(self.direction);
-        let (to, from) = (at(self.copy.to), at(self.copy.from));
+        let to = at(self.copy.to);
+        let from = at(self.copy.from);
         // SAFETY: the part lies within the program's own copy.
         unsafe {
-            match self.invocation.stream() {
-                stream if stream.is_null() => real!(hipMemcpy(to, from, bytes, kind)),
-                stream => real!(hipMemcpyWithStream(to, from, bytes, kind, stream)),
+            if waits {
+                // `hipMemcpy` would spoil a capture that another thread has begun during the wait.
+                real!(hipMemcpyWithStream(to, from, bytes, kind, self.stream()))
+            } else {
+                real!(hipMemcpyAsync(to, from, bytes, kind, self.stream()))
             }
         }
+    }
+
+    fn falls_idle(&mut self) -> bool {
+        process::start().falls_idle(runtime::current_device(), self.stream())
     }
 
     fn end(&mut self, status: Status) {

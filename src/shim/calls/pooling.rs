@@ -14,6 +14,8 @@ use crate::shim::{journal, pool, process, streams};
 
 /// The pool holds at most this share of a device's memory.
 const SHARE_OF_DEVICE: u64 = 16;
+/// What allocations are rounded up to, as `hipMemGetInfo` counts them.
+const GRANULE: u64 = 256;
 
 fn limit(device: DeviceId) -> u64 {
     runtime::device(device).filter(|_| !process::is_off()).map_or(0, |device| device.memory / SHARE_OF_DEVICE)
@@ -43,7 +45,10 @@ pub fn allocate(
         }
         return Status::SUCCESS;
     }
-    let status = with_room(|| invocation.forward());
+    let least = width.saturating_mul(wanted.rows.map_or(1, NonZeroU64::get));
+    // Making room waits for the device, which the program's own call would not. So it is not done in vain.
+    let is_in_vain = pool::has_blocks() && !can_free() && !could_fit(device, least);
+    let status = if is_in_vain { invocation.forward() } else { with_room(|| invocation.forward()) };
     // SAFETY: it writes a pointer there, and with rows a pitch.
     let (start, size) = unsafe {
         let size = pitched.map_or(Some(width), |(rows, pitch)| Some(rows.get() * invocation.written(pitch)? as u64));
@@ -152,6 +157,23 @@ pub fn empty_if_idle() {
     if pool::has_blocks() && can_free() {
         drain();
     }
+}
+
+/// The memory of `device` that the shim holds, and gives back when the program needs it.
+pub fn held_on(device: DeviceId) -> u64 {
+    let engine = process::start();
+    let digests = engine.gpu(device).map_or(0, |gpu| gpu.digest_bytes(GRANULE));
+    let paged = engine.paged_bytes(device);
+    digests + paged + pool::lock().bytes_on(device, GRANULE)
+}
+
+/// Whether `bytes` might fit on the current `device`, were the shim to give back all that it holds.
+fn could_fit(device: DeviceId, bytes: u64) -> bool {
+    let mut free = 0;
+    let mut total = 0;
+    // SAFETY: it writes two sizes.
+    let is_known = runtime::optional(|| unsafe { real!(hipMemGetInfo(&mut free, &mut total)) });
+    !is_known || bytes <= free as u64 + held_on(device)
 }
 
 /// Gives back all the device memory that the shim holds and can free now, and says whether there was any.

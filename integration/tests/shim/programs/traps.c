@@ -289,6 +289,47 @@ static void beside_a_waiting_kernel(void) {
   HIP(hipDeviceSynchronize());
 }
 
+// An event on the null stream is no work, yet it puts one blocking stream behind another.
+static void behind_a_null_event(void) {
+  Bench b = new_bench(0);
+  int* flag = host_array(1, 1);
+  Stream held = new_stream(0), linked = new_stream(0);
+  Event event;
+  alarm(60);
+  for (int i = 0; i < 4; i++) HIP(hipMemcpyAsync(b.device, b.host, SIZE, UP, linked) || hipDeviceSynchronize());
+  HIP(hipEventCreate(&event) || LAUNCH(wait_for, 1, held, &flag) || hipEventRecord(event, 0));
+  int version;
+  HIP(hipRuntimeGetVersion(&version));
+  if (version >= 60000000) HIP(hipMemcpyAsync(b.device, b.host, SIZE, UP, linked));
+  __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
+  HIP(hipDeviceSynchronize());
+}
+
+static Stream captured;
+static void* begin_capture_and_release(void* flag) {
+  enum { RELAXED = 2 };
+  usleep(100000);
+  HIP(hipStreamBeginCapture(captured, RELAXED));
+  __atomic_store_n((int*)flag, 1, __ATOMIC_RELEASE);
+  return NULL;
+}
+
+// Another thread begins a capture while a download waits, of which a part then has to move.
+static void capture_begins_meanwhile(void) {
+  Bench b = new_bench(0);
+  int* flag = host_array(1, 1);
+  pthread_t thread;
+  void* graph;
+  captured = new_stream(1);
+  HIP(LAUNCH(wait_for, 1, 0, &flag));
+  poke(&b, 0);
+  pthread_create(&thread, NULL, begin_capture_and_release, flag);
+  HIP(hipMemcpyAsync(b.back, b.device, SIZE, DOWN, 0));
+  pthread_join(thread, NULL);
+  HIP(hipStreamEndCapture(captured, &graph));
+  EXPECT(b.back[SPOT] == MARK);
+}
+
 static void wait_on_the_host(void* flag) {
   while (!__atomic_load_n((int*)flag, __ATOMIC_ACQUIRE)) {}
 }
@@ -476,6 +517,17 @@ static void pool_gives_way(void) {
   }
 }
 
+static void hopeless_allocation_does_not_wait(void) {
+  int* flag = host_array(1, 1);
+  void* huge;
+  alarm(60);
+  call_wrapper(6, 0);
+  HIP(LAUNCH(wait_for, 1, new_stream(1), &flag));
+  EXPECT(hipMalloc(&huge, 1ul << 44) == OUT_OF_MEMORY && hipGetLastError() == OUT_OF_MEMORY);
+  __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
+  HIP(hipDeviceSynchronize());
+}
+
 // Until it is written, a page of a private mapping follows its file.
 static void download_into_a_private_mapping(void) {
   Bench b = new_bench(0);
@@ -501,7 +553,8 @@ int main(int argc, char** argv) {
       SCENARIO(download_is_overtaken), SCENARIO(earlier_work_changes_the_source), SCENARIO(device_is_still_being_read),
       SCENARIO(peer_copy_orders_two_devices), SCENARIO(fill_3d), SCENARIO(table_changes_after_the_launch),
       SCENARIO(cpu_store), SCENARIO(read_into_device), SCENARIO(exported), SCENARIO(beside_a_waiting_kernel),
-      SCENARIO(download_into_a_private_mapping),
+      SCENARIO(download_into_a_private_mapping), SCENARIO(behind_a_null_event), SCENARIO(capture_begins_meanwhile),
+      SCENARIO(hopeless_allocation_does_not_wait),
   };
   return run_scenario(scenarios, COUNT(scenarios), argc, argv);
 }
