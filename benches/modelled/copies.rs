@@ -3,11 +3,9 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::program::Runtime;
+use crate::program::{LINKS, Runtime, STEPS, Times};
 use crate::support::{prefix, repository, succeed};
 
-const STEPS: u32 = 100;
-const LINKS: [u32; 3] = [12, 25, 50];
 const LARGEST: u64 = 256 << 20;
 const SIZES: [(&str, u64); 3] = [("64KiB", 64 << 10), ("4MiB", 4 << 20), ("256MiB", LARGEST)];
 
@@ -16,13 +14,6 @@ enum Version {
     Plain,
     Edited,
     Shim,
-}
-
-/// Modelled seconds.
-#[derive(Clone, Copy)]
-struct Times {
-    first_ten: f64,
-    all: f64,
 }
 
 struct Cell<'a> {
@@ -47,9 +38,7 @@ impl Cell<'_> {
             // Shorter arrays are really copied, so that the caches fare as they do under the shim.
             command.env("MODELLED_DRY", "1");
         }
-        let output = succeed(&mut command);
-        let (first_ten, all) = output.trim().split_once(' ').unwrap();
-        Times { first_ten: first_ten.parse().unwrap(), all: all.parse().unwrap() }
+        Times::of(&mut command)
     }
 
     /// The medians of several runs. The best run would hide a shim that only sometimes chooses well.

@@ -2,14 +2,15 @@
 //!
 //! `cargo bench --bench modelled [-- [--quick] [FILTER...]]` runs each loop of `copies.c` as it is, edited by hand, and
 //! under the shim. A row is run if its label holds every filter. `--quick` leaves out the largest size, and repeats less.
-//! The row `hash` times the host's hash beside `memcmp`. The rows `stencil` time managed memory, as it is and paged, and
-//! buffers.
+//! The row `hash` times the host's hash beside `memcmp`. The rows `look` time reading a buffer that a kernel might have
+//! written, and the rows `stencil` managed memory, as it is and paged, and buffers.
 
 #[path = "../../integration/tests/support/mod.rs"]
 mod support;
 
 mod copies;
 mod hash;
+mod looks;
 mod program;
 mod stencil;
 
@@ -24,5 +25,6 @@ fn main() {
     }
     let runtime = program::Runtime::build();
     copies::run(&runtime, is_quick, &is_wanted);
+    looks::run(&runtime, is_quick, &is_wanted);
     stencil::run(&runtime, is_quick, &is_wanted);
 }

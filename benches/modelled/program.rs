@@ -1,4 +1,4 @@
-//! Building C programs against the modelled runtime.
+//! Building C programs against the modelled runtime, and timing their loops.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -6,6 +6,26 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use crate::support::{prefix, repository, succeed};
+
+pub const STEPS: u32 = 100;
+/// In GB/s.
+pub const LINKS: [u32; 3] = [12, 25, 50];
+
+/// The modelled seconds of a loop.
+#[derive(Clone, Copy)]
+pub struct Times {
+    pub first_ten: f64,
+    pub all: f64,
+}
+
+impl Times {
+    /// Runs a program that prints them.
+    pub fn of(command: &mut Command) -> Self {
+        let output = succeed(command);
+        let (first_ten, all) = output.trim().split_once(' ').unwrap();
+        Self { first_ten: first_ten.parse().unwrap(), all: all.parse().unwrap() }
+    }
+}
 
 /// The modelled runtime, built in a folder of its own.
 pub struct Runtime {
