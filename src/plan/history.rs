@@ -117,7 +117,8 @@ impl History {
             let outlay = if is_promising(confirm) { setup } else { setup + confirm };
             self.forgone += (copy - confirm_later).max(0.0);
             let kept = costs.hashing_time(bytes - unhashed.now).as_secs_f64();
-            let overdraft = if looks_unchanged { copy + kept } else { 0.0 };
+            // It may owe one copy, counting what this try could lose.
+            let overdraft = if looks_unchanged { (copy - confirm_later).max(0.0) + kept } else { 0.0 };
             if self.forgone >= outlay && self.balance + overdraft >= 0.0 {
                 return Tier::Confirm;
             }
