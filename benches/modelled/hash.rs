@@ -1,6 +1,7 @@
 //! The host's hash beside `memcmp`, on more bytes than the caches hold.
 
 use std::hint::black_box;
+use std::ops::Range;
 use std::thread::available_parallelism;
 use std::time::Instant;
 
@@ -21,12 +22,16 @@ pub fn run() {
     let bytes = vec![1_u8; BYTES];
     let copy = bytes.clone();
     let mut digests = vec![Default::default(); BYTES / BLOCK as usize];
+    let mut hash = |bytes: &[u8], threads| {
+        let bytes_of = |blocks: Range<usize>| &bytes[blocks.start * BLOCK as usize..blocks.end * BLOCK as usize];
+        key.digest_blocks(&bytes_of, black_box(&mut digests), &mut Team::of(threads));
+    };
     let mut best = [0.0_f64; 3];
     for _ in 0..ROUNDS {
         let rates = [
             gigabytes_a_second(|| assert!(black_box(&bytes) == black_box(&copy))),
-            gigabytes_a_second(|| key.digest_blocks(&bytes, black_box(&mut digests), &mut Team::of(1))),
-            gigabytes_a_second(|| key.digest_blocks(&copy, black_box(&mut digests), &mut Team::of(cores))),
+            gigabytes_a_second(|| hash(&bytes, 1)),
+            gigabytes_a_second(|| hash(&copy, cores)),
         ];
         best = std::array::from_fn(|index| best[index].max(rates[index]));
     }

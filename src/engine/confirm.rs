@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::digest::{BLOCK, Comparison};
 use super::error::Result;
 use super::ledger::Purpose;
-use super::mirror::{Storage, dirty_pages};
+use super::mirror::Storage;
 use super::state::State;
 use crate::plan::{
     Action, Costs, Direction, Expectation, Outcome, Places, RangeKey, Reason, RegionId, Sample, Step, Tier, Unhashed,
@@ -64,10 +64,6 @@ impl State {
             };
             // SAFETY: the blocks lie in the mirror, and a sample is a guess.
             let before = Sample::of(unsafe { self.mirrors[id].bytes(&blocks) });
-            if direction == Direction::Download && matches!(self.mirrors[id].storage, Storage::Borrowed(_)) {
-                // SAFETY: the blocks are about to be downloaded, so the host does not write them.
-                unsafe { dirty_pages(self.mirrors[id].at(blocks.start), length(&blocks)) };
-            }
             let differing = self.compare_if_quicker(id, direction, &blocks, step.expectation, &before)?;
             let equal = differing.map(|differing| skip::confirmed(&blocks, &differing)).unwrap_or_default();
             for range in equal.ranges() {
@@ -120,6 +116,7 @@ impl State {
         if tier == Tier::Confirm {
             let comparison = Comparison {
                 host: mirror.at(blocks.start),
+                needs_dirtying: direction == Direction::Download && matches!(mirror.storage, Storage::Borrowed(_)),
                 device: self.space[id].addresses.start + blocks.start,
                 len: bytes,
                 kept: Some((&mut mirror.digests, blocks.start)),

@@ -96,21 +96,6 @@ pub struct Mirror {
 // SAFETY: guards and the engine's lock order all access to the bytes.
 unsafe impl Send for Mirror {}
 
-/// Writes each page of the program's memory, as the download would have that a comparison may replace. Until a page is
-/// written, Linux may still drop it after `MADV_FREE`, or let it follow the file of a private mapping.
-///
-/// # Safety
-/// The bytes may be written, and nothing else uses them.
-pub(super) unsafe fn dirty_pages(start: *mut u8, len: u64) {
-    let page = super::paging::PAGE as usize;
-    let mut offset = 0;
-    while offset < len as usize {
-        // SAFETY: the caller's promise.
-        unsafe { start.add(offset).write_volatile(start.add(offset).read_volatile()) };
-        offset += page - (start.addr() + offset) % page;
-    }
-}
-
 /// Offsets in a mirror, as indexes of a slice of its size.
 pub(super) fn indexes(range: &Range<u64>) -> Range<usize> {
     range.start as usize..range.end as usize

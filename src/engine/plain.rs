@@ -9,7 +9,6 @@ use smallvec::SmallVec;
 
 use super::digest::{BLOCK, Comparison, Differences};
 use super::gpu::Gpu;
-use super::mirror::dirty_pages;
 use super::order::Scope;
 use super::queue::Queue;
 use super::state::{Engine, State};
@@ -367,12 +366,13 @@ impl Engine {
                 .read_differences(copy, gpu)
                 .map(|ranges| Differences { ranges: ranges.ranges().collect(), elapsed });
         }
-        if copy.direction == Direction::Download {
-            // SAFETY: the program has given these bytes to be written, and the work before the copy is over.
-            unsafe { dirty_pages(copy.host as *mut u8, copy.bytes()) };
-        }
-        let comparison =
-            Comparison { host: copy.host as *const u8, device: copy.device.start, len: copy.bytes(), kept: None };
+        let comparison = Comparison {
+            host: copy.host as *const u8,
+            needs_dirtying: copy.direction == Direction::Download,
+            device: copy.device.start,
+            len: copy.bytes(),
+            kept: None,
+        };
         // SAFETY: the runtime has vouched for both sides, and the work before the copy is over. Freeing the device's side
         // waits for the whole device.
         let found = gpu.call_even_if_lost(|device| unsafe { Ok(gpu.comparer.compare(device, &gpu.costs, comparison)) });

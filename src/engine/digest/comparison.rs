@@ -11,6 +11,8 @@ use crate::plan::{Outcome, length};
 pub struct Comparison<'a> {
     /// The host's side.
     pub host: *const u8,
+    /// Whether it stands in for a download into the program's memory, each page of which then has to be written.
+    pub needs_dirtying: bool,
     /// The device's side.
     pub device: u64,
     /// The bytes on each side.

@@ -78,11 +78,16 @@ impl Key {
         self.shorten(sums)
     }
 
-    /// Writes the digest of each block of `bytes`.
-    pub fn digest_blocks(&self, bytes: &[u8], digests: &mut [Digest], team: &mut Team) {
+    /// Writes the digest of each block of some bytes. `bytes_of` is asked once for each share of the blocks, by the thread
+    /// that hashes it.
+    pub fn digest_blocks<'a>(
+        &self,
+        bytes_of: &(dyn Fn(Range<usize>) -> &'a [u8] + Sync),
+        digests: &mut [Digest],
+        team: &mut Team,
+    ) {
         let count = digests.len();
         let threads = team.threads();
-        assert_eq!(count, bytes.len().div_ceil(BLOCK_BYTES));
         let output = digests.as_mut_ptr().expose_provenance();
         let taken = AtomicUsize::new(0);
         team.run(&|| {
@@ -90,14 +95,14 @@ impl Key {
                 let output = std::ptr::with_exposed_provenance_mut::<Digest>(output);
                 // SAFETY: there is a digest for each block, and each share goes to one thread.
                 let digests = unsafe { std::slice::from_raw_parts_mut(output.add(share.start), share.len()) };
-                let end = bytes.len().min(share.end * BLOCK_BYTES);
-                self.digest_share(&bytes[share.start * BLOCK_BYTES..end], digests);
+                self.digest_share(bytes_of(share), digests);
             }
         });
     }
 
     /// Reads the two halves side by side, since a core fetches more from memory in two streams than in one.
     fn digest_share(&self, bytes: &[u8], digests: &mut [Digest]) {
+        assert_eq!(digests.len(), bytes.len().div_ceil(BLOCK_BYTES));
         let (blocks, _) = bytes.as_chunks::<BLOCK_BYTES>();
         let half = blocks.len() / 2;
         for index in 0..half {
@@ -248,9 +253,11 @@ mod tests {
         let key = Key::random().unwrap();
         let bytes = noise(1001 * BLOCK_BYTES + 5);
         let expected: Vec<Digest> = bytes.chunks(BLOCK_BYTES).map(|block| key.digest(block)).collect();
+        let bytes_of =
+            |blocks: Range<usize>| &bytes[blocks.start * BLOCK_BYTES..bytes.len().min(blocks.end * BLOCK_BYTES)];
         for threads in [1, 2, 5] {
             let mut digests = vec![Digest::default(); expected.len()];
-            key.digest_blocks(&bytes, &mut digests, &mut Team::of(threads));
+            key.digest_blocks(&bytes_of, &mut digests, &mut Team::of(threads));
             assert_eq!(digests, expected);
         }
     }

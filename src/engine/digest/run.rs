@@ -12,7 +12,8 @@ use super::kernel;
 use super::team::Team;
 use super::workspace::{Claim, Expected, Pass, WINDOW_BLOCKS};
 use crate::backend::Result;
-use crate::plan::{Costs, Direction, RangeSet};
+use crate::engine::paging::PAGE;
+use crate::plan::{Costs, Direction, RangeSet, length};
 
 const WINDOW: u64 = WINDOW_BLOCKS as u64 * BLOCK;
 /// The device works on one pass while the host hashes the next, and is taken to be this many times as fast.
@@ -29,13 +30,41 @@ const PATIENCE: Duration = Duration::from_millis(1);
 /// Stated costs say nothing of real time, and results under them must not depend on it.
 const MODELLED_PATIENCE: Duration = Duration::from_secs(10);
 
+/// The host's side of a comparison, which the team shares.
+#[derive(Clone, Copy)]
+struct Host {
+    start: *const u8,
+    len: u64,
+    needs_dirtying: bool,
+}
+
+// SAFETY: the caller of `compare` vouches for the bytes until it returns, and each thread takes ranges of its own.
+unsafe impl Sync for Host {}
+
+impl Host {
+    fn bytes<'a>(&self, range: Range<u64>) -> &'a [u8] {
+        assert!(range.end <= self.len);
+        // SAFETY: as for `Sync`.
+        unsafe { slice::from_raw_parts(self.start.add(range.start as usize), length(&range) as usize) }
+    }
+
+    /// Comes before anything is proved of `range`.
+    fn dirty_if_needed(&self, range: &Range<u64>) {
+        assert!(range.end <= self.len);
+        if self.needs_dirtying {
+            // SAFETY: as for `Sync`, and a download could write them.
+            unsafe { dirty_pages(self.start.add(range.start as usize).cast_mut(), length(range)) };
+        }
+    }
+}
+
 /// A comparison in progress. Ranges are offsets from its start.
 pub struct Run<'a> {
     claim: Claim<'a>,
     key: &'a Key,
     team: Team,
     costs: &'a Mutex<Costs>,
-    host: *const u8,
+    host: Host,
     device: u64,
     len: u64,
     /// The address of the first block's kept digest.
@@ -64,6 +93,21 @@ fn overlapped(range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
     iter::successors(pass_from(range.start), move |pass| pass_from(pass.end))
 }
 
+/// Writes each page of the program's memory, as the download would have that a comparison may replace. Until a page is
+/// written, Linux may still drop it after `MADV_FREE`, or let it follow the file of a private mapping.
+///
+/// # Safety
+/// The bytes may be written, and nothing else uses them.
+unsafe fn dirty_pages(start: *mut u8, len: u64) {
+    let page = PAGE as usize;
+    let mut offset = 0;
+    while offset < len as usize {
+        // SAFETY: the caller's promise.
+        unsafe { start.add(offset).write_volatile(start.add(offset).read_volatile()) };
+        offset += page - (start.addr() + offset) % page;
+    }
+}
+
 /// How long to wait for passes over `bytes`, or for another thread's comparison.
 pub fn patience(costs: &Costs, bytes: u64) -> Duration {
     if costs.is_modelled() { MODELLED_PATIENCE } else { PATIENCE + costs.copy_time(Direction::Upload, bytes) }
@@ -80,7 +124,8 @@ pub unsafe fn compare(
     request: Comparison<'_>,
 ) -> Result<Option<Differences>> {
     let start = Instant::now();
-    let Comparison { host, device, len, mut kept } = request;
+    let Comparison { host, needs_dirtying, device, len, mut kept } = request;
+    let host = Host { start: host, len, needs_dirtying };
     let mut unhashed = RangeSet::from_iter(Some(0..len));
     let mut table = None;
     if let Some((kept, offset)) = &mut kept {
@@ -101,6 +146,9 @@ pub unsafe fn compare(
     let Some(is_promising) = run.trial()? else { return Ok(None) };
     let mut ranges = Vec::new();
     if is_promising {
+        for range in run.unhashed.gaps(0..len) {
+            host.dirty_if_needed(&range);
+        }
         for start in (0..len).step_by(WINDOW as usize) {
             let window = start..len.min(start + WINDOW);
             if !run.compare_window(window, &mut ranges)? {
@@ -118,12 +166,6 @@ pub unsafe fn compare(
 }
 
 impl Run<'_> {
-    fn host_bytes<'b>(&self, range: Range<u64>) -> &'b [u8] {
-        assert!(range.end <= self.len);
-        // SAFETY: the caller of `compare` vouches for the bytes until it returns.
-        unsafe { slice::from_raw_parts(self.host.add(range.start as usize), (range.end - range.start) as usize) }
-    }
-
     fn device_bytes(&self, range: &Range<u64>) -> Range<u64> {
         self.device + range.start..self.device + range.end
     }
@@ -146,7 +188,7 @@ impl Run<'_> {
         let slots = 0..TRIAL_BLOCKS as usize;
         for slot in slots.clone() {
             let start = first + slot as u64 * pitch;
-            let digest = self.key.digest(self.host_bytes(start..start + BLOCK));
+            let digest = self.key.digest(self.host.bytes(start..start + BLOCK));
             // SAFETY: no pass has been queued.
             unsafe { self.claim.digests(slots.clone())[slot] = digest };
         }
@@ -236,9 +278,16 @@ impl Run<'_> {
     fn hash(&mut self, range: Range<u64>, slot: usize) -> Duration {
         let start = Instant::now();
         let slots = slot..slot + blocks_in(&range);
-        let bytes = self.host_bytes(range);
+        let host = self.host;
+        let bytes_of = |blocks: Range<usize>| {
+            let at = |block: usize| range.end.min(range.start + block as u64 * BLOCK);
+            let share = at(blocks.start)..at(blocks.end);
+            // Here the walk of the page tables serves the hashing too.
+            host.dirty_if_needed(&share);
+            host.bytes(share)
+        };
         // SAFETY: the pass that will use these slots has not been queued.
-        self.key.digest_blocks(bytes, unsafe { self.claim.digests(slots) }, &mut self.team);
+        self.key.digest_blocks(&bytes_of, unsafe { self.claim.digests(slots) }, &mut self.team);
         start.elapsed()
     }
 }

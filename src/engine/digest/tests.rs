@@ -3,8 +3,10 @@
 #![allow(clippy::single_range_in_vec_init, reason = "lists of one range are what is expected")]
 
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::sync::{Arc, MutexGuard};
 
+use memmap2::MmapOptions;
 use parking_lot::Mutex;
 
 use super::workspace::Workspace;
@@ -61,6 +63,7 @@ impl Rig {
     fn compare(&mut self, range: Range<usize>, keep: bool) -> Option<Differences> {
         let request = Comparison {
             host: self.host[range.clone()].as_ptr(),
+            needs_dirtying: false,
             device: self.address + range.start as u64,
             len: range.len() as u64,
             kept: keep.then_some((&mut self.kept, range.start as u64)),
@@ -210,6 +213,32 @@ fn tables_are_reused_and_lost_with_the_workspace() {
     rig.comparer.forget();
     assert!(!rig.kept.covers(0..1));
     assert_eq!(rig.differing_with_kept(0..len), [0..BLOCK]);
+}
+
+#[test]
+fn no_page_follows_its_file_after_standing_in_for_a_download() {
+    const START: usize = 4000;
+    let len = 200 * BLOCK_BYTES;
+    let mut rig = Rig::new("gfx942", len);
+    let file = tempfile::tempfile().unwrap();
+    // The second comparison has the digests of the first.
+    for _ in 0..2 {
+        file.write_all_at(&rig.host, START as u64).unwrap();
+        // SAFETY: the file is this test's own.
+        let mut mapped = unsafe { MmapOptions::new().map_copy(&file) }.unwrap();
+        let request = Comparison {
+            host: mapped[START..].as_mut_ptr(),
+            needs_dirtying: true,
+            device: rig.address,
+            len: len as u64,
+            kept: Some((&mut rig.kept, 0)),
+        };
+        // SAFETY: both sides outlive the call, and nothing else uses them.
+        let found = unsafe { rig.comparer.compare(&*rig.device, &rig.costs, request) };
+        assert_eq!(found.unwrap().unwrap().ranges, []);
+        file.write_all_at(&vec![0; len], START as u64).unwrap();
+        assert!(mapped[START..] == rig.host);
+    }
 }
 
 #[test]
