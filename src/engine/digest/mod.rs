@@ -7,6 +7,7 @@
 mod comparer;
 mod comparison;
 mod hash;
+mod host;
 mod kept;
 mod kernel;
 mod run;

@@ -1,19 +1,19 @@
 //! One comparison: a trial on a few blocks, and then passes over all of them.
 
+use std::iter;
 use std::ops::Range;
 use std::time::{Duration, Instant};
-use std::{iter, slice};
 
 use parking_lot::Mutex;
 
 use super::comparison::{Comparison, Differences};
 use super::hash::{BLOCK, Digest, Key};
+use super::host::Host;
 use super::kernel;
 use super::team::Team;
 use super::workspace::{Claim, Expected, Pass, WINDOW_BLOCKS};
 use crate::backend::Result;
-use crate::engine::paging::PAGE;
-use crate::plan::{Costs, Direction, RangeSet, length};
+use crate::plan::{Costs, Direction, RangeSet};
 
 const WINDOW: u64 = WINDOW_BLOCKS as u64 * BLOCK;
 /// The device works on one pass while the host hashes the next, and is taken to be this many times as fast.
@@ -29,34 +29,6 @@ const TRIAL_RATIO: u32 = 8;
 const PATIENCE: Duration = Duration::from_millis(1);
 /// Stated costs say nothing of real time, and results under them must not depend on it.
 const MODELLED_PATIENCE: Duration = Duration::from_secs(10);
-
-/// The host's side of a comparison, which the team shares.
-#[derive(Clone, Copy)]
-struct Host {
-    start: *const u8,
-    len: u64,
-    needs_dirtying: bool,
-}
-
-// SAFETY: the caller of `compare` vouches for the bytes until it returns, and each thread takes ranges of its own.
-unsafe impl Sync for Host {}
-
-impl Host {
-    fn bytes<'a>(&self, range: Range<u64>) -> &'a [u8] {
-        assert!(range.end <= self.len);
-        // SAFETY: as for `Sync`.
-        unsafe { slice::from_raw_parts(self.start.add(range.start as usize), length(&range) as usize) }
-    }
-
-    /// Comes before anything is proved of `range`.
-    fn dirty_if_needed(&self, range: &Range<u64>) {
-        assert!(range.end <= self.len);
-        if self.needs_dirtying {
-            // SAFETY: as for `Sync`, and a download could write them.
-            unsafe { dirty_pages(self.start.add(range.start as usize).cast_mut(), length(range)) };
-        }
-    }
-}
 
 /// A comparison in progress. Ranges are offsets from its start.
 pub struct Run<'a> {
@@ -93,21 +65,6 @@ fn overlapped(range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
     iter::successors(pass_from(range.start), move |pass| pass_from(pass.end))
 }
 
-/// Writes each page of the program's memory, as the download would have that a comparison may replace. Until a page is
-/// written, Linux may still drop it after `MADV_FREE`, or let it follow the file of a private mapping.
-///
-/// # Safety
-/// The bytes may be written, and nothing else uses them.
-unsafe fn dirty_pages(start: *mut u8, len: u64) {
-    let page = PAGE as usize;
-    let mut offset = 0;
-    while offset < len as usize {
-        // SAFETY: the caller's promise.
-        unsafe { start.add(offset).write_volatile(start.add(offset).read_volatile()) };
-        offset += page - (start.addr() + offset) % page;
-    }
-}
-
 /// How long to wait for passes over `bytes`, or for another thread's comparison.
 pub fn patience(costs: &Costs, bytes: u64) -> Duration {
     if costs.is_modelled() { MODELLED_PATIENCE } else { PATIENCE + costs.copy_time(Direction::Upload, bytes) }
@@ -125,7 +82,8 @@ pub unsafe fn compare(
 ) -> Result<Option<Differences>> {
     let start = Instant::now();
     let Comparison { host, needs_dirtying, device, len, mut kept } = request;
-    let host = Host { start: host, len, needs_dirtying };
+    // SAFETY: the caller's promise, and it is not kept beyond this call.
+    let host = unsafe { Host::new(host, len, needs_dirtying) };
     let mut unhashed = RangeSet::from_iter(Some(0..len));
     let mut table = None;
     if let Some((kept, offset)) = &mut kept {
