@@ -8,6 +8,8 @@ use super::region::RegionId;
 
 /// With more ranges than this, all are forgotten. Those that repeat are soon known again.
 const MOST_RANGES: usize = 1 << 13;
+/// The longest cycle of downloads that is recognised, as when kernels write several arrays in turn.
+const LONGEST_PERIOD: usize = 4;
 
 /// A range that may be transferred again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -27,8 +29,8 @@ pub struct Repeat {
     pub region: Option<RegionId>,
     /// The host's bytes after the last transfer, when both sides were equal.
     sample: Option<Sample>,
-    /// How much the last download changed them.
-    download: Option<Expectation>,
+    /// How much each of the last downloads changed them, from the latest back.
+    downloads: [Option<Expectation>; 2 * LONGEST_PERIOD],
     histories: [History; 2],
 }
 
@@ -38,14 +40,22 @@ impl Repeat {
     pub fn expectation(&self, direction: Direction, before: &Sample) -> Option<Expectation> {
         match direction {
             Direction::Upload => self.sample.map(|earlier| before.expectation(&earlier)),
-            Direction::Download => self.download,
+            Direction::Download => self.next_download(),
         }
+    }
+
+    /// What follows in a cycle that the downloads have just gone through twice. With none, the latest again.
+    fn next_download(&self) -> Option<Expectation> {
+        let has_repeated = |period: &usize| self.downloads[..*period] == self.downloads[*period..2 * period];
+        let period = (2..=LONGEST_PERIOD).find(has_repeated).unwrap_or(1);
+        self.downloads[period - 1]
     }
 
     /// Learns from samples of the host's bytes before and after a transfer.
     pub fn learn(&mut self, direction: Direction, before: &Sample, after: Sample) {
         if direction == Direction::Download {
-            self.download = Some(after.expectation(before));
+            self.downloads.rotate_right(1);
+            self.downloads[0] = Some(after.expectation(before));
         }
         self.sample = Some(after);
     }
@@ -89,5 +99,22 @@ mod tests {
         assert_eq!(repeat.expectation(Direction::Upload, &new), Some(Expectation::Unchanged));
         assert_eq!(repeat.expectation(Direction::Upload, &old), Some(Expectation::Changed));
         assert_eq!(repeat.expectation(Direction::Download, &new), Some(Expectation::Changed));
+    }
+
+    #[test]
+    fn every_short_cycle_of_downloads_is_foreseen_from_its_third_turn() {
+        let old = Sample::of(&[1; 4096]);
+        let new = Sample::of(&[2; 4096]);
+        for period in 1..=LONGEST_PERIOD {
+            for changes in 0..1 << period {
+                let mut repeat = Repeat::default();
+                for step in 0..5 * period {
+                    let after = if changes >> (step % period) & 1 == 1 { new } else { old };
+                    let expected = repeat.expectation(Direction::Download, &old);
+                    assert!(step < 2 * period || expected == Some(after.expectation(&old)), "{changes:b} at {step}");
+                    repeat.learn(Direction::Download, &old, after);
+                }
+            }
+        }
     }
 }

@@ -260,6 +260,16 @@ static void kernel_writes_one_slice(void) {
   redundant = STEPS * 15 * SIZE;
 }
 
+static void arrays_written_in_turn(void) {
+  int *host[2] = {host_array(N, 0), host_array(N, 0)}, *device[2] = {device_array(N), device_array(N)};
+  for (int i = 0; i < 2 * STEPS; i++) {
+    HIP(LAUNCH(fill, N, 0, &device[i % 2], INT(N), &i));
+    for (int j = 0; j < 2; j++) HIP(hipMemcpy(host[j], device[j], SIZE, DOWN));
+    EXPECT(host[i % 2][N - 1] == i && (i == 0 || host[1 - i % 2][0] == i - 1));
+  }
+  redundant = (2 * STEPS - 1) * SIZE;
+}
+
 static void constants(void) {
   int *out = device_array(1024), values[COEFFICIENTS], seen;
   noise(values, COEFFICIENTS, 1);
@@ -351,7 +361,7 @@ int main(int argc, char** argv) {
       SCENARIO(weights_with_every_batch), SCENARIO(wrapper_on_two_threads), SCENARIO(fill_3d_between),
       SCENARIO(pitched), SCENARIO(pitched_queued), SCENARIO(pitched_wrapper),
       SCENARIO(unbounded_store), SCENARIO(many_launches_between), SCENARIO(module_launches),
-      SCENARIO(shared_table),
+      SCENARIO(shared_table), SCENARIO(arrays_written_in_turn),
   };
   int failed = run_scenario(scenarios, COUNT(scenarios), argc, argv);
   if (argc >= 2) printf("%zu\n", redundant);
