@@ -7,10 +7,10 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, Once, OnceLock, PoisonError};
 
 use super::config::CONFIG;
 use super::journal::{self, Journal};
-use super::refusals::{self, Refusals};
+use super::refusals::Refusals;
 use super::registry::{self, Registry};
 use super::routes::{self, Survey};
-use super::system::{loaded, runtime};
+use super::system::{loaded, runtime, thread};
 use super::{checker, pool};
 use crate::backend::{Device, LastError, Rocm};
 use crate::engine::{Checker, Engine, Frozen, Options};
@@ -105,7 +105,8 @@ fn count_devices() -> Result<u32, String> {
 }
 
 fn new_engine(devices: u32) -> Engine {
-    let last_error = LastError { peek: runtime::peek_at_error, put_back: |status| _ = refusals::fail(status) };
+    let put_back = |status| thread::with(|thread| thread.displaced_error.set(Some(status)));
+    let last_error = LastError { peek: runtime::peek_at_error, put_back };
     let open = |index| {
         // SAFETY: these are the loaded runtime's functions.
         let opened = unsafe { Rocm::from_table(runtime::function, index) };

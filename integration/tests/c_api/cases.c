@@ -320,7 +320,9 @@ static int keep_the_last_error(void) {
         data[0]++;
         OK(hipskip_guard_close(guard));
         OK(hipMemcpy(target, hipskip_buffer_device(x), SIZE, DEFAULT_DIRECTION));
-        EXPECT(unread == round % 2 * INVALID_DEVICE && hipGetLastError() == unread);
+        EXPECT(unread == round % 2 * INVALID_DEVICE);
+        int last = round % 4 == 3 ? hipMalloc(&filler, SIZE) : unread;
+        EXPECT(hipGetLastError() == last && hipGetLastError() == 0);
     }
     return 0;
 }

@@ -53,7 +53,23 @@ fn allocate(invocation: &Invocation<'_>, request: &Request) -> Status {
     let engine = process::start();
     let queue = invocation.has_stream().then(|| streams::queue_even_if_capturing(invocation.stream())).flatten();
     let device = queue.map_or_else(runtime::current_device, |queue| engine.device_of(queue));
-    let status = pooling::with_room(|| forward_in_order(invocation));
+    let forward = || forward_in_order(invocation);
+    let status = match *request {
+        Request::hipHostRegister { .. }
+        | Request::hipHostMalloc { .. }
+        | Request::hipHostAlloc { .. }
+        | Request::hipExtHostAlloc { .. }
+        | Request::hipMallocHost { .. }
+        | Request::hipMemAllocHost { .. } => forward(),
+        Request::hipMallocAsync { size, .. }
+        | Request::hipMallocFromPoolAsync { size, .. }
+        | Request::hipExtMallocWithFlags { size_bytes: size, .. }
+            if device == runtime::current_device() =>
+        {
+            pooling::with_room_for(size as u64, forward)
+        }
+        _ => pooling::with_room(forward),
+    };
     // SAFETY: it is the call's request.
     if let Some(mut region) = unsafe { made(invocation, request, device) }.filter(|_| status == Status::SUCCESS) {
         if invocation.has_stream() && streams::has_captures() {

@@ -1,5 +1,7 @@
 //! The last error, the current device, and resets.
 
+use std::cell::Cell;
+
 use super::invocation::Invocation;
 use super::{graphs, managed, pooling};
 use crate::hip::Status;
@@ -11,11 +13,13 @@ use crate::shim::{process, registry};
 pub fn last_error(invocation: &Invocation<'_>) -> Status {
     let status = invocation.forward();
     let peeks = matches!(invocation.request, Some(Request::hipPeekAtLastError {}));
-    let refusal = thread::with(|thread| if peeks { thread.refusal.get() } else { thread.refusal.take() });
+    let read = |error: &Cell<Option<Status>>| if peeks { error.get() } else { error.take() };
+    let refusal = thread::with(|thread| read(&thread.refusal));
+    let displaced = thread::with(|thread| read(&thread.displaced_error));
     if refusal.is_some() {
         Refusals::clear();
     }
-    refusal.unwrap_or(status)
+    refusal.or(status.result().err()).or(displaced).unwrap_or(Status::SUCCESS)
 }
 
 pub fn context(invocation: &Invocation<'_>) -> Status {

@@ -46,9 +46,7 @@ pub fn allocate(
         return Status::SUCCESS;
     }
     let least = width.saturating_mul(wanted.rows.map_or(1, NonZeroU64::get));
-    // Making room waits for the device, which the program's own call would not. So it is not done in vain.
-    let is_in_vain = pool::has_blocks() && !can_free() && !could_fit(device, least);
-    let status = if is_in_vain { invocation.forward() } else { with_room(|| invocation.forward()) };
+    let status = with_room_for(least, || invocation.forward());
     // SAFETY: it writes a pointer there, and with rows a pitch.
     let (start, size) = unsafe {
         let size = pitched.map_or(Some(width), |(rows, pitch)| Some(rows.get() * invocation.written(pitch)? as u64));
@@ -167,13 +165,13 @@ pub fn held_on(device: DeviceId) -> u64 {
     digests + paged + pool::lock().bytes_on(device, GRANULE)
 }
 
-/// Whether `bytes` might fit on the current `device`, were the shim to give back all that it holds.
-fn could_fit(device: DeviceId, bytes: u64) -> bool {
+/// Whether `bytes` might fit on the current device, were the shim to give back all that it holds.
+fn could_fit(bytes: u64) -> bool {
     let mut free = 0;
     let mut total = 0;
     // SAFETY: it writes two sizes.
-    let is_known = runtime::optional(|| unsafe { real!(hipMemGetInfo(&mut free, &mut total)) });
-    !is_known || bytes <= free as u64 + held_on(device)
+    let status = unsafe { real!(hipMemGetInfo(&mut free, &mut total)) };
+    status != Status::SUCCESS || bytes <= free as u64 + held_on(runtime::current_device())
 }
 
 /// Gives back all the device memory that the shim holds and can free now, and says whether there was any.
@@ -186,6 +184,20 @@ fn make_room() -> bool {
 /// Makes a call that takes device memory, again if it fails for want of what the shim holds.
 pub fn with_room(call: impl Fn() -> Status) -> Status {
     until_room(call, |status| *status == Status::OUT_OF_MEMORY)
+}
+
+/// The same for a call that takes at least `bytes`. Making room waits for the device, which the program's own call would
+/// not, so it is not done in vain.
+pub fn with_room_for(bytes: u64, call: impl Fn() -> Status) -> Status {
+    let attempt = || {
+        let status = call();
+        if status != Status::OUT_OF_MEMORY || !pool::has_blocks() || streams::has_captures() || could_fit(bytes) {
+            return (status, status == Status::OUT_OF_MEMORY);
+        }
+        // Asking has overwritten the last error of HIP 5 and 6.
+        (call(), false)
+    };
+    until_room(attempt, |(_, lacked_room)| *lacked_room).0
 }
 
 /// The same for anything whose result tells whether it `lacked_room`.

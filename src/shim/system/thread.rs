@@ -17,6 +17,8 @@ pub struct Thread {
     pub device: Cell<Option<DeviceId>>,
     /// An error that the shim returned without asking the runtime, for `hipGetLastError`.
     pub refusal: Cell<Option<Status>>,
+    /// An error that the program had yet to read when a call of the engine's replaced it. Any other is newer.
+    pub displaced_error: Cell<Option<Status>>,
     /// The queues of the streams that it has used, by a hash of their handles. Each may have passed to another stream.
     pub queues: [Cell<Option<&'static Queue>>; RECENT_QUEUES],
     number: Cell<u32>,
@@ -24,7 +26,14 @@ pub struct Thread {
 
 thread_local! {
     static THREAD: Thread = const {
-        Thread { inside: Cell::new(false), device: Cell::new(None), refusal: Cell::new(None), queues: [const { Cell::new(None) }; RECENT_QUEUES], number: Cell::new(0) }
+        Thread {
+            inside: Cell::new(false),
+            device: Cell::new(None),
+            refusal: Cell::new(None),
+            displaced_error: Cell::new(None),
+            queues: [const { Cell::new(None) }; RECENT_QUEUES],
+            number: Cell::new(0),
+        }
     };
 }
 

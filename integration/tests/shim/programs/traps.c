@@ -523,7 +523,11 @@ static void hopeless_allocation_does_not_wait(void) {
   alarm(60);
   call_wrapper(6, 0);
   HIP(LAUNCH(wait_for, 1, new_stream(1), &flag));
-  EXPECT(hipMalloc(&huge, 1ul << 44) == OUT_OF_MEMORY && hipGetLastError() == OUT_OF_MEMORY);
+  for (int i = 0; i < 2; i++) EXPECT(hipMalloc(&huge, 1ul << 44) == OUT_OF_MEMORY);
+  EXPECT(hipGetLastError() == OUT_OF_MEMORY);
+  EXPECT(hipMallocAsync(&huge, 1ul << 44, new_stream(1)) == OUT_OF_MEMORY);
+  EXPECT(hipHostMalloc(&huge, 1ul << 44, 0) == OUT_OF_MEMORY);
+  hipGetLastError();
   __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
   HIP(hipDeviceSynchronize());
 }
