@@ -57,7 +57,7 @@ impl State {
         let stream = submission.stream;
         parts.clone().try_for_each(|part| self.admit(submission, part))?;
         if parts.clone().any(|part| part.region.is_none() && part.usage.writes()) {
-            self.note_writes_under_watch()?;
+            self.note_all_writes()?;
         }
         self.streams.note_buffer_use(stream);
         let device = self.streams.order.device(stream);

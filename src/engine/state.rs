@@ -331,14 +331,19 @@ impl State {
 
     pub fn create_stream(&mut self, device: DeviceId) -> Result<StreamId> {
         let handle = self.device(device).gpu.call(|device| device.create_stream())?;
-        Ok(self.add_stream(NewStream { handle, kind: StreamKind::Own, class: StreamClass::NonBlocking, device }, None))
+        Ok(self.add_own_stream(device, handle))
+    }
+
+    fn add_own_stream(&mut self, device: DeviceId, handle: hip::Stream) -> StreamId {
+        self.add_stream(NewStream { handle, kind: StreamKind::Own, class: StreamClass::NonBlocking, device }, None)
     }
 
     pub fn helper(&mut self, device: DeviceId, helper: Helper) -> Result<StreamId> {
         if let Some(&stream) = self.device(device).helpers.get(&helper) {
             return Ok(stream);
         }
-        let stream = self.create_stream(device)?;
+        let handle = self.device(device).gpu.call(|device| device.create_urgent_stream())?;
+        let stream = self.add_own_stream(device, handle);
         self.device(device).helpers.insert(helper, stream);
         Ok(stream)
     }

@@ -9,10 +9,13 @@ use super::error::{Result, Stop};
 use super::ledger::Purpose;
 use super::mirror::{Twin, indexes, map};
 use super::state::State;
-use crate::plan::{Extent, RangeSet, Reason, RegionId, Spans, StreamId, Use};
+use crate::plan::{Extent, Holder, RangeSet, Reason, RegionId, Spans, StreamId, Use};
+
+/// More copies than this might fill a queue that a gate holds up, and the call would then block for ever.
+const MOST_RUNS: usize = 1024;
 
 impl State {
-    pub(super) fn twin(&mut self, id: RegionId) -> &mut Twin {
+    fn twin(&mut self, id: RegionId) -> &mut Twin {
         self.mirrors[id].twin.as_mut().expect("bytes are given to work only through a twin")
     }
 
@@ -76,10 +79,15 @@ impl State {
         range: Range<u64>,
         purpose: Purpose<'_>,
     ) -> Result<(), Stop> {
+        // The host's values would hide what work has written to the same bytes.
+        self.note_writes(id, range.clone())?;
         // SAFETY: as in `show`.
         let present = unsafe { self.mirrors[id].bytes(&range) };
         let pairs = range.clone().zip(present.iter().zip(&self.twin(id).bytes[indexes(&range)]));
         let changed: RangeSet = pairs.filter(|(_, (now, given))| now != given).map(|(at, _)| at..at + 1).collect();
+        if changed.ranges().nth(MOST_RUNS).is_some() {
+            return Err(self.conflict(id, (range, Holder::WriteGuard), purpose).into());
+        }
         for run in changed.ranges() {
             self.upload_through_twin(stream, id, run, true, purpose)?;
         }

@@ -88,7 +88,7 @@ reasons! {
     Download {
         HostLooks: "the host looks at bytes that the device may have written",
         ReadAhead: "the host is walking through these bytes",
-        ReachedGuard: "work may have written bytes that the host was writing too",
+        ReachedGuard: "work may have written bytes under an open guard",
         DownloadGap: "one copy across this gap is quicker than two",
     }
     FillDevice {

@@ -117,14 +117,20 @@ template <class Round> size_t beside_scatters(int launches_per_wait, Round round
     return 0;
 }
 
+// Writes 7 to `count` values through `table`, and then sets the flag that it returns.
+int* fill_through_and_flag(int** table, int count, hipStream_t stream) {
+    int* done = pinned_array<int>(N);
+    done[0] = 0;
+    fill_through<<<1, count, 0, stream>>>(table, 7);
+    fill_kernel<<<1, N, 0, stream>>>(done, 1);
+    return done;
+}
+
 // Writes 7 through `table` behind a gate and looks at a flag. Then it puts the 5 back, and says whether `guard` fails to close.
 template <class Guard> bool fails_once_undone(Guard guard, int** table) {
     hipStream_t stream = own_stream();
-    int* done = pinned_array<int>(N);
-    done[0] = 0;
     Gate gate(stream);
-    fill_through<<<1, N, 0, stream>>>(table, 7);
-    fill_kernel<<<1, N, 0, stream>>>(done, 1);
+    int* done = fill_through_and_flag(table, N, stream);
     gate.open();
     await_flag(done);
     fill_through<<<1, N, 0, stream>>>(table, 5);
@@ -399,6 +405,69 @@ const Cases cases = {
         guard.close();
         EXPECT(first.read()[9] == 5 && second.read()[9] == 1 && second.read()[8] == 5 && x.read()[9] == 1);
         return 0;
+    }},
+    {"the_hosts_own_change_does_not_hide_a_write", [] {
+        Buffer x = all(5), out(N);
+        int** table = table_of(x);
+        hipStream_t stream = own_stream();
+        auto guard = x.write();
+        Gate gate(stream);
+        int* done = fill_through_and_flag(table, N, stream);
+        gate.open();
+        await_flag(done);
+        for (int& value : guard) value++;
+        copy(out, x, stream);
+        HIP(hipStreamSynchronize(stream));
+        EXPECT(tells_of_a_write([&] { guard.close(); }));
+        return 0;
+    }},
+    {"an_upload_on_its_way_does_not_hide_a_write_to_other_bytes", [] {
+        Buffer x = all(5), out(N);
+        int** table = table_of(x);
+        hipStream_t stream = own_stream();
+        auto guard = x.write();
+        Gate first(stream);
+        int* done = fill_through_and_flag(table, N / 2, stream);
+        Gate second(stream);
+        guard[N - 1] = 1;
+        copy(out, x, stream);
+        first.open();
+        await_flag(done);
+        fill_through<<<1, N / 2, 0, stream>>>(table, 5);
+        second.open();
+        HIP(hipStreamSynchronize(stream));
+        EXPECT(tells_of_a_write([&] { guard.close(); }));
+        return 0;
+    }},
+    {"too_many_changes_behind_a_gate_are_refused", [] {
+        Buffer x(std::vector<int>(12000, 5)), target(N);
+        int** table = table_of(target);
+        hipStream_t stream = own_stream();
+        EXPECT(x.device());
+        auto guard = x.write();
+        Gate gate(stream);
+        fill_through<<<1, N, 0, stream>>>(table, 7);
+        for (int& value : guard) value++;
+        fill_through<<<1, N, 0, stream>>>(table, 7);
+        EXPECT(hipGetLastError() == hipErrorIllegalState);
+        gate.open();
+        guard.close();
+        EXPECT(x.read()[11999] == 6);
+        return 0;
+    }},
+    {"watching_a_long_guard_moves_only_digests", [] {
+        constexpr size_t LONG = 1 << 18;
+        Buffer x(std::vector<int>(LONG, 5)), target(N);
+        int **to_x = table_of(x), **to_target = table_of(target);
+        hipStream_t stream = own_stream();
+        auto guard = x.read();
+        Gate gate(stream);
+        for (int step = 0; step < 8; step++) fill_through<<<1, N, 0, stream>>>(to_target, 7);
+        int* done = fill_through_and_flag(to_x, N, stream);
+        gate.open();
+        await_flag(done);
+        EXPECT(tells_of_a_write([&] { guard.close(); }));
+        return LONG * sizeof(int);
     }},
     {"launches_that_write_elsewhere_are_no_error_however_many", [] {
         Buffer x = all(5), y = all(6), target(N);
