@@ -4,13 +4,11 @@
 //   copies WORKLOAD BYTES STEPS [edited]  prints the modelled seconds of the first ten steps and of all
 //
 // The edited version moves only what its author knows to have changed. Changing the array takes no time in either.
-#include "../../integration/tests/shim/programs/hip.h"
+#include "loop.h"
 
 #include <stdbool.h>
 
-#include "runtime.h"
-
-enum { PAGE = 4096, ITEMS = 256, FIRST_STEPS = 10, CALL_NS = 8000 };
+enum { PAGE = 4096, ITEMS = 256, CALL_NS = 8000 };
 
 static size_t size, words;
 static bool is_edited;
@@ -99,8 +97,7 @@ static void one_percent_of_words(int step) {
   launch();
 }
 
-#define WORKLOAD(name) {#name, name}
-static const struct { const char* name; void (*step)(int); } workloads[] = {
+static const Workload workloads[] = {
     WORKLOAD(unchanged),
     WORKLOAD(round_trip),
     WORKLOAD(allocating_wrapper),
@@ -123,30 +120,12 @@ static void start(void) {
   HIP(hipMemcpy(results, result, sizeof results, DOWN));
 }
 
-static void run(void (*step)(int), int steps) {
-  start();
-  double began = modelled_now();
-  double first = 0;
-  for (int index = 0; index < steps; index++) {
-    step(index);
-    if (index + 1 == FIRST_STEPS) first = modelled_now() - began;
-  }
-  double all = modelled_now() - began;
-  EXPECT(getenv("MODELLED_DRY") || memcmp(modelled_peek(device), host, size) == 0);
-  printf("%.9f %.9f\n", first, all);
-}
-
 int main(int argc, char** argv) {
-  for (size_t index = 0; index < COUNT(workloads); index++) {
-    if (argc == 1) {
-      puts(workloads[index].name);
-    } else if (argc >= 4 && strcmp(argv[1], workloads[index].name) == 0) {
-      size = atol(argv[2]);
-      words = size / sizeof(int);
-      is_edited = argc > 4;
-      run(workloads[index].step, atoi(argv[3]));
-      return 0;
-    }
-  }
-  return argc != 1;
+  Step* step = choose_workload(workloads, COUNT(workloads), argc, argv);
+  size = atol(argv[2]);
+  words = size / sizeof(int);
+  is_edited = argc > 4;
+  start();
+  time_loop(step, atoi(argv[3]));
+  EXPECT(getenv("MODELLED_DRY") || memcmp(modelled_peek(device), host, size) == 0);
 }

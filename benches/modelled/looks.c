@@ -5,16 +5,15 @@
 //
 // Built with -DBUFFERS, the array is a buffer. Otherwise it is downloaded to pinned memory in every step. With `alone`, the
 // process has one core, as an MPI rank often has.
-#include "../../integration/tests/shim/programs/hip.h"
+#include "loop.h"
 
 #include <sched.h>
 
-#include "runtime.h"
-
-enum { ITEMS = 256, FIRST_STEPS = 10 };
+enum { ITEMS = 256 };
 
 static size_t words;
 static int *device, *place, **table;
+static Step* launch;
 
 #ifdef BUFFERS
 #include <hipskip.h>
@@ -81,8 +80,7 @@ static void writes_one_value(int step) {
   HIP(LAUNCH(scatter, 1, 0, &device, &place, &step));
 }
 
-#define WORKLOAD(name) {#name, name}
-static const struct { const char* name; void (*step)(int); } workloads[] = {
+static const Workload workloads[] = {
     WORKLOAD(writes_elsewhere),
     WORKLOAD(writes_one_value),
     WORKLOAD(writes_everything),
@@ -108,32 +106,19 @@ static void start(void) {
   HIP(hipDeviceSynchronize());
 }
 
-static void run(void (*step)(int), int steps) {
-  start();
-  double began = modelled_now();
-  double first = 0;
-  for (int index = 0; index < steps; index++) {
-    step(index);
-    const int* values = begin_look();
-    modelled_pause();
-    EXPECT(memcmp(values, modelled_peek(device), words * sizeof(int)) == 0);
-    modelled_resume();
-    end_look();
-    if (index + 1 == FIRST_STEPS) first = modelled_now() - began;
-  }
-  printf("%.9f %.9f\n", first, modelled_now() - began);
+static void launch_and_look(int step) {
+  launch(step);
+  const int* values = begin_look();
+  modelled_pause();
+  EXPECT(memcmp(values, modelled_peek(device), words * sizeof(int)) == 0);
+  modelled_resume();
+  end_look();
 }
 
 int main(int argc, char** argv) {
+  launch = choose_workload(workloads, COUNT(workloads), argc, argv);
+  words = atol(argv[2]) / sizeof(int);
   if (argc > 4) keep_to_one_core();
-  for (size_t index = 0; index < COUNT(workloads); index++) {
-    if (argc == 1) {
-      puts(workloads[index].name);
-    } else if (argc >= 4 && strcmp(argv[1], workloads[index].name) == 0) {
-      words = atol(argv[2]) / sizeof(int);
-      run(workloads[index].step, atoi(argv[3]));
-      return 0;
-    }
-  }
-  return argc != 1;
+  start();
+  time_loop(launch_and_look, atoi(argv[3]));
 }

@@ -151,8 +151,7 @@ impl State {
             len: length(range),
             kept: None,
         };
-        // SAFETY: both sides lie in the region, whose freeing waits for the whole device. A block that is being written
-        // counts as either value would.
+        // SAFETY: both sides lie in the region, whose freeing waits for the whole device.
         let found = gpu.call(|device| unsafe { gpu.comparer.compare(device, &gpu.costs, comparison) })?;
         let Some(found) = found else { return Ok(vec![range.clone()]) };
         Ok(found.ranges.into_iter().map(|part| range.start + part.start..range.start + part.end).collect())

@@ -45,8 +45,9 @@ impl Comparer {
     /// If the range does not start a block of the kept digests' region, or runs past its end.
     ///
     /// # Safety
-    /// `device` is the same in every call, and the caller does not hold `costs`. Both sides can be read, the host's
-    /// also written if it needs dirtying, and the work that writes them is over. After `None` or an error, the device's side stays mapped until any
+    /// `device` is the same in every call, and the caller does not hold `costs`. Both sides can be read, and the host's
+    /// also written if it needs dirtying. Nothing changes the host's; if work is changing the device's, the answer is for
+    /// some moment of that. After `None` or an error, the device's side stays mapped until any
     /// [abandoned work](Self::abandoned_work) is over; `hipFree` sees to that, since it waits for the whole device.
     pub unsafe fn compare(
         &self,
