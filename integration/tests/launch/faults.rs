@@ -85,7 +85,9 @@ fn run(fail: Option<(usize, Failure)>) -> (Vec<&'static str>, u32) {
 fn any_one_failure_is_reported_loses_nothing_and_leaks_nothing() {
     let (mut calls, errors) = run(None);
     assert_eq!(errors, 0);
-    let first_digest = calls.iter().rposition(|call| *call == "load").unwrap();
+    // Comparing begins with a stream of its own, and then loads its kernel.
+    let digest_load = calls.iter().rposition(|call| *call == "load").unwrap();
+    let first_digest = calls[..digest_load].iter().rposition(|call| *call == "create_stream").unwrap();
     for (index, call) in calls.iter().enumerate() {
         // A mirror that cannot be pinned is pageable, and bytes that cannot be compared are copied, with no error.
         let fewest = u32::from(!matches!(*call, "allocate_host" | "pin") && index < first_digest);
