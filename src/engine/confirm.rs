@@ -108,8 +108,7 @@ impl State {
         let mirror = &mut self.mirrors[id];
         let now = mirror.digests.unhashed_bytes(blocks.clone());
         // Digests last until the host writes, or a download does.
-        let has_rested = |direction| repeat.expectation(direction, before) == Some(Expectation::Unchanged);
-        let will_last = direction == Direction::Download && has_rested(Direction::Upload) && has_rested(direction);
+        let will_last = direction == Direction::Download && repeat.is_at_rest(before);
         let unhashed = Unhashed { now, later: if will_last { 0 } else { now } };
         let tier = repeat.history(direction).choose(&gpu.costs.lock(), direction, bytes, expectation, unhashed);
         let mut differing = None;

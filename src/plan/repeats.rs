@@ -44,6 +44,12 @@ impl Repeat {
         }
     }
 
+    /// Whether the host's bytes, of which `now` is a sample, seem to be changed neither by the host nor by downloads.
+    pub fn is_at_rest(&self, now: &Sample) -> bool {
+        let changes = [self.expectation(Direction::Upload, now), self.downloads[0], self.next_download()];
+        changes == [Some(Expectation::Unchanged); 3]
+    }
+
     /// What follows in a cycle that the downloads have just gone through twice. With none, the latest again.
     fn next_download(&self) -> Option<Expectation> {
         let has_repeated = |period: &usize| self.downloads[..*period] == self.downloads[*period..2 * period];
