@@ -10,7 +10,7 @@ use super::error::{Code, Result, answer, failure, given, given_text, make, null,
 use crate::engine::Intent;
 use crate::launch;
 use crate::plan::Use;
-use crate::shim::{Refusals, Session};
+use crate::shim::{Amount, Refusals, Session};
 
 /// An array of bytes with one copy on the host and one on a device.
 #[derive(Debug)]
@@ -43,9 +43,10 @@ impl Buffer {
     }
 }
 
-fn check_size(size: usize) -> Result<()> {
+/// The device memory that a buffer of `size` bytes takes.
+fn amount(context: &launch::Context, size: usize) -> Result<Amount> {
     match isize::try_from(size) {
-        Ok(_) => Ok(()),
+        Ok(_) => Ok(Amount { device: context.gpu().id, bytes: size as u64 }),
         Err(_) => Err(failure(Code::OutOfMemory, format!("{size} bytes are more than any memory"))),
     }
 }
@@ -78,9 +79,9 @@ pub(super) fn check_earlier_work(session: &Session) -> Result<()> {
 pub unsafe extern "C" fn hipskip_buffer_create(contents: *const c_void, size: usize, buffer: *mut *mut Buffer) -> Code {
     let create = || {
         let (device, session) = devices::current()?;
-        check_size(size)?;
-        let bytes: launch::Buffer<u8> = session
-            .with_room(|| if contents.is_null() { device.context.zeroed(size) } else { device.context.buffer(size) })?;
+        let least = amount(&device.context, size)?;
+        let allocate = || if contents.is_null() { device.context.zeroed(size) } else { device.context.buffer(size) };
+        let bytes: launch::Buffer<u8> = session.with_room(Some(least), allocate)?;
         if !contents.is_null() {
             let mut guard = bytes.overwrite()?;
             // SAFETY: the caller gives `size` bytes. They are copied untyped, since padding may be among them.
@@ -99,11 +100,11 @@ pub unsafe extern "C" fn hipskip_buffer_create(contents: *const c_void, size: us
 pub unsafe extern "C" fn hipskip_buffer_mirror(host: *mut c_void, size: usize, buffer: *mut *mut Buffer) -> Code {
     let mirror = || {
         let (device, session) = devices::current()?;
-        check_size(size)?;
+        let least = amount(&device.context, size)?;
         let start = NonNull::new(host.cast()).or((size == 0).then(NonNull::dangling));
         let start = start.ok_or_else(|| null("the array"))?;
         // SAFETY: the program's promise, above.
-        Ok(Buffer::new(session.with_room(|| unsafe { device.context.mirror_raw(start, size) })?))
+        Ok(Buffer::new(session.with_room(Some(least), || unsafe { device.context.mirror_raw(start, size) })?))
     };
     // SAFETY: the header's promise.
     unsafe { make(buffer, mirror) }
@@ -161,9 +162,9 @@ pub unsafe extern "C" fn hipskip_buffer_resize(buffer: *mut Buffer, size: usize)
         let buffer = unsafe { buffer.as_mut() }.ok_or_else(|| null("the buffer"))?;
         let session = Session::enter();
         buffer.bytes.context().gpu().health()?;
-        check_size(size)?;
+        let least = amount(buffer.bytes.context(), size)?;
         if size != buffer.bytes.len() {
-            session.with_room(|| buffer.bytes.resize(size))?;
+            session.with_room(Some(least), || buffer.bytes.resize(size))?;
             buffer.address = OnceLock::new();
         }
         Ok(())

@@ -80,7 +80,7 @@ impl Config {
 
 fn load(load: impl Fn(&launch::Context) -> launch::Result<launch::Module>) -> Result<Module> {
     let (device, session) = devices::current()?;
-    Ok(Module { device, module: session.with_room(|| load(&device.context))? })
+    Ok(Module { device, module: session.with_room(None, || load(&device.context))? })
 }
 
 /// Loads a code object or an offload bundle on the current device.

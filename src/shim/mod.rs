@@ -35,6 +35,7 @@ mod system;
 
 use std::ffi::{CStr, c_void};
 
+pub(crate) use self::calls::Amount;
 pub use self::checker::{Simulator, set_simulator};
 pub use self::paging::give_back_arguments;
 pub(crate) use self::{refusals::Refusals, session::Session, session::fast_queue};

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use super::attach::hooks;
-use super::calls::managed;
+use super::calls::{Amount, managed};
 use super::streams::{self, Relaxed};
 use super::system::runtime;
 use super::system::thread::{self, Inside};
@@ -63,8 +63,9 @@ impl Session {
     }
 
     /// Makes something that takes device memory, again if it fails for want of what the shim holds.
-    pub fn with_room<T>(&self, make: impl FnMut() -> engine::Result<T>) -> engine::Result<T> {
+    pub fn with_room<T>(&self, least: Option<Amount>, make: impl FnMut() -> engine::Result<T>) -> engine::Result<T> {
         calls::until_room(
+            least,
             make,
             |made| matches!(made, Err(engine::Error::Device(error)) if error.status() == Some(Status::OUT_OF_MEMORY)),
         )

@@ -6,23 +6,24 @@ use std::ops::Range;
 
 use super::invocation::Invocation;
 use super::ranges::linear;
+use super::room::{self, Amount};
 use super::{managed, pooling, work};
 use crate::engine::Scope;
 use crate::hip::request::Request;
 use crate::hip::{Status, flags};
 use crate::isa::Backing;
-use crate::plan::{DeviceId, Memory, Region, Work};
+use crate::plan::{DeviceId, Memory, Region, Wanted, Work, length};
 use crate::shim::system::arguments::pointee;
-use crate::shim::system::runtime;
+use crate::shim::system::{runtime, thread};
 use crate::shim::{on_host, pool, process, refusals, streams};
 
 pub fn allocation(invocation: &Invocation<'_>) -> Status {
     let Some(request) = invocation.request else { return invocation.forward() };
     match request {
-        Request::hipMalloc { ptr, size } => pooling::allocate(invocation, ptr, size as u64, None),
+        Request::hipMalloc { ptr, size } => allocate_poolable(invocation, ptr, size as u64, None),
         Request::hipMallocPitch { ptr, pitch, width, height } => {
             match NonZeroU64::new(height as u64).filter(|_| !pitch.is_null()) {
-                Some(rows) => pooling::allocate(invocation, ptr, width as u64, Some((rows, pitch))),
+                Some(rows) => allocate_poolable(invocation, ptr, width as u64, Some((rows, pitch))),
                 None => invocation.forward(),
             }
         }
@@ -44,6 +45,47 @@ pub fn allocation(invocation: &Invocation<'_>) -> Status {
     }
 }
 
+/// `hipMalloc`, or with a number of rows and a place for their pitch, `hipMallocPitch`.
+fn allocate_poolable(
+    invocation: &Invocation<'_>,
+    out: *mut *mut c_void,
+    width: u64,
+    pitched: Option<(NonZeroU64, *mut usize)>,
+) -> Status {
+    let engine = process::start();
+    let device = runtime::current_device();
+    if out.is_null() || width == 0 || engine.gpu(device).is_none() {
+        return invocation.forward();
+    }
+    let wanted = Wanted { device, width, rows: pitched.map(|(rows, _)| rows) };
+    let life = pool::lock().begin(invocation.caller.return_address, wanted, thread::seat());
+    if let Some(block) = pooling::take_block(&life) {
+        // SAFETY: the program passed a place for the pointer, and with rows one for the pitch.
+        unsafe {
+            out.write_unaligned(block.range.start as *mut c_void);
+            if let Some((rows, pitch)) = pitched {
+                pitch.write_unaligned((length(&block.range) / rows) as usize);
+            }
+        }
+        return Status::SUCCESS;
+    }
+    let bytes = width.saturating_mul(wanted.rows.map_or(1, NonZeroU64::get));
+    let status = room::with_room(Some(Amount { device, bytes }), || invocation.forward());
+    // SAFETY: it writes a pointer there, and with rows a pitch.
+    let (start, size) = unsafe {
+        let size = pitched.map_or(Some(width), |(rows, pitch)| Some(rows.get() * invocation.written(pitch)? as u64));
+        (invocation.written(out).map(|start| start as u64), size)
+    };
+    match start.zip(size) {
+        Some((start, size)) => engine.add_region(Region {
+            life: Some(life),
+            ..Region::new(start..start + size, Memory::Plain, device, Backing::Coarse)
+        }),
+        None => pool::lock().end(&life),
+    }
+    status
+}
+
 /// Makes a call that may queue something on its stream, if it names one.
 fn forward_in_order(invocation: &Invocation<'_>) -> Status {
     if invocation.has_stream() { work::submit(invocation, &Work::default()) } else { invocation.forward() }
@@ -60,15 +102,9 @@ fn allocate(invocation: &Invocation<'_>, request: &Request) -> Status {
         | Request::hipHostAlloc { .. }
         | Request::hipExtHostAlloc { .. }
         | Request::hipMallocHost { .. }
-        | Request::hipMemAllocHost { .. } => forward(),
-        Request::hipMallocAsync { size, .. }
-        | Request::hipMallocFromPoolAsync { size, .. }
-        | Request::hipExtMallocWithFlags { size_bytes: size, .. }
-            if device == runtime::current_device() =>
-        {
-            pooling::with_room_for(size as u64, forward)
-        }
-        _ => pooling::with_room(forward),
+        | Request::hipMemAllocHost { .. }
+        | Request::hipMemAddressReserve { .. } => forward(),
+        _ => room::with_room(Amount::taken_by(request, device), forward),
     };
     // SAFETY: it is the call's request.
     if let Some(mut region) = unsafe { made(invocation, request, device) }.filter(|_| status == Status::SUCCESS) {
@@ -199,7 +235,7 @@ fn advise(invocation: &Invocation<'_>, addresses: Range<u64>, advice: u32) -> St
 /// `hipMemGetInfo`, to which pooled blocks, digests and paged memory are free memory.
 fn free_memory(invocation: &Invocation<'_>, out: *mut usize) -> Status {
     let device = runtime::current_device();
-    let held = pooling::held_on(device);
+    let held = room::held_on(device);
     let status = invocation.forward();
     // SAFETY: it writes a size there.
     unsafe {

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::invocation::Invocation;
 use super::launch::Launch;
-use super::{pooling, unknown, work};
+use super::{pooling, room, unknown, work};
 use crate::backend::Grid;
 use crate::engine::{self, Block, Kernel};
 use crate::hip::request::Request;
@@ -92,7 +92,7 @@ pub fn graph(invocation: &Invocation<'_>) -> Status {
             | Request::hipGraphInstantiateWithFlags { graph_exec, graph, .. }
             | Request::hipGraphInstantiateWithParams { graph_exec, graph, .. },
         ) => {
-            let status = pooling::with_room(|| invocation.forward());
+            let status = room::with_room(None, || invocation.forward());
             // SAFETY: it writes a handle there.
             if let Some(made) = unsafe { invocation.written(graph_exec) } {
                 plan(made, graph);

@@ -12,13 +12,14 @@ mod modules;
 mod order;
 mod pooling;
 mod ranges;
+mod room;
 mod unknown;
 mod work;
 
 pub use self::binaries::release_all;
 pub use self::invocation::Invocation;
 pub use self::launch::{has_fast_path, predict, repeat_launch};
-pub use self::pooling::until_room;
+pub use self::room::{Amount, until_room};
 pub use self::work::await_reach_into_guards;
 use super::{journal, paging, process};
 use crate::hip::{Class, Status};

@@ -8,7 +8,7 @@ use std::sync::{Arc, PoisonError};
 
 use super::binaries::{self, text};
 use super::invocation::Invocation;
-use super::pooling;
+use super::room;
 use crate::code::Container;
 use crate::hip::request::Request;
 use crate::hip::{Handle, Module, Status};
@@ -78,7 +78,7 @@ pub fn module(invocation: &Invocation<'_>) -> Status {
 
 /// Forwards a call that writes a handle or an address to `out`, and passes that on.
 fn after(invocation: &Invocation<'_>, out: *mut u64, then: impl FnOnce(u64)) -> Status {
-    let status = pooling::with_room(|| invocation.forward());
+    let status = room::with_room(None, || invocation.forward());
     // SAFETY: it writes a word there.
     if let Some(value) = unsafe { invocation.written(out) } {
         then(value);
@@ -115,7 +115,7 @@ fn read(source: Source) -> Option<Binary> {
 fn load(invocation: &Invocation<'_>, request: Request, out: *mut u64, source: Source) -> Status {
     let Some(binary) = read(source).filter(|_| !out.is_null()).map(Arc::new) else { return invocation.forward() };
     let image = binaries::rewritten(&binary, runtime::platform());
-    let status = pooling::with_room(|| match &image {
+    let status = room::with_room(None, || match &image {
         None => invocation.forward(),
         // SAFETY: the image is kept with the binary.
         Some(image) => unsafe { load_instead(invocation, request, image.as_ptr().cast()) },

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::invocation::Invocation;
+use super::room::{self, Amount};
 use super::{binaries, pooling, work};
 use crate::hip::request::Request;
 use crate::hip::{Class, GraphNodeParams, KernelNodeParams, LaunchParams, Status};
@@ -72,7 +73,8 @@ pub fn harmless(invocation: &Invocation<'_>) -> u64 {
 
 pub fn takes_memory(invocation: &Invocation<'_>) -> Status {
     prepare(invocation);
-    pooling::with_room(|| invocation.forward())
+    let least = invocation.request.and_then(|request| Amount::taken_by(&request, runtime::current_device()));
+    room::with_room(least, || invocation.forward())
 }
 
 pub fn unknown(invocation: &Invocation<'_>) -> Status {

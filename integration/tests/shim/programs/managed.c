@@ -354,6 +354,13 @@ static void more_than_the_device_has(void) {
   for (int i = 0; i < PIECES; i++) HIP(hipFree(arrays[i]));
 }
 
+static void stays_past_a_hopeless_allocation(void) {
+  int* array = resident(N);
+  void* huge;
+  EXPECT(hipMalloc(&huge, 1ul << 44) == OUT_OF_MEMORY && hipGetLastError() == OUT_OF_MEMORY);
+  expect_on_both_sides(array, N, START);
+}
+
 static void reset_device(void) {
   resident(N);
   HIP(hipDeviceReset());
@@ -427,6 +434,7 @@ int main(int argc, char** argv) {
       SCENARIO(behind_a_wait_for_a_value),
       SCENARIO(behind_a_waiting_callback),
       SCENARIO(more_than_the_device_has),
+      SCENARIO(stays_past_a_hopeless_allocation),
       SCENARIO(reset_device),
       SCENARIO(persistent),
       SCENARIO(measured_million_allocations),

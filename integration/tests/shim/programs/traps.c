@@ -507,25 +507,44 @@ static void pooled_free_waits(void) {
 static void pool_gives_way(void) {
   size_t free, total;
   void* all;
+  int* spot = device_array(1);
   HIP(hipMemGetInfo(&free, &total));
-  for (int dirty = 0; dirty < 2; dirty++) {
+  hipSetDevice(99);
+  HIP(hipMalloc(&all, 1));
+  int after_a_success = hipGetLastError();
+  HIP(hipFree(all));
+  for (int round = 0; round < 4; round++) {
+    int is_dirty = round % 2, is_busy = round / 2;
     call_wrapper(6, 0);
-    if (dirty) hipSetDevice(99);
+    if (is_busy) HIP(LAUNCH(fill, 1, 0, &spot, INT(1), INT(MARK)));
+    if (is_dirty) hipSetDevice(99);
     HIP(hipMalloc(&all, free));
-    EXPECT(hipGetLastError() != OUT_OF_MEMORY);
+    EXPECT(hipGetLastError() == (is_dirty ? after_a_success : 0));
     HIP(hipFree(all));
   }
 }
+
+int hipMalloc3D(Pitched*, Extent), hipMemAllocPitch(void*, size_t*, size_t, size_t, unsigned);
+int hipMemCreate(void*, size_t, void*, uint64_t);
 
 static void hopeless_allocation_does_not_wait(void) {
   int* flag = host_array(1, 1);
   void* huge;
   alarm(60);
+  HIP(hipSetDevice(1));
+  Stream elsewhere = new_stream(1);
+  HIP(hipSetDevice(0));
   call_wrapper(6, 0);
   HIP(LAUNCH(wait_for, 1, new_stream(1), &flag));
   for (int i = 0; i < 2; i++) EXPECT(hipMalloc(&huge, 1ul << 44) == OUT_OF_MEMORY);
   EXPECT(hipGetLastError() == OUT_OF_MEMORY);
   EXPECT(hipMallocAsync(&huge, 1ul << 44, new_stream(1)) == OUT_OF_MEMORY);
+  EXPECT(hipMallocAsync(&huge, 1ul << 44, elsewhere) == OUT_OF_MEMORY);
+  EXPECT(hipMallocManaged(&huge, 1ul << 47, 1) == OUT_OF_MEMORY);
+  EXPECT(hipMalloc3D(&(Pitched){0}, (Extent){1 << 16, 1 << 14, 1 << 14}) == OUT_OF_MEMORY);
+  EXPECT(hipMemAllocPitch(&huge, &(size_t){0}, 1 << 22, 1 << 22, 4) == OUT_OF_MEMORY);
+  int pinned_on_device_0[8] = {1, 0, 1, 0};
+  EXPECT(hipMemCreate(&huge, 1ul << 44, pinned_on_device_0, 0) == OUT_OF_MEMORY);
   EXPECT(hipHostMalloc(&huge, 1ul << 44, 0) == OUT_OF_MEMORY);
   hipGetLastError();
   __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
