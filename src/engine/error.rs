@@ -105,6 +105,11 @@ pub(super) enum Stop {
     Failed(Error),
     /// The host has to wait for this work, with the lock released, and try again.
     Wait(Stamps),
+    /// The same for work that may stand behind a gate. If it does not end soon, the operation is refused.
+    Poll {
+        awaited: Stamps,
+        refusal: Error,
+    },
 }
 
 impl From<Error> for Stop {

@@ -75,7 +75,7 @@ impl State {
     fn queue_downloads(&mut self, stream: StreamId, id: RegionId, steps: &[Step]) -> Result<()> {
         self.copy(stream, id, Direction::Download, steps, Purpose::HOST).map_err(|stop| match stop {
             Stop::Failed(error) => error,
-            Stop::Wait(_) => unreachable!("downloads are not ordered after anything"),
+            Stop::Wait(_) | Stop::Poll { .. } => unreachable!("downloads are not ordered after anything"),
         })
     }
 

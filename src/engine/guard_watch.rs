@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use super::cache::Part;
 use super::digest::Comparison;
 use super::error::{Error, Result};
 use super::gpu::InCallback;
@@ -12,9 +13,38 @@ use super::guards::Guard;
 use super::ledger::Purpose;
 use super::mirror::{Watch, indexes, map};
 use super::state::State;
-use crate::plan::{Costs, RangeSet, Reason, RegionId, length};
+use super::streams::StreamKind;
+use crate::plan::{Costs, RangeSet, Reason, RegionId, StreamId, length, skip};
 
 impl State {
+    /// Comes just before work on `stream`, once it has its bytes and its order. Marks its start, if it is the first that may
+    /// write some guarded bytes. Until then the device may lack them, and a difference means nothing.
+    pub(super) fn mark_start_of_reach(&mut self, stream: StreamId, part: &Part) -> Result<()> {
+        // The host has waited for all that work on an unknown stream needs.
+        if self.streams[stream].kind == StreamKind::Unknown {
+            return Ok(());
+        }
+        let mut first_reached = Vec::new();
+        for &id in self.guarded.iter().filter(|id| self.mirrors.contains_key(**id)) {
+            let mirrored = self.space.mirrored(id);
+            let reach = part.demand.written().filter(|_| !skip::out_of_reach(mirrored.exposed));
+            let offsets = reach.map(|addresses| self.space[id].offsets_of(&addresses));
+            let guarded = offsets.flat_map(|range| mirrored.holds.guarded(range));
+            first_reached.extend(guarded.flat_map(|range| self.mirrors[id].arrivals.gaps(range)).map(|gap| (id, gap)));
+        }
+        if first_reached.is_empty() {
+            return Ok(());
+        }
+        let start = self.streams[stream].queue.advance();
+        self.streams.mark(stream)?;
+        // Other work that could write them has to follow this point, also if this work is never queued.
+        self.record_part(part, start);
+        for (id, range) in first_reached {
+            self.mirrors[id].arrivals.insert(range, start);
+        }
+        Ok(())
+    }
+
     /// Begins to watch guarded bytes.
     pub(super) fn watch(&mut self, id: RegionId, range: Range<u64>) -> Result<()> {
         let is_read = !self.space.mirrored(id).holds.is_changing(range.clone());
@@ -64,6 +94,7 @@ impl State {
     /// Follows the refresh of the read guards on `range`, which no unfinished work writes.
     pub(super) fn note_refreshed(&mut self, id: RegionId, range: Range<u64>) {
         let mirror = &mut self.mirrors[id];
+        mirror.arrivals.remove(range.clone());
         let Some(mut watch) = mirror.watch.take() else { return };
         for (piece, ()) in watch.pending.within(range.clone()) {
             // SAFETY: the bytes lie in the mirror, and nothing is writing them.
@@ -92,12 +123,22 @@ impl State {
     /// Follows the release of `guard`.
     pub(super) fn end_watch(&mut self, guard: Guard) {
         let id = guard.region;
-        let Some(mut watch) = self.mirrors.get_mut(id).and_then(|mirror| mirror.watch.take()) else { return };
-        for free in guard.extent.runs().flat_map(|run| self.space.mirrored(id).holds.unguarded(run)) {
-            watch.pending.remove(free.clone());
-            watch.written.remove(free);
+        let holds = &self.space.mirrored(id).holds;
+        if holds.guarded(0..u64::MAX).next().is_none() {
+            self.guarded.remove(&id);
         }
-        self.mirrors[id].watch = Some(watch).filter(|watch| !watch.pending.is_empty() || !watch.written.is_empty());
+        let Some(mirror) = self.mirrors.get_mut(id) else { return };
+        if mirror.arrivals.is_empty() && mirror.watch.is_none() {
+            return;
+        }
+        for free in guard.extent.runs().flat_map(|run| holds.unguarded(run)) {
+            mirror.arrivals.remove(free.clone());
+            if let Some(watch) = &mut mirror.watch {
+                watch.pending.remove(free.clone());
+                watch.written.remove(free);
+            }
+        }
+        mirror.watch.take_if(|watch| watch.pending.is_empty() && watch.written.is_empty());
     }
 
     /// Whether a byte of `range` that the device has been given differs from that of `expected`, which is as long as the
@@ -125,13 +166,12 @@ impl State {
         Ok(false)
     }
 
-    /// The bytes of `range` whose upload is unfinished. No other work can name a write under a guard.
+    /// The bytes of `range` that no work can have written yet, and that the device may have yet to be given.
     fn on_the_way(&mut self, id: RegionId, range: &Range<u64>) -> Result<RangeSet> {
-        let uploads = self.space.mirrored(id).hazards.writes(range.clone());
-        let uploads: Vec<_> = uploads.map(|(bytes, work)| (bytes, work.clone())).collect();
+        let arrivals = self.mirrors[id].arrivals.within(range.clone()).map(|(bytes, arrival)| (bytes, *arrival));
         let mut unfinished = RangeSet::new();
-        for (bytes, work) in uploads {
-            if !self.are_over(&work)? {
+        for (bytes, arrival) in arrivals.collect::<Vec<_>>() {
+            if !self.are_over(&[arrival])? {
                 unfinished.add(bytes);
             }
         }

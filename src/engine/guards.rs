@@ -68,6 +68,7 @@ impl Engine {
         state.doubt_if_unseen(id, &demand);
         // From here on no work that names a write to these bytes can start, also while the state is unlocked.
         state.space.mirrored_mut(id).holds.open(guard.extent, guard.kind());
+        state.guarded.insert(id);
         let reach_writes = state.space.reach_writes();
         if let Err(error) = state.ready(guard, &demand) {
             if state.space.get(id).is_some() {

@@ -14,7 +14,7 @@ use super::paging::View;
 use super::pinned::{LARGEST_SHARED, PinnedBlock, PinnedPool};
 use crate::backend;
 use crate::hip::Status;
-use crate::plan::{RangeSet, Spans, Walk, length};
+use crate::plan::{RangeSet, Spans, Stamp, Walk, length};
 
 /// A mirror is pinned once this share of it has been asked for. Until then, little of it costs memory.
 const SHARE_TO_PIN: u64 = 4;
@@ -88,6 +88,8 @@ pub struct Mirror {
     pub(super) digests: KeptDigests,
     pub(super) walk: Walk,
     pub(super) twin: Option<Twin>,
+    /// For guarded bytes, the marked point by which the device has what the host sees, and before which no work writes it.
+    pub(super) arrivals: Spans<Stamp>,
     pub(super) watch: Option<Box<Watch>>,
     /// For verification: what the bytes were when the host last had a right to change them.
     pub(super) witness: Option<MmapMut>,
@@ -149,7 +151,18 @@ impl Mirror {
     fn new(start: NonNull<u8>, size: u64, storage: Storage, registration: Registration) -> Self {
         let digests = KeptDigests::new(size);
         let walk = Walk::default();
-        Self { start, size, storage, registration, digests, walk, twin: None, watch: None, witness: None }
+        Self {
+            start,
+            size,
+            storage,
+            registration,
+            digests,
+            walk,
+            twin: None,
+            arrivals: Spans::new(),
+            watch: None,
+            witness: None,
+        }
     }
 
     pub(super) fn start(&self) -> NonNull<u8> {

@@ -56,7 +56,8 @@ impl State {
     ) -> Result<(), Stop> {
         let stream = submission.stream;
         parts.clone().try_for_each(|part| self.admit(submission, part))?;
-        if parts.clone().any(|part| part.region.is_none() && part.usage.writes()) {
+        let written_reach = parts.clone().filter(|part| part.region.is_none() && part.usage.writes());
+        if written_reach.clone().next().is_some() {
             self.note_all_writes()?;
         }
         self.streams.note_buffer_use(stream);
@@ -82,6 +83,9 @@ impl State {
             for (range, usage) in part.demand.iter() {
                 self.order(stream, part.region, range, usage, submission.purpose(part))?;
             }
+        }
+        for part in written_reach {
+            self.mark_start_of_reach(stream, part)?;
         }
         let stats = &mut self.device(device).ledger.stats;
         if stats.stream_waits() == waits_before {
@@ -170,7 +174,10 @@ impl State {
         self.confirm(id, Direction::Upload, steps, purpose)?;
         // Behind a gate, the bytes would hold up every other stream that needs them, and the host's next write.
         let has_gates = self.streams.order.has_gates();
-        let bypass = if has_gates { self.idle_carrier(id, steps)? } else { None };
+        let bypass = match steps.first().zip(steps.last()) {
+            Some((first, last)) if has_gates => self.idle_carrier(id, first.range.start..last.range.end)?,
+            _ => None,
+        };
         self.copy(bypass.unwrap_or(carrier), id, Direction::Upload, steps, purpose)?;
         self.fill_device(bypass.unwrap_or(carrier), id, steps, purpose)?;
         if has_gates && bypass.is_none() && !steps.is_empty() {
@@ -180,13 +187,11 @@ impl State {
         demand.iter().try_for_each(|(range, usage)| self.show_guards(carrier, id, range, usage, purpose))
     }
 
-    /// The stream of transfers, if no other's unfinished work uses the bytes from the first of `steps` to the last.
-    fn idle_carrier(&mut self, id: RegionId, steps: &[Step]) -> Result<Option<StreamId>> {
-        let Some((first, last)) = steps.first().zip(steps.last()) else { return Ok(None) };
+    /// The stream of transfers, if no other's unfinished work uses these bytes.
+    pub(super) fn idle_carrier(&mut self, id: RegionId, range: Range<u64>) -> Result<Option<StreamId>> {
         let transfers = self.helper(self.space[id].device, Helper::Transfers)?;
-        let hull = first.range.start..last.range.end;
         let users =
-            self.space.hazards(Some(id), hull, Use::OVERWRITE, |work| self.streams.order.is_before(work, transfers));
+            self.space.hazards(Some(id), range, Use::OVERWRITE, |work| self.streams.order.is_before(work, transfers));
         Ok(users.is_empty().then_some(transfers))
     }
 

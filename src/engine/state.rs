@@ -99,7 +99,9 @@ pub(super) struct State {
     pub host_arrays: RangeSet,
     pub watchers: SecondaryMap<RegionId, Watchers>,
     pub reach_watchers: Watchers,
-    /// The regions with an open guard on bytes that work may have written without naming them.
+    /// The regions with an open guard.
+    pub guarded: FxHashSet<RegionId>,
+    /// Those with one on bytes that work may have written without naming them.
     pub reached_guards: FxHashSet<RegionId>,
     /// Whether a gate has kept such work from being waited for, so that the next one probably would too.
     pub has_lasting_gates: bool,
@@ -139,6 +141,7 @@ impl Engine {
             host_arrays: RangeSet::new(),
             watchers: SecondaryMap::new(),
             reach_watchers: Watchers::default(),
+            guarded: FxHashSet::default(),
             reached_guards: FxHashSet::default(),
             has_lasting_gates: false,
             paging: Paging::default(),
@@ -266,6 +269,11 @@ impl Locked<'_> {
                     self.wait(awaited)?;
                     self.note_wait(Reason::AwaitUnseen, device);
                 }
+                Err(Stop::Poll { awaited, refusal }) => {
+                    if !self.end_in_time(&awaited)? {
+                        return Err(refusal);
+                    }
+                }
             }
         }
     }
@@ -342,7 +350,11 @@ impl State {
         if let Some(&stream) = self.device(device).helpers.get(&helper) {
             return Ok(stream);
         }
-        let handle = self.device(device).gpu.call(|device| device.create_urgent_stream())?;
+        let handle = self.device(device).gpu.call(|device| match helper {
+            Helper::Transfers | Helper::Relay => device.create_urgent_stream(),
+            // There may be many, and they would share a hardware queue with the others.
+            Helper::RelayOf(_) => device.create_stream(),
+        })?;
         let stream = self.add_own_stream(device, handle);
         self.device(device).helpers.insert(helper, stream);
         Ok(stream)

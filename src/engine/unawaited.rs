@@ -12,7 +12,7 @@ use super::state::{Engine, Locked, State};
 use super::streams::StreamKind;
 use crate::plan::{Demand, RegionId, Stamp, Stamps, Use, last_of_each, skip};
 
-/// How long a gate gets to open by itself. A process loses this at most once.
+/// How long a gate gets to open by itself.
 const PATIENCE: Duration = Duration::from_secs(1);
 const BETWEEN_POLLS: Duration = Duration::from_micros(20);
 
@@ -43,7 +43,7 @@ impl Locked<'_> {
             // Such work cannot be polled, and a wait for whole devices would spoil a capture.
             let is_unknown = writers.iter().any(|work| self.streams[work.stream].kind == StreamKind::Unknown);
             let has_gates = self.streams.order.has_gates();
-            if has_gates && (is_unknown || !self.poll_until(&writers, deadline)?) {
+            if has_gates && (is_unknown || self.has_lasting_gates || !self.poll_until(&writers, deadline)?) {
                 self.has_lasting_gates = true;
                 return self.watch_all(reached);
             } else if is_unknown && has_captures {
@@ -54,9 +54,14 @@ impl Locked<'_> {
         }
     }
 
-    /// Whether `awaited` finishes in time. The lock is released meanwhile, since a callback may need it.
+    /// Whether `awaited` ends while a gate would get to open by itself.
+    pub(super) fn end_in_time(&mut self, awaited: &Stamps) -> Result<bool> {
+        self.poll_until(awaited, Instant::now() + PATIENCE)
+    }
+
+    /// Whether `awaited` ends by then. The lock is released meanwhile, since a callback may need it.
     fn poll_until(&mut self, awaited: &Stamps, deadline: Instant) -> Result<bool> {
-        while !self.has_lasting_gates && Instant::now() < deadline {
+        while Instant::now() < deadline {
             if self.are_over(awaited)? {
                 return Ok(true);
             }

@@ -8,11 +8,12 @@ use std::ops::Range;
 use super::error::{Result, Stop};
 use super::ledger::Purpose;
 use super::mirror::{Twin, indexes, map};
+use super::pinned::LARGEST_SHARED;
 use super::state::State;
-use crate::plan::{Extent, Holder, RangeSet, Reason, RegionId, Spans, StreamId, Use};
+use crate::plan::{Extent, Holder, RangeSet, Reason, RegionId, Spans, StreamId, Use, group_transfers, last_of_each};
 
-/// More copies than this might fill a queue that a gate holds up, and the call would then block for ever.
-const MOST_RUNS: usize = 1024;
+/// More unfinished copies than this might fill a queue that a gate holds up, and the call would then block for ever.
+const MOST_COPIES: usize = 4096;
 
 impl State {
     fn twin(&mut self, id: RegionId) -> &mut Twin {
@@ -29,29 +30,35 @@ impl State {
         purpose: Purpose<'_>,
     ) -> Result<(), Stop> {
         let guarded: Vec<_> = self.space.mirrored(id).holds.shared_with_work(range, true).collect();
-        for guard in guarded {
-            if self.mirrors[id].twin.is_none() {
-                self.mirrors[id].twin = Some(Twin { bytes: map(self.space[id].size())?, reached: Spans::new() });
-            }
-            let pieces = self.twin(id).reached.pieces(guard.clone()).map(|(piece, reached)| (piece, reached.copied()));
+        if !guarded.is_empty() && self.mirrors[id].twin.is_none() {
+            self.mirrors[id].twin = Some(Twin { bytes: map(self.space[id].size())?, reached: Spans::new() });
+        }
+        let mut lacking = RangeSet::new();
+        for guard in guarded.iter().cloned() {
+            let pieces = self.twin(id).reached.pieces(guard).map(|(piece, reached)| (piece, reached.copied()));
             for (piece, reached) in pieces.collect::<Vec<_>>() {
-                self.show(stream, id, piece, reached, purpose)?;
+                self.find_lacking(id, piece, reached, &mut lacking)?;
             }
-            if usage.writes() {
-                self.twin(id).reached.insert(guard, true);
-                self.reached_guards.insert(id);
-            }
+        }
+        let extents = group_transfers(&lacking.ranges().collect::<Vec<_>>(), 0, |_| false);
+        let carrier = self.carrier_with_room(stream, id, &extents, purpose)?;
+        for extent in extents {
+            self.upload_through_twin(carrier, id, extent, purpose)?;
+        }
+        for guard in guarded.into_iter().filter(|_| usage.writes()) {
+            self.twin(id).reached.insert(guard, true);
+            self.reached_guards.insert(id);
         }
         Ok(())
     }
 
-    fn show(
+    /// Adds to `lacking` what has to be uploaded of `range`, all of which has or has not been given and `reached`.
+    fn find_lacking(
         &mut self,
-        stream: StreamId,
         id: RegionId,
         range: Range<u64>,
         reached: Option<bool>,
-        purpose: Purpose<'_>,
+        lacking: &mut RangeSet,
     ) -> Result<(), Stop> {
         // SAFETY: the range lies in the mirror. The host may be changing it, and any of its values will do.
         let present = unsafe { self.mirrors[id].bytes(&range) };
@@ -61,60 +68,84 @@ impl State {
         if reached == Some(true) {
             let writers = self.writers(id, range.clone());
             if !writers.is_empty() && self.has_lasting_gates && self.streams.order.has_gates() {
-                return self.show_changes(stream, id, range, purpose);
+                return Ok(self.find_changes(id, range, lacking)?);
             } else if !writers.is_empty() {
                 return Err(Stop::Wait(writers));
             }
             self.merge_device_changes(id, range.clone())?;
         }
-        self.upload_through_twin(stream, id, range, false, purpose)
-    }
-
-    /// Queues the upload of just the bytes that the host has changed, which keeps what unfinished work writes to the others.
-    /// It takes a copy for each run of them, and no wait.
-    fn show_changes(
-        &mut self,
-        stream: StreamId,
-        id: RegionId,
-        range: Range<u64>,
-        purpose: Purpose<'_>,
-    ) -> Result<(), Stop> {
-        // The host's values would hide what work has written to the same bytes.
-        self.note_writes(id, range.clone())?;
-        // SAFETY: as in `show`.
-        let present = unsafe { self.mirrors[id].bytes(&range) };
-        let pairs = range.clone().zip(present.iter().zip(&self.twin(id).bytes[indexes(&range)]));
-        let changed: RangeSet = pairs.filter(|(_, (now, given))| now != given).map(|(at, _)| at..at + 1).collect();
-        if changed.ranges().nth(MOST_RUNS).is_some() {
-            return Err(self.conflict(id, (range, Holder::WriteGuard), purpose).into());
-        }
-        for run in changed.ranges() {
-            self.upload_through_twin(stream, id, run, true, purpose)?;
-        }
+        lacking.add(range);
         Ok(())
     }
 
-    /// Queues the upload of the present bytes of `range`, and keeps them in the twin.
+    /// Adds just the bytes that the host has changed. That keeps what unfinished work writes to the others, with no wait.
+    fn find_changes(&mut self, id: RegionId, range: Range<u64>, lacking: &mut RangeSet) -> Result<()> {
+        // The host's values would hide what work has written to the same bytes.
+        self.note_writes(id, range.clone())?;
+        // SAFETY: as in `find_lacking`.
+        let present = unsafe { self.mirrors[id].bytes(&range) };
+        let pairs = range.clone().zip(present.iter().zip(&self.twin(id).bytes[indexes(&range)]));
+        pairs.filter(|(_, (now, given))| now != given).for_each(|(at, _)| lacking.add(at..at + 1));
+        Ok(())
+    }
+
+    /// The stream that can take the uploads of `extents` for work on `stream` without the call blocking behind a gate.
+    fn carrier_with_room(
+        &mut self,
+        stream: StreamId,
+        id: RegionId,
+        extents: &[Extent],
+        purpose: Purpose<'_>,
+    ) -> Result<StreamId, Stop> {
+        let ends = extents.first().zip(extents.last()).filter(|_| self.streams.order.has_gates());
+        let Some(hull) = ends.map(|(first, last)| first.start..last.hull().end) else { return Ok(stream) };
+        if let Some(transfers) = self.idle_carrier(id, hull.clone())? {
+            return Ok(transfers);
+        }
+        let copies = extents.iter().flat_map(|extent| extent.chunks(LARGEST_SHARED)).count();
+        let is_finished = |work| self.streams.order.is_finished(work);
+        let awaited = match MOST_COPIES.checked_sub(copies) {
+            Some(room) => {
+                let staged = self.devices[self.space[id].device as usize].staging.iter().map(|(work, _)| *work);
+                let mut unfinished = staged.filter(|work| work.stream == stream && !is_finished(*work));
+                unfinished.nth_back(room).into_iter().collect()
+            }
+            None => {
+                let users = self.space.hazards(Some(id), hull.clone(), Use::OVERWRITE, is_finished);
+                last_of_each(users.into_iter().map(|hazard| hazard.work))
+            }
+        };
+        if awaited.is_empty() {
+            return Ok(stream);
+        }
+        Err(Stop::Poll { awaited, refusal: self.conflict(id, (hull, Holder::WriteGuard), purpose) })
+    }
+
+    /// Queues the upload of the present bytes of `extent`, and keeps them in the twin.
     fn upload_through_twin(
         &mut self,
         stream: StreamId,
         id: RegionId,
-        range: Range<u64>,
-        is_reached: bool,
+        extent: Extent,
         purpose: Purpose<'_>,
     ) -> Result<(), Stop> {
-        self.order(stream, Some(id), range.clone(), Use::OVERWRITE, purpose)?;
-        let mut twin = self.mirrors[id].twin.take().expect("the caller has made it");
-        twin.reached.remove(range.clone());
-        // SAFETY: as in `show`.
-        twin.bytes[indexes(&range)].copy_from_slice(unsafe { self.mirrors[id].bytes(&range) });
-        let queued = self.upload_staged(stream, id, Extent::of(range.clone()), &twin.bytes[indexes(&range)]);
-        if queued.is_ok() {
-            twin.reached.insert(range.clone(), is_reached);
+        for run in extent.runs() {
+            self.order(stream, Some(id), run, Use::OVERWRITE, purpose)?;
         }
+        let mut twin = self.mirrors[id].twin.take().expect("the caller has made it");
+        for run in extent.runs() {
+            // SAFETY: as in `find_lacking`.
+            twin.bytes[indexes(&run)].copy_from_slice(unsafe { self.mirrors[id].bytes(&run) });
+        }
+        let queued = self.upload_staged(stream, id, extent, &twin.bytes[indexes(&extent.hull())]);
+        twin.reached.update_rows(extent, |reached| queued.is_ok().then_some(reached == Some(&true)));
         self.mirrors[id].twin = Some(twin);
         queued?;
-        self.note(Reason::UnderGuard, id, range, purpose);
+        let arrival = self.streams[stream].queue.end();
+        self.mirrors[id].arrivals.update_rows(extent, |earlier| earlier.map(|_| arrival));
+        for run in extent.runs() {
+            self.note(Reason::UnderGuard, id, run, purpose);
+        }
         Ok(())
     }
 
@@ -158,6 +189,7 @@ impl State {
             }
             watch.pending.remove(range.clone());
         }
+        mirror.arrivals.remove(range.clone());
         twin.reached.insert(range, false);
         Ok(())
     }

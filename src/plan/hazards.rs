@@ -153,11 +153,6 @@ impl Hazards {
         }
     }
 
-    /// The parts of `range` for which writes are on record, each with the last of each stream's.
-    pub fn writes(&self, range: Range<u64>) -> impl Iterator<Item = (Range<u64>, &Stamps)> {
-        self.writes.spans.within(range)
-    }
-
     /// Drops the records of the bytes that work with this demand writes, and was ordered after. Whatever would have to
     /// follow them has to follow that work.
     pub fn supersede(&mut self, demand: &Demand) {

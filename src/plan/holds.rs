@@ -142,7 +142,12 @@ impl Holds {
         shared.find(|bytes| !bytes.is_empty()).map(|bytes| (bytes, Holder::Loan))
     }
 
-    /// The parts of `range` that the host is not looking at.
+    /// The parts of `range` that the host is looking at, or is about to.
+    pub fn guarded(&self, range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+        self.guards.within(range).map(|(piece, _)| piece)
+    }
+
+    /// The other parts.
     pub fn unguarded(&self, range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
         self.guards.gaps(range)
     }

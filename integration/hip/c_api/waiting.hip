@@ -138,6 +138,21 @@ template <class Guard> bool fails_once_undone(Guard guard, int** table) {
     return tells_of_a_write([&] { guard.close(); });
 }
 
+// Lets a launch give up on a gate, after which none waits for one.
+void outlast_a_launch() {
+    Buffer x = all(5), target(N);
+    EXPECT(x.device() && !fails_behind_a_gate(x.read(), table_of(target), true));
+}
+
+void fill_the_pool() {
+    std::vector<int> values = noise(1 << 18, 1);
+    for (int call = 0; call < 8; call++) {
+        int* block = device_array<int>(values.size());
+        for (int repeat = 0; repeat < 3; repeat++) upload(block, values);
+        HIP(hipFree(block));
+    }
+}
+
 const Cases cases = {
     {"read_before_a_wait_for_gated_work", [] {
         hipStream_t gated = own_stream(), other = own_stream();
@@ -228,15 +243,17 @@ const Cases cases = {
         return 0;
     }},
     {"pooled_blocks_make_way_for_a_buffer", [] {
-        std::vector<int> values = noise(1 << 18, 1);
-        for (int call = 0; call < 8; call++) {
-            int* block = device_array<int>(values.size());
-            for (int repeat = 0; repeat < 3; repeat++) upload(block, values);
-            HIP(hipFree(block));
-        }
+        fill_the_pool();
         size_t available, total;
         HIP(hipMemGetInfo(&available, &total));
         EXPECT(hipskip::Buffer<char>(available - (256 << 10)).device());
+        return 0;
+    }},
+    {"a_hopeless_buffer_does_not_wait", [] {
+        hipskip_buffer* huge;
+        fill_the_pool();
+        Gate gate(own_stream());
+        EXPECT(hipskip_buffer_create(nullptr, 1ul << 40, &huge) == HIPSKIP_STATUS_OUT_OF_MEMORY);
         return 0;
     }},
     {"a_callback_cannot_change_a_buffer", [] {
@@ -453,6 +470,82 @@ const Cases cases = {
         gate.open();
         guard.close();
         EXPECT(x.read()[11999] == 6);
+        return 0;
+    }},
+    {"changes_behind_a_gate_are_refused_before_they_fill_the_queue", [] {
+        Buffer x(std::vector<int>(1000, 5)), target(N);
+        int** table = table_of(target);
+        hipStream_t stream = own_stream();
+        EXPECT(x.device());
+        auto guard = x.write();
+        Gate gate(stream);
+        int launches = 0;
+        for (; hipGetLastError() == hipSuccess; launches++) {
+            for (int& value : guard) value++;
+            fill_through<<<1, N, 0, stream>>>(table, 7);
+        }
+        EXPECT(launches == 6);
+        gate.open();
+        guard.close();
+        EXPECT(x.read()[999] == 11);
+        return 0;
+    }},
+    {"any_number_of_changes_follow_a_gate_that_has_opened", [] {
+        Buffer x(std::vector<int>(12000, 5)), target(N), out(N);
+        int** table = table_of(target);
+        hipStream_t stream = own_stream();
+        EXPECT(x.device());
+        auto guard = x.write();
+        Gate gate(stream), lasting(own_stream());
+        fill_through<<<1, N, 0, stream>>>(table, 7);
+        gate.open();
+        for (int& value : guard) value++;
+        fill_through<<<1, N, 0, stream>>>(table, 7);
+        copy(out, x, stream);
+        HIP(hipGetLastError());
+        guard.close();
+        EXPECT(out.read()[0] == 6);
+        return 0;
+    }},
+    {"a_long_column_is_given_to_work_behind_a_gate", [] {
+        constexpr size_t ROWS = 9000;
+        Buffer x(std::vector<int>(4 * ROWS, 5)), target(N), out(N);
+        int** table = table_of(target);
+        hipStream_t stream = own_stream();
+        hipskip_guard* guard;
+        void* first;
+        EXPECT(x.device());
+        EXPECT(!hipskip_buffer_open_strided(x.get(), HIPSKIP_WRITE, 0, 4, 16, ROWS, &guard, &first));
+        static_cast<int*>(first)[4] = 6;
+        {
+            Gate gate(stream);
+            fill_through<<<1, N, 0, stream>>>(table, 7);
+            copy(out, x, stream);
+            HIP(hipGetLastError());
+        }
+        EXPECT(!hipskip_guard_close(guard) && out.read()[4] == 6 && out.read()[5] == 5);
+        return 0;
+    }},
+    {"work_from_before_the_guard_does_not_hide_a_write", [] {
+        outlast_a_launch();
+        hipStream_t earlier = own_stream(), stream = own_stream();
+        Buffer x(N);
+        int** table = table_of(x);
+        hipEvent_t event;
+        HIP(hipEventCreate(&event));
+        EXPECT(x.read()[0] == 0);
+        fill(x, 3, earlier);
+        fill(x, 4, earlier);
+        HIP(hipEventRecord(event, earlier));
+        HIP(hipStreamWaitEvent(stream, event, 0));
+        for (int& value : x.overwrite()) value = 5;
+        auto guard = x.read();
+        Gate gate(stream);
+        int* done = fill_through_and_flag(table, N, stream);
+        gate.open();
+        await_flag(done);
+        fill_kernel<<<1, N, 0, earlier>>>(done, 2);
+        EXPECT(tells_of_a_write([&] { guard.close(); }));
         return 0;
     }},
     {"watching_a_long_guard_moves_only_digests", [] {
