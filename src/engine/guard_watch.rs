@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
+
 use super::cache::Part;
 use super::digest::Comparison;
 use super::error::{Error, Result};
@@ -169,9 +171,14 @@ impl State {
     /// The bytes of `range` that no work can have written yet, and that the device may have yet to be given.
     fn on_the_way(&mut self, id: RegionId, range: &Range<u64>) -> Result<RangeSet> {
         let arrivals = self.mirrors[id].arrivals.within(range.clone()).map(|(bytes, arrival)| (bytes, *arrival));
+        let mut arrivals: Vec<_> = arrivals.collect();
+        // Asking is slow, and what follows unfinished work on its stream is unfinished too.
+        arrivals.sort_by_key(|(_, arrival)| arrival.position);
+        let mut held_up = FxHashSet::default();
         let mut unfinished = RangeSet::new();
-        for (bytes, arrival) in arrivals.collect::<Vec<_>>() {
-            if !self.are_over(&[arrival])? {
+        for (bytes, arrival) in arrivals {
+            if held_up.contains(&arrival.stream) || !self.are_over(&[arrival])? {
+                held_up.insert(arrival.stream);
                 unfinished.add(bytes);
             }
         }
