@@ -146,6 +146,8 @@ void outlast_a_launch() {
 
 void fill_the_pool() {
     std::vector<int> values = noise(1 << 18, 1);
+    // The pool knows an allocation by its call site.
+#pragma nounroll
     for (int call = 0; call < 8; call++) {
         int* block = device_array<int>(values.size());
         for (int repeat = 0; repeat < 3; repeat++) upload(block, values);
@@ -251,9 +253,14 @@ const Cases cases = {
     }},
     {"a_hopeless_buffer_does_not_wait", [] {
         hipskip_buffer* huge;
+        Buffer first(N);
+        hipStream_t stream = own_stream();
+        int* go = pinned_array<int>(1);
         fill_the_pool();
-        Gate gate(own_stream());
+        spin<<<1, 1, 0, stream>>>(go);
         EXPECT(hipskip_buffer_create(nullptr, 1ul << 40, &huge) == HIPSKIP_STATUS_OUT_OF_MEMORY);
+        __atomic_store_n(go, 1, __ATOMIC_SEQ_CST);
+        HIP(hipDeviceSynchronize());
         return 0;
     }},
     {"a_callback_cannot_change_a_buffer", [] {
