@@ -16,35 +16,56 @@ use super::ledger::Purpose;
 use super::mirror::{Watch, indexes, map};
 use super::state::State;
 use super::streams::StreamKind;
-use crate::plan::{Costs, RangeSet, Reason, RegionId, StreamId, length, skip};
+use crate::plan::{Costs, RangeSet, Reason, RegionId, Spans, Stamp, StreamId, length, skip};
+
+/// A marker just before work, and the guarded bytes which that work is the first that may write.
+#[derive(Debug)]
+pub(super) struct StartOfReach {
+    start: Stamp,
+    bytes: Vec<(RegionId, Range<u64>)>,
+}
 
 impl State {
     /// Comes just before work on `stream`, once it has its bytes and its order. Marks its start, if it is the first that may
     /// write some guarded bytes. Until then the device may lack them, and a difference means nothing.
-    pub(super) fn mark_start_of_reach(&mut self, stream: StreamId, part: &Part) -> Result<()> {
+    pub(super) fn mark_start_of_reach<'a>(
+        &mut self,
+        stream: StreamId,
+        reach: impl Iterator<Item = &'a Part>,
+    ) -> Result<Option<StartOfReach>> {
         // The host has waited for all that work on an unknown stream needs.
-        if self.streams[stream].kind == StreamKind::Unknown {
-            return Ok(());
+        if self.guarded.is_empty() || self.streams[stream].kind == StreamKind::Unknown {
+            return Ok(None);
         }
-        let mut first_reached = Vec::new();
-        for &id in self.guarded.iter().filter(|id| self.mirrors.contains_key(**id)) {
-            let mirrored = self.space.mirrored(id);
-            let reach = part.demand.written().filter(|_| !skip::out_of_reach(mirrored.exposed));
-            let offsets = reach.map(|addresses| self.space[id].offsets_of(&addresses));
-            let guarded = offsets.flat_map(|range| mirrored.holds.guarded(range));
-            first_reached.extend(guarded.flat_map(|range| self.mirrors[id].arrivals.gaps(range)).map(|gap| (id, gap)));
+        let mut bytes = Vec::new();
+        for addresses in reach.flat_map(|part| part.demand.written()) {
+            for &id in self.guarded.iter().filter(|id| self.mirrors.contains_key(**id)) {
+                let mirrored = self.space.mirrored(id);
+                if !skip::out_of_reach(mirrored.exposed) {
+                    let guarded = mirrored.holds.open_to_work(self.space[id].offsets_of(&addresses));
+                    bytes.extend(guarded.flat_map(|range| self.mirrors[id].arrivals.gaps(range)).map(|gap| (id, gap)));
+                }
+            }
         }
-        if first_reached.is_empty() {
-            return Ok(());
+        if bytes.is_empty() {
+            return Ok(None);
         }
         let start = self.streams[stream].queue.advance();
         self.streams.mark(stream)?;
-        // Other work that could write them has to follow this point, also if this work is never queued.
-        self.record_part(part, start);
-        for (id, range) in first_reached {
-            self.mirrors[id].arrivals.insert(range, start);
+        Ok(Some(StartOfReach { start, bytes }))
+    }
+
+    /// Comes once that work has been queued, so that all later work that could write the bytes follows it.
+    pub(super) fn enter_start_of_reach(&mut self, marked: Option<StartOfReach>) {
+        let Some(StartOfReach { start, bytes }) = marked else { return };
+        // Where another thread's work has got in first, either may start first, and any difference has to count.
+        let at_once = Stamp { position: 0, ..start };
+        for (id, range) in bytes {
+            let Some(mirror) = self.mirrors.get_mut(id) else { continue };
+            for guarded in self.space.mirrored(id).holds.open_to_work(range) {
+                mirror.arrivals.update_rows(guarded.into(), |other| Some(other.map_or(start, |_| at_once)));
+            }
         }
-        Ok(())
     }
 
     /// Begins to watch guarded bytes.
@@ -126,10 +147,15 @@ impl State {
     pub(super) fn end_watch(&mut self, guard: Guard) {
         let id = guard.region;
         let holds = &self.space.mirrored(id).holds;
-        if holds.guarded(0..u64::MAX).next().is_none() {
+        let was_last = !holds.has_guards();
+        if was_last {
             self.guarded.remove(&id);
         }
         let Some(mirror) = self.mirrors.get_mut(id) else { return };
+        if was_last {
+            mirror.arrivals = Spans::new();
+            mirror.watch = None;
+        }
         if mirror.arrivals.is_empty() && mirror.watch.is_none() {
             return;
         }

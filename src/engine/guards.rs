@@ -8,7 +8,7 @@ use super::gpu::InCallback;
 use super::ledger::Purpose;
 use super::mirror::Mirror;
 use super::state::{Engine, Locked, State};
-use crate::plan::{ByteState, Demand, Extent, GuardKind, Reason, RegionId, Stamps, Use, last_of_each, length, skip};
+use crate::plan::{ByteState, Demand, Extent, GuardKind, Reason, RegionId, Use, length, skip};
 
 /// What the host is about to do with some bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -70,7 +70,8 @@ impl Engine {
         state.space.mirrored_mut(id).holds.open(guard.extent, guard.kind());
         state.guarded.insert(id);
         let reach_writes = state.space.reach_writes();
-        if let Err(error) = state.ready(guard, &demand) {
+        let readied = state.ready(guard, &demand).and_then(|()| state.catch_up(guard, reach_writes));
+        if let Err(error) = readied {
             if state.space.get(id).is_some() {
                 state.release_hold(guard);
             }
@@ -233,69 +234,5 @@ impl Locked<'_> {
             self.witness_at_rest(id, demand.hull());
         }
         fetched
-    }
-
-    /// Another thread may launch during every wait, so after one that `has_waited` the others are kept out.
-    pub(super) fn wait_for_writers(&mut self, writers: Stamps, has_waited: bool) -> Result<()> {
-        if has_waited && !self.streams.order.has_gates() {
-            writers.iter().try_for_each(|work| self.wait_locked(*work))?;
-        }
-        self.wait(writers).map(drop)
-    }
-
-    /// Merges into a write guard's bytes what work that could reach them has written.
-    fn take_in_reach(&mut self, guard: Guard) -> Result<()> {
-        let id = guard.region;
-        let mut has_waited = false;
-        loop {
-            let reached: Vec<_> = guard.extent.runs().flat_map(|run| self.reached_under_guard(id, run)).collect();
-            let writers = last_of_each(reached.iter().flat_map(|range| self.writers(id, range.clone())));
-            if writers.is_empty() {
-                return reached.into_iter().try_for_each(|range| self.merge_device_changes(id, range));
-            }
-            self.wait_for_writers(writers, has_waited)?;
-            has_waited = true;
-            self.check_alive(id)?;
-            self.note(Reason::AwaitResult, id, 0..0, Purpose::HOST);
-        }
-    }
-}
-
-impl State {
-    /// Follows any wait of the program's: shows open guards what finished work has written to them without naming it.
-    pub(super) fn refresh_guards(&mut self) {
-        if self.reached_guards.is_empty() || InCallback::is_current() {
-            return;
-        }
-        for id in std::mem::take(&mut self.reached_guards) {
-            if self.mirrors.contains_key(id) {
-                let refreshed = self.refresh_guards_of(id);
-                self.defer(refreshed);
-            }
-        }
-    }
-
-    fn refresh_guards_of(&mut self, id: RegionId) -> Result<()> {
-        for range in self.reached_under_guard(id, 0..u64::MAX) {
-            if self.writers(id, range.clone()).is_empty() {
-                self.merge_device_changes(id, range)?;
-            } else {
-                self.reached_guards.insert(id);
-            }
-        }
-        let read: Vec<_> = self.space.mirrored(id).holds.shared_with_work(0..u64::MAX, false).collect();
-        for range in read {
-            let demand = Demand::of(range.clone(), Use::READ);
-            self.disturb(Some(id), &demand, None);
-            let is_free = self.space.mirrored(id).holds.against_host(&range, Use::READ).is_none();
-            if !is_free || !self.writers(id, range.clone()).is_empty() {
-                self.reached_guards.insert(id);
-                continue;
-            }
-            self.fetch_locked(id, range.clone())?;
-            self.note_refreshed(id, range.clone());
-            self.witness_at_rest(id, range);
-        }
-        Ok(())
     }
 }

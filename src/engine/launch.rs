@@ -210,15 +210,15 @@ impl State {
         if self.options.verify {
             self.verify_mirrors(entry.parts.iter().filter_map(|cached| cached.part.region));
         }
-        if entry.resolved.uses_buffers {
-            self.prepare(submission, entry.unsettled.iter().map(|&part| &entry.parts[part as usize].part))?;
-        }
+        let parts = entry.unsettled.iter().map(|&part| &entry.parts[part as usize].part);
+        let start = if entry.resolved.uses_buffers { self.prepare(submission, parts)? } else { None };
         if entry.resolved.may_wait {
             self.mark_before_gate(stream)?;
         }
         if !submit(&entry.resolved) {
             return Ok(());
         }
+        self.enter_start_of_reach(start);
         let work =
             if entry.resolved.uses_buffers { self.close_work(stream) } else { self.streams[stream].queue.advance() };
         self.count_repeats(stream, entry);

@@ -92,6 +92,7 @@ impl State {
         }
         self.space.remove(id);
         self.watchers.remove(id);
+        self.guarded.remove(&id);
         (self.mirrors.remove(id), users.into_iter().map(|hazard| hazard.work).collect())
     }
 }

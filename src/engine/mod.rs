@@ -20,6 +20,7 @@ mod error;
 mod faulting;
 mod fetch;
 mod gpu;
+mod guard_refresh;
 mod guard_watch;
 mod guards;
 mod kernel;

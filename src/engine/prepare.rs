@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::cache::Part;
 use super::error::{Error, Result, Stop};
+use super::guard_watch::StartOfReach;
 use super::ledger::Purpose;
 use super::state::{Helper, State};
 use super::streams::StreamKind;
@@ -48,12 +49,12 @@ impl State {
     }
 
     /// Queues the copies and waits that these parts need. A failure leaves the newest bytes where they were, or on both
-    /// sides.
+    /// sides. The result is to be entered once the work has been queued.
     pub(super) fn prepare<'a>(
         &mut self,
         submission: Submission<'_>,
         parts: impl Iterator<Item = &'a Part> + Clone,
-    ) -> Result<(), Stop> {
+    ) -> Result<Option<StartOfReach>, Stop> {
         let stream = submission.stream;
         parts.clone().try_for_each(|part| self.admit(submission, part))?;
         let written_reach = parts.clone().filter(|part| part.region.is_none() && part.usage.writes());
@@ -84,14 +85,12 @@ impl State {
                 self.order(stream, part.region, range, usage, submission.purpose(part))?;
             }
         }
-        for part in written_reach {
-            self.mark_start_of_reach(stream, part)?;
-        }
+        let start = self.mark_start_of_reach(stream, written_reach)?;
         let stats = &mut self.device(device).ledger.stats;
         if stats.stream_waits() == waits_before {
             stats.add(Reason::NoHazard, 0, 1);
         }
-        Ok(())
+        Ok(start)
     }
 
     /// Says whether it queued anything.
@@ -140,9 +139,9 @@ impl State {
             step.reason = cause.unwrap_or(step.reason);
         }
         let is_needed = is_guarded || !steps.is_empty();
-        let carried = if is_needed { self.carry(stream, id, demand, &mut steps, purpose) } else { Ok(()) };
+        let carried = if is_needed { self.carry(stream, id, demand, &mut steps, purpose) } else { Ok(false) };
         self.steps = steps;
-        carried.map(|()| is_needed)
+        carried
     }
 
     fn note_skipped_uploads(&mut self, id: RegionId, steps: &[Step], purpose: Purpose<'_>) {
@@ -160,6 +159,7 @@ impl State {
         }
     }
 
+    /// Says whether it queued anything.
     fn carry(
         &mut self,
         stream: StreamId,
@@ -167,7 +167,7 @@ impl State {
         demand: &Demand,
         steps: &mut Vec<Step>,
         purpose: Purpose<'_>,
-    ) -> Result<(), Stop> {
+    ) -> Result<bool, Stop> {
         let home = self.space[id].device;
         let is_at_home = self.streams[stream].kind != StreamKind::Unknown && self.streams.order.device(stream) == home;
         let carrier = if is_at_home { stream } else { self.helper(home, Helper::Relay)? };
@@ -184,7 +184,11 @@ impl State {
             // It tells that the bytes have arrived, while the work that needs them may still be running.
             self.streams.mark(carrier)?;
         }
-        demand.iter().try_for_each(|(range, usage)| self.show_guards(carrier, id, range, usage, purpose))
+        let mut queued = !steps.is_empty();
+        for (range, usage) in demand.iter() {
+            queued |= self.show_guards(carrier, id, range, usage, purpose)?;
+        }
+        Ok(queued)
     }
 
     /// The stream of transfers, if no other's unfinished work uses these bytes.

@@ -103,7 +103,9 @@ pub(super) struct State {
     pub guarded: FxHashSet<RegionId>,
     /// Those with one on bytes that work may have written without naming them.
     pub reached_guards: FxHashSet<RegionId>,
-    /// Whether a gate has kept such work from being waited for, so that the next one probably would too.
+    /// The addresses that calls which have yet to return may write without naming them.
+    pub reach_of_calls: Vec<Range<u64>>,
+    /// Whether a gate has kept work under a guard from being waited for, so that the next one probably would too.
     pub has_lasting_gates: bool,
     pub paging: Paging,
     pub repeats: Repeats,
@@ -143,6 +145,7 @@ impl Engine {
             reach_watchers: Watchers::default(),
             guarded: FxHashSet::default(),
             reached_guards: FxHashSet::default(),
+            reach_of_calls: Vec::new(),
             has_lasting_gates: false,
             paging: Paging::default(),
             repeats: Repeats::default(),
@@ -270,7 +273,7 @@ impl Locked<'_> {
                     self.note_wait(Reason::AwaitUnseen, device);
                 }
                 Err(Stop::Poll { awaited, refusal }) => {
-                    if !self.end_in_time(&awaited)? {
+                    if !self.will_end(&awaited)? {
                         return Err(refusal);
                     }
                 }

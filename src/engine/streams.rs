@@ -51,6 +51,8 @@ pub struct NewStream {
 pub(super) struct Marker {
     pub position: u64,
     pub event: Arc<OwnedEvent>,
+    /// The event was recorded on another stream, which follows this one.
+    is_relayed: bool,
 }
 
 #[derive(Debug)]
@@ -195,6 +197,19 @@ impl Streams {
         self[work.stream].markers.iter().find(|marker| marker.position >= work.position)
     }
 
+    /// The work that each of a stream's markers ends with, oldest first.
+    pub fn marked(&self, id: StreamId) -> impl Iterator<Item = Stamp> {
+        self[id].markers.iter().map(move |marker| Stamp { stream: id, position: marker.position })
+    }
+
+    /// Whether any gate is left once the markers that there are have been asked.
+    pub fn has_closed_gates(&mut self) -> bool {
+        for gate in self.order.gates().collect::<Vec<_>>() {
+            self.poll(gate);
+        }
+        self.order.has_gates()
+    }
+
     /// Whether the host knows, or a marker now tells it, that `work` has finished.
     pub fn poll(&mut self, work: Stamp) -> bool {
         if !self.order.is_finished(work)
@@ -221,7 +236,7 @@ impl Streams {
         let position = stream.queue.end().position;
         stream.last_marked = position;
         let event = record(&stream.gpu, stream.handle)?;
-        stream.markers.push_back(Marker { position, event });
+        stream.markers.push_back(Marker { position, event, is_relayed: false });
         Ok(())
     }
 
@@ -236,7 +251,7 @@ impl Streams {
     /// Makes later work on `stream` run after `work`.
     pub fn follow(&mut self, stream: StreamId, work: Stamp) -> Result<(), Stop> {
         let marker = if self[stream].kind == StreamKind::Unknown { None } else { self.cover(work)? };
-        let Marker { position, event } = marker.ok_or_else(|| Stop::Wait([work].into()))?;
+        let Marker { position, event, .. } = marker.ok_or_else(|| Stop::Wait([work].into()))?;
         let waiting = &self[stream];
         // SAFETY: the event is the engine's, and the stream is in use by the caller.
         waiting.gpu.call(|device| unsafe { device.follow(waiting.handle, event.event) })?;
@@ -249,12 +264,14 @@ impl Streams {
     /// the stream that it was recorded on is capturing.
     pub fn move_markers(&mut self, id: StreamId, relay: StreamId) -> Result<(), Stop> {
         self.cover(self[id].queue.end())?;
-        let mut moved = VecDeque::new();
-        for position in self[id].markers.iter().map(|marker| marker.position).collect::<Vec<_>>() {
+        // Moved again, a marker would stand behind all later ones.
+        let first = self[id].markers.partition_point(|marker| marker.is_relayed);
+        for index in first..self[id].markers.len() {
+            let position = self[id].markers[index].position;
             self.follow(relay, Stamp { stream: id, position })?;
-            moved.push_back(Marker { position, event: record(&self[relay].gpu, self[relay].handle)? });
+            let event = record(&self[relay].gpu, self[relay].handle)?;
+            self.slots[id as usize].markers[index] = Marker { position, event, is_relayed: true };
         }
-        self.slots[id as usize].markers = moved;
         Ok(())
     }
 }

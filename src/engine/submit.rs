@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use super::cache::Part;
 use super::error::Result;
+use super::guard_watch::StartOfReach;
 use super::prepare::Submission;
 use super::queue::Queue;
 use super::state::{Engine, Locked, State};
-use crate::plan::{ByteState, Demand, Loan, RegionId, StreamId, Use, Work, skip};
+use crate::plan::{ByteState, Demand, Loan, RegionId, StreamId, Use, Work, overlap, skip};
 
 /// What some work is called.
 #[derive(Debug, Clone, Copy)]
@@ -23,19 +24,17 @@ pub struct Description<'a> {
 type Displaced = Vec<(RegionId, Range<u64>, ByteState)>;
 
 impl Locked<'_> {
-    fn prepare_work(&mut self, submission: Submission<'_>, work: &Work) -> Result<Vec<Part>> {
+    fn prepare_work(&mut self, submission: Submission<'_>, work: &Work) -> Result<(Vec<Part>, Option<StartOfReach>)> {
         self.retry(|state| {
             let parts = state.parts_of(work, state.streams.order.device(submission.stream));
             if state.options.verify {
                 state.verify_mirrors(parts.iter().filter_map(|part| part.region));
             }
-            if !parts.is_empty() {
-                state.prepare(submission, parts.iter())?;
-            }
+            let start = if parts.is_empty() { None } else { state.prepare(submission, parts.iter())? };
             if work.may_wait {
                 state.mark_before_gate(submission.stream)?;
             }
-            Ok(parts)
+            Ok((parts, start))
         })
     }
 }
@@ -54,6 +53,8 @@ impl State {
                     displaced.extend(lacking.map(|(range, state)| (id, range, state)));
                     mirrored.holds.claim(range);
                 }
+            } else {
+                self.reach_of_calls.extend(part.demand.written());
             }
             self.apply(part);
         }
@@ -68,10 +69,26 @@ impl State {
             self.disturb(part.region, &part.demand, Some(stream));
             match part.region {
                 Some(id) => part.demand.written().for_each(|range| self.space.mirrored_mut(id).holds.unclaim(&range)),
-                // The host may have looked meanwhile, at bytes that the work had yet to reach.
-                None => self.apply(part),
+                None => {
+                    part.demand.written().for_each(|addresses| self.end_reach_of_call(&addresses));
+                    // The host may have looked meanwhile, at bytes that the work had yet to reach.
+                    self.apply(part);
+                }
             }
         }
+    }
+
+    fn end_reach_of_call(&mut self, addresses: &Range<u64>) {
+        if let Some(index) = self.reach_of_calls.iter().position(|reach| reach == addresses) {
+            self.reach_of_calls.swap_remove(index);
+        }
+    }
+
+    /// Whether a call that has yet to return may write these bytes without naming them. Its work has no stamp until then.
+    pub(super) fn is_reached_by_a_call(&self, id: RegionId, range: &Range<u64>) -> bool {
+        let addresses = self.space[id].addresses_of(range);
+        self.reach_of_calls.iter().any(|reach| overlap(reach, &addresses))
+            && !skip::out_of_reach(self.space.mirrored(id).exposed)
     }
 
     fn restore(&mut self, displaced: Displaced) {
@@ -100,7 +117,7 @@ impl Engine {
         let submission = Submission { stream: queue.id, name: description.name, is_kernel: description.is_kernel };
         let mut state = self.lock_for(description.name, queue, |_| work.may_wait);
         let call = self.share_with_call(&mut state);
-        let mut parts = state.prepare_work(submission, work)?;
+        let (mut parts, start) = state.prepare_work(submission, work)?;
         // A call that uses no buffer may store its result in paged memory, and so needs faults to be served.
         let _call = call.filter(|_| !parts.is_empty());
         if parts.is_empty() && !work.may_wait && !self.options.explain {
@@ -117,6 +134,7 @@ impl Engine {
             state.restore(displaced);
             return Ok(());
         }
+        state.enter_start_of_reach(start);
         let stamp = if parts.is_empty() { queue.advance() } else { state.close_work(queue.id) };
         for part in &parts {
             state.count_savings(submission, part);
@@ -172,7 +190,8 @@ impl Locked<'_> {
         let name = name.into();
         let submission = Submission { stream, name: &name, is_kernel: false };
         let work = self.work_on(id, range, usage);
-        for part in self.prepare_work(submission, &work)? {
+        let (parts, _) = self.prepare_work(submission, &work)?;
+        for part in parts {
             self.apply(&part);
             self.count_savings(submission, &part);
         }

@@ -14,7 +14,7 @@ use crate::plan::{Demand, RegionId, Stamp, Stamps, Use, last_of_each, skip};
 
 /// How long a gate gets to open by itself.
 const PATIENCE: Duration = Duration::from_secs(1);
-const BETWEEN_POLLS: Duration = Duration::from_micros(20);
+pub(super) const BETWEEN_POLLS: Duration = Duration::from_micros(20);
 
 type Reached = Vec<(RegionId, Range<u64>)>;
 
@@ -54,15 +54,15 @@ impl Locked<'_> {
         }
     }
 
-    /// Whether `awaited` ends while a gate would get to open by itself.
-    pub(super) fn end_in_time(&mut self, awaited: &Stamps) -> Result<bool> {
+    /// Whether `awaited` is sure to end, once a gate has had the time to open by itself.
+    pub(super) fn will_end(&mut self, awaited: &Stamps) -> Result<bool> {
         self.poll_until(awaited, Instant::now() + PATIENCE)
     }
 
-    /// Whether `awaited` ends by then. The lock is released meanwhile, since a callback may need it.
+    /// Whether `awaited` ends by then, or the last gate does. The lock is released meanwhile, since a callback may need it.
     fn poll_until(&mut self, awaited: &Stamps, deadline: Instant) -> Result<bool> {
         while Instant::now() < deadline {
-            if self.are_over(awaited)? {
+            if self.are_over(awaited)? || !self.streams.has_closed_gates() {
                 return Ok(true);
             }
             self.unlocked(|| thread::sleep(BETWEEN_POLLS));

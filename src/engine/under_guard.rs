@@ -10,10 +10,12 @@ use super::ledger::Purpose;
 use super::mirror::{Twin, indexes, map};
 use super::pinned::LARGEST_SHARED;
 use super::state::State;
-use crate::plan::{Extent, Holder, RangeSet, Reason, RegionId, Spans, StreamId, Use, group_transfers, last_of_each};
+use crate::plan::{
+    DeviceId, Extent, Holder, RangeSet, Reason, RegionId, Spans, Stamp, StreamId, Use, group_transfers, last_of_each,
+};
 
-/// More unfinished copies than this might fill a queue that a gate holds up, and the call would then block for ever.
-const MOST_COPIES: usize = 4096;
+/// More copies and markers than this might fill a queue that a gate holds up, and the call would then block for ever.
+const MOST_HELD_UP: usize = 4096;
 
 impl State {
     fn twin(&mut self, id: RegionId) -> &mut Twin {
@@ -21,6 +23,7 @@ impl State {
     }
 
     /// Queues the upload of the present bytes of the write guards on `range`, where the device has not been given them.
+    /// Says whether there were any.
     pub(super) fn show_guards(
         &mut self,
         stream: StreamId,
@@ -28,7 +31,7 @@ impl State {
         range: Range<u64>,
         usage: Use,
         purpose: Purpose<'_>,
-    ) -> Result<(), Stop> {
+    ) -> Result<bool, Stop> {
         let guarded: Vec<_> = self.space.mirrored(id).holds.shared_with_work(range, true).collect();
         if !guarded.is_empty() && self.mirrors[id].twin.is_none() {
             self.mirrors[id].twin = Some(Twin { bytes: map(self.space[id].size())?, reached: Spans::new() });
@@ -49,7 +52,7 @@ impl State {
             self.twin(id).reached.insert(guard, true);
             self.reached_guards.insert(id);
         }
-        Ok(())
+        Ok(!lacking.is_empty())
     }
 
     /// Adds to `lacking` what has to be uploaded of `range`, all of which has or has not been given and `reached`.
@@ -67,7 +70,8 @@ impl State {
         }
         if reached == Some(true) {
             let writers = self.writers(id, range.clone());
-            if !writers.is_empty() && self.has_lasting_gates && self.streams.order.has_gates() {
+            let is_held_up = !writers.is_empty() && self.has_lasting_gates && self.streams.order.has_gates();
+            if is_held_up || self.is_reached_by_a_call(id, &range) {
                 return Ok(self.find_changes(id, range, lacking)?);
             } else if !writers.is_empty() {
                 return Err(Stop::Wait(writers));
@@ -103,14 +107,10 @@ impl State {
             return Ok(transfers);
         }
         let copies = extents.iter().flat_map(|extent| extent.chunks(LARGEST_SHARED)).count();
-        let is_finished = |work| self.streams.order.is_finished(work);
-        let awaited = match MOST_COPIES.checked_sub(copies) {
-            Some(room) => {
-                let staged = self.devices[self.space[id].device as usize].staging.iter().map(|(work, _)| *work);
-                let mut unfinished = staged.filter(|work| work.stream == stream && !is_finished(*work));
-                unfinished.nth_back(room).into_iter().collect()
-            }
+        let awaited = match MOST_HELD_UP.checked_sub(copies) {
+            Some(room) => self.held_up(stream, self.space[id].device).into_iter().nth_back(room).into_iter().collect(),
             None => {
+                let is_finished = |work| self.streams.order.is_finished(work);
                 let users = self.space.hazards(Some(id), hull.clone(), Use::OVERWRITE, is_finished);
                 last_of_each(users.into_iter().map(|hazard| hazard.work))
             }
@@ -119,6 +119,18 @@ impl State {
             return Ok(stream);
         }
         Err(Stop::Poll { awaited, refusal: self.conflict(id, (hull, Holder::WriteGuard), purpose) })
+    }
+
+    /// The unfinished staged uploads to `device` on `stream`, and the markers since the first of them, oldest first.
+    fn held_up(&self, stream: StreamId, device: DeviceId) -> Vec<Stamp> {
+        let staged = self.devices[device as usize].staging.iter().map(|(work, _)| *work);
+        let mut held_up: Vec<_> =
+            staged.filter(|work| work.stream == stream && !self.streams.order.is_finished(*work)).collect();
+        if let Some(&first) = held_up.first() {
+            held_up.extend(self.streams.marked(stream).filter(|work| work.position >= first.position));
+            held_up.sort_by_key(|work| work.position);
+        }
+        held_up
     }
 
     /// Queues the upload of the present bytes of `extent`, and keeps them in the twin.
@@ -159,6 +171,10 @@ impl State {
     /// Brings into the mirror what work, which has finished, wrote to `range` under a write guard. Where the host has
     /// changed a byte too, the host's value stands.
     pub(super) fn merge_device_changes(&mut self, id: RegionId, range: Range<u64>) -> Result<()> {
+        let stays_reached = self.is_reached_by_a_call(id, &range);
+        if stays_reached {
+            self.reached_guards.insert(id);
+        }
         let region = &self.space[id];
         let on_device = self.read_device(region.device, &region.addresses_of(&range))?;
         self.note(Reason::ReachedGuard, id, range.clone(), Purpose::HOST);
@@ -190,7 +206,7 @@ impl State {
             watch.pending.remove(range.clone());
         }
         mirror.arrivals.remove(range.clone());
-        twin.reached.insert(range, false);
+        twin.reached.insert(range, stays_reached);
         Ok(())
     }
 

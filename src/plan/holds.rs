@@ -142,12 +142,17 @@ impl Holds {
         shared.find(|bytes| !bytes.is_empty()).map(|bytes| (bytes, Holder::Loan))
     }
 
-    /// The parts of `range` that the host is looking at, or is about to.
-    pub fn guarded(&self, range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
-        self.guards.within(range).map(|(piece, _)| piece)
+    /// Whether the host is looking at any bytes, or is about to.
+    pub fn has_guards(&self) -> bool {
+        !self.guards.is_empty()
     }
 
-    /// The other parts.
+    /// The parts of `range` under guards, open or opening, that work may overlap.
+    pub fn open_to_work(&self, range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+        self.guards.within(range).filter(|(_, guards)| !guards.are_disjoint()).map(|(piece, _)| piece)
+    }
+
+    /// The parts of `range` under no guard.
     pub fn unguarded(&self, range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
         self.guards.gaps(range)
     }

@@ -159,6 +159,11 @@ impl Order {
         self.gates.insert(work.stream, work.position);
     }
 
+    /// The last such work of each stream. It may have finished.
+    pub fn gates(&self) -> impl Iterator<Item = Stamp> {
+        self.gates.iter().map(|(&stream, &position)| Stamp { stream, position })
+    }
+
     /// Whether any such work is unfinished.
     pub fn has_gates(&mut self) -> bool {
         while let Some((&stream, &position)) = self.gates.iter().next() {

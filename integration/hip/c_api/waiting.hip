@@ -144,6 +144,27 @@ void outlast_a_launch() {
     EXPECT(x.device() && !fails_behind_a_gate(x.read(), table_of(target), true));
 }
 
+void capture_nothing(hipStream_t stream) {
+    hipGraph_t graph;
+    HIP(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+    HIP(hipStreamEndCapture(stream, &graph));
+}
+
+// Launches behind a gate, each time after `change` to a guard, and gives how many were queued before one was refused.
+template <class Change> int launches_before_a_refusal(hipStream_t stream, int most, Change change) {
+    Buffer x = all(5), target(N);
+    int** table = table_of(target);
+    EXPECT(x.device());
+    auto guard = x.write();
+    Gate gate(stream);
+    for (int launches = 0; launches < most; launches++) {
+        change(guard[0]);
+        fill_through<<<1, N, 0, stream>>>(table, 7);
+        if (hipGetLastError() != hipSuccess) return launches;
+    }
+    return most;
+}
+
 void fill_the_pool() {
     std::vector<int> values = noise(1 << 18, 1);
     // The pool knows an allocation by its call site.
@@ -199,6 +220,43 @@ const Cases cases = {
         fill(b, 2, stream);
         HIP(hipStreamEndCapture(stream, &graph));
         EXPECT(a.read()[0] == 1);
+        return 0;
+    }},
+    {"read_before_several_captures_behind_a_gate", [] {
+        hipStream_t stream = own_stream();
+        Buffer a(N), b(N);
+        fill(a, 1, stream);
+        Gate gate(stream);
+        fill(b, 2, stream);
+        for (int count = 0; count < 3; count++) capture_nothing(stream);
+        EXPECT(a.read()[0] == 1);
+        return 0;
+    }},
+    {"captures_do_not_hide_a_write", [] {
+        Buffer x = all(5);
+        int** table = table_of(x);
+        hipStream_t stream = own_stream();
+        auto guard = x.read();
+        Gate first(stream);
+        int* done = fill_through_and_flag(table, N, stream);
+        Gate second(stream);
+        for (int count = 0; count < 3; count++) capture_nothing(stream);
+        first.open();
+        await_flag(done);
+        EXPECT(tells_of_a_write([&] { guard.close(); }));
+        return 0;
+    }},
+    {"a_failed_launch_behind_a_gate_holds_up_no_other_stream", [] {
+        Buffer x = all(5), out(N), target(N);
+        int** table = table_of(target);
+        hipStream_t gated = own_stream(), other = own_stream();
+        EXPECT(x.device() && out.device());
+        auto guard = x.read();
+        Gate gate(gated);
+        fill_through<<<1, N, 1 << 30, gated>>>(table, 7);
+        EXPECT(hipGetLastError() != hipSuccess);
+        copy(out, x, other);
+        EXPECT(out.read()[0] == 5);
         return 0;
     }},
     {"a_gated_reader_holds_up_no_other", [] {
@@ -495,6 +553,17 @@ const Cases cases = {
         gate.open();
         guard.close();
         EXPECT(x.read()[999] == 11);
+        return 0;
+    }},
+    {"small_changes_behind_a_gate_are_refused_before_they_fill_the_queue", [] {
+        for (hipStream_t stream : {own_stream(), hipStream_t()}) {
+            int launches = launches_before_a_refusal(stream, 5000, [](int& value) { value++; });
+            EXPECT(1000 < launches && launches < 5000);
+        }
+        return 0;
+    }},
+    {"an_unchanged_guard_takes_no_room_in_the_queue", [] {
+        EXPECT(launches_before_a_refusal(own_stream(), 6000, [](int&) {}) == 6000);
         return 0;
     }},
     {"any_number_of_changes_follow_a_gate_that_has_opened", [] {

@@ -2,7 +2,9 @@
 
 use std::ffi::CString;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Barrier};
+use std::thread;
+use std::time::Duration;
 
 use hipskip::backend::{Device, Dispatch};
 use hipskip::code::{CodeObject, Container};
@@ -44,9 +46,23 @@ impl Program {
     }
 
     /// Tells the engine of a call on the program's stream, which `call` makes.
-    fn call(&self, addresses: Range<u64>, usage: Use, mut call: impl FnMut() -> bool) {
+    fn call(&self, addresses: Range<u64>, usage: Use, call: impl FnMut() -> bool) {
+        self.submit(&Work::of([(addresses, usage)]), call);
+    }
+
+    fn submit(&self, work: &Work, mut call: impl FnMut() -> bool) {
         let description = Description { name: &"a call".into(), is_kernel: false };
-        self.engine.submit(self.queue(self.stream), description, &Work::of([(addresses, usage)]), &mut call).unwrap();
+        self.engine.submit(self.queue(self.stream), description, work, &mut call).unwrap();
+    }
+
+    /// Zeroes `addresses` in a call that could write anything, after `meanwhile`, which stands for other threads.
+    fn zero_unnamed(&self, addresses: Range<u64>, mut meanwhile: impl FnMut()) {
+        self.submit(&Work::unknown(), || {
+            meanwhile();
+            self.zero(addresses.clone());
+            true
+        });
+        self.engine.await_reach_into_guards(false);
     }
 
     fn zero(&self, addresses: Range<u64>) {
@@ -191,6 +207,42 @@ fn no_guard_opens_on_bytes_that_a_call_is_writing() {
             succeeds
         });
         assert_eq!(values.to_vec().unwrap(), counting(0, 4));
+    }
+}
+
+#[test]
+fn a_wait_during_a_call_does_not_lose_its_write_under_a_guard() {
+    let gpu = Gpu::new();
+    let (program, values) = (Program::new(&gpu), gpu.counting(4));
+    let start = values.device_ptr().address();
+    let mut guard = values.write().unwrap();
+    program.zero_unnamed(start + 8..start + 16, || gpu.context.synchronize().unwrap());
+    assert_eq!(*guard, [0, 1, 0, 0]);
+    guard[0] = 9;
+    drop(guard);
+    assert_eq!(values.to_vec().unwrap(), [9, 1, 0, 0]);
+}
+
+#[test]
+fn a_guard_that_opens_or_closes_during_a_call_does_not_lose_its_write() {
+    for opens_first in [true, false] {
+        let gpu = Gpu::new();
+        let (program, values) = (Program::new(&gpu), gpu.counting(4));
+        let (start, step) = (values.device_ptr().address(), Barrier::new(2));
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                let early = opens_first.then(|| values.write().unwrap());
+                step.wait();
+                step.wait();
+                early.unwrap_or_else(|| values.write().unwrap())[0] = 9;
+            });
+            step.wait();
+            program.zero_unnamed(start + 8..start + 16, || {
+                step.wait();
+                thread::sleep(Duration::from_millis(100));
+            });
+        });
+        assert_eq!(values.to_vec().unwrap(), [9, 1, 0, 0], "{opens_first}");
     }
 }
 
