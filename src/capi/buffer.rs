@@ -46,7 +46,7 @@ impl Buffer {
 /// The device memory that a buffer of `size` bytes takes.
 fn amount(context: &launch::Context, size: usize) -> Result<Amount> {
     match isize::try_from(size) {
-        Ok(_) => Ok(Amount { device: context.gpu().id, bytes: size as u64 }),
+        Ok(_) => Ok(Amount::on(context.gpu().id, size as u64)),
         Err(_) => Err(failure(Code::OutOfMemory, format!("{size} bytes are more than any memory"))),
     }
 }
@@ -81,7 +81,7 @@ pub unsafe extern "C" fn hipskip_buffer_create(contents: *const c_void, size: us
         let (device, session) = devices::current()?;
         let least = amount(&device.context, size)?;
         let allocate = || if contents.is_null() { device.context.zeroed(size) } else { device.context.buffer(size) };
-        let bytes: launch::Buffer<u8> = session.with_room(Some(least), allocate)?;
+        let bytes: launch::Buffer<u8> = session.with_room(least, allocate)?;
         if !contents.is_null() {
             let mut guard = bytes.overwrite()?;
             // SAFETY: the caller gives `size` bytes. They are copied untyped, since padding may be among them.
@@ -104,7 +104,7 @@ pub unsafe extern "C" fn hipskip_buffer_mirror(host: *mut c_void, size: usize, b
         let start = NonNull::new(host.cast()).or((size == 0).then(NonNull::dangling));
         let start = start.ok_or_else(|| null("the array"))?;
         // SAFETY: the program's promise, above.
-        Ok(Buffer::new(session.with_room(Some(least), || unsafe { device.context.mirror_raw(start, size) })?))
+        Ok(Buffer::new(session.with_room(least, || unsafe { device.context.mirror_raw(start, size) })?))
     };
     // SAFETY: the header's promise.
     unsafe { make(buffer, mirror) }
@@ -164,7 +164,7 @@ pub unsafe extern "C" fn hipskip_buffer_resize(buffer: *mut Buffer, size: usize)
         buffer.bytes.context().gpu().health()?;
         let least = amount(buffer.bytes.context(), size)?;
         if size != buffer.bytes.len() {
-            session.with_room(Some(least), || buffer.bytes.resize(size))?;
+            session.with_room(least, || buffer.bytes.resize(size))?;
             buffer.address = OnceLock::new();
         }
         Ok(())

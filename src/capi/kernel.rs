@@ -14,7 +14,7 @@ use crate::engine::{self, Block, KernelKey, Launch, with_blocks};
 use crate::hip::{self, Status};
 use crate::launch::{self, Grid};
 use crate::plan::DeviceId;
-use crate::shim::{self, Session};
+use crate::shim::{self, Amount, Session};
 
 /// A code object or offload bundle, loaded on one device.
 #[derive(Debug)]
@@ -80,7 +80,8 @@ impl Config {
 
 fn load(load: impl Fn(&launch::Context) -> launch::Result<launch::Module>) -> Result<Module> {
     let (device, session) = devices::current()?;
-    Ok(Module { device, module: session.with_room(None, || load(&device.context))? })
+    let least = Amount::on(device.context.gpu().id, 0);
+    Ok(Module { device, module: session.with_room(least, || load(&device.context))? })
 }
 
 /// Loads a code object or an offload bundle on the current device.

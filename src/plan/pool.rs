@@ -171,6 +171,13 @@ impl Pool {
         self.blocks.drain(..).collect()
     }
 
+    /// Every block of `device`.
+    pub fn take_all_on(&mut self, device: DeviceId) -> Vec<PooledBlock> {
+        let (taken, kept): (Vec<_>, _) = self.blocks.drain(..).partition(|block| block.wanted.device == device);
+        self.blocks = kept.into();
+        taken
+    }
+
     /// The blocks of `device` that have waited too long, or make its pool larger than `limit`.
     pub fn take_surplus(&mut self, device: DeviceId, limit: u64) -> Vec<PooledBlock> {
         let mut surplus = Vec::new();

@@ -63,7 +63,7 @@ impl Session {
     }
 
     /// Makes something that takes device memory, again if it fails for want of what the shim holds.
-    pub fn with_room<T>(&self, least: Option<Amount>, make: impl FnMut() -> engine::Result<T>) -> engine::Result<T> {
+    pub fn with_room<T>(&self, least: Amount, make: impl FnMut() -> engine::Result<T>) -> engine::Result<T> {
         calls::until_room(
             least,
             make,

@@ -113,6 +113,15 @@ fn a_dropped_atomic_is_named_once_and_stops_nothing() {
 }
 
 #[test]
+fn a_lack_of_room_stays_the_last_error() {
+    for runtime in RUNTIMES {
+        let setup =
+            Setup::new("process", runtime).with("HIPSKIP_SIM_FAIL", "hipGraphInstantiate:1+:hipErrorOutOfMemory");
+        assert_eq!(setup.run(&["no_room_on_a_new_thread"]).report.warnings, [""; 0]);
+    }
+}
+
+#[test]
 fn a_failure_of_any_call_is_the_programs_to_see_or_harms_nothing() {
     let setups = [Setup::new("process", EXPORTS), Setup::new("process", (7, true))];
     let intact = setups[0].run(&["persistent"]).report;

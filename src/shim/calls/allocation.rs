@@ -70,7 +70,7 @@ fn allocate_poolable(
         return Status::SUCCESS;
     }
     let bytes = width.saturating_mul(wanted.rows.map_or(1, NonZeroU64::get));
-    let status = room::with_room(Some(Amount { device, bytes }), || invocation.forward());
+    let status = room::with_room(Amount::on(device, bytes), || invocation.forward());
     // SAFETY: it writes a pointer there, and with rows a pitch.
     let (start, size) = unsafe {
         let size = pitched.map_or(Some(width), |(rows, pitch)| Some(rows.get() * invocation.written(pitch)? as u64));

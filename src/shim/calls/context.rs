@@ -15,7 +15,10 @@ pub fn last_error(invocation: &Invocation<'_>) -> Status {
     let peeks = matches!(invocation.request, Some(Request::hipPeekAtLastError {}));
     let read = |error: &Cell<Option<Status>>| if peeks { error.get() } else { error.take() };
     let refusal = thread::with(|thread| read(&thread.refusal));
-    let displaced = thread::with(|thread| read(&thread.displaced_error));
+    // From HIP 7 on, that function tells of the last call alone, and leaves an earlier error unread.
+    let is_of_last_call = matches!(invocation.request, Some(Request::hipExtGetLastError {}))
+        && runtime::known_platform().is_some_and(|platform| platform.major >= 7);
+    let displaced = if is_of_last_call { None } else { thread::with(|thread| read(&thread.displaced_error)) };
     if refusal.is_some() {
         Refusals::clear();
     }
@@ -41,7 +44,7 @@ fn reset() {
     let device = runtime::current_device();
     if engine.gpu(device).is_some() {
         managed::before_reset();
-        pooling::drain();
+        pooling::drain(device);
         graphs::forget_all();
         engine.reset_device(device);
         registry::lock().reset(device);

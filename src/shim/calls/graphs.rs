@@ -92,7 +92,7 @@ pub fn graph(invocation: &Invocation<'_>) -> Status {
             | Request::hipGraphInstantiateWithFlags { graph_exec, graph, .. }
             | Request::hipGraphInstantiateWithParams { graph_exec, graph, .. },
         ) => {
-            let status = room::with_room(None, || invocation.forward());
+            let status = room::with_room(room::Amount::unknown(), || invocation.forward());
             // SAFETY: it writes a handle there.
             if let Some(made) = unsafe { invocation.written(graph_exec) } {
                 plan(made, graph);

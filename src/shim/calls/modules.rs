@@ -78,7 +78,7 @@ pub fn module(invocation: &Invocation<'_>) -> Status {
 
 /// Forwards a call that writes a handle or an address to `out`, and passes that on.
 fn after(invocation: &Invocation<'_>, out: *mut u64, then: impl FnOnce(u64)) -> Status {
-    let status = room::with_room(None, || invocation.forward());
+    let status = room::with_room(room::Amount::unknown(), || invocation.forward());
     // SAFETY: it writes a word there.
     if let Some(value) = unsafe { invocation.written(out) } {
         then(value);
@@ -115,7 +115,7 @@ fn read(source: Source) -> Option<Binary> {
 fn load(invocation: &Invocation<'_>, request: Request, out: *mut u64, source: Source) -> Status {
     let Some(binary) = read(source).filter(|_| !out.is_null()).map(Arc::new) else { return invocation.forward() };
     let image = binaries::rewritten(&binary, runtime::platform());
-    let status = room::with_room(None, || match &image {
+    let status = room::with_room(room::Amount::unknown(), || match &image {
         None => invocation.forward(),
         // SAFETY: the image is kept with the binary.
         Some(image) => unsafe { load_instead(invocation, request, image.as_ptr().cast()) },

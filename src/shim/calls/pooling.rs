@@ -90,9 +90,9 @@ pub fn release_named_if_idle(words: &[u64]) {
     }
 }
 
-/// Really frees all that the pool holds, and says whether there was any.
-pub fn drain() -> bool {
-    let blocks = pool::change(|pool| pool.take_all());
+/// Really frees all that the pool holds on `device`, and says whether there was any.
+pub fn drain(device: DeviceId) -> bool {
+    let blocks = pool::change(|pool| pool.take_all_on(device));
     let any = !blocks.is_empty();
     release(blocks);
     any
@@ -106,6 +106,6 @@ fn can_free() -> bool {
 /// Comes before a call that may name a pooled block in a structure.
 pub fn empty_if_idle() {
     if pool::has_blocks() && can_free() {
-        drain();
+        release(pool::change(|pool| pool.take_all()));
     }
 }

@@ -73,7 +73,8 @@ pub fn harmless(invocation: &Invocation<'_>) -> u64 {
 
 pub fn takes_memory(invocation: &Invocation<'_>) -> Status {
     prepare(invocation);
-    let least = invocation.request.and_then(|request| Amount::taken_by(&request, runtime::current_device()));
+    let device = runtime::current_device();
+    let least = invocation.request.map_or(Amount::on(device, 0), |request| Amount::taken_by(&request, device));
     room::with_room(least, || invocation.forward())
 }
 

@@ -2,6 +2,7 @@
 #include "bench.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -114,10 +115,26 @@ static void persistent(void) {
   free(pageable);
 }
 
+// The runtime is told to refuse the graph. The thread has made no call before.
+static void* instantiate_in_vain(void* graph) {
+  void* executable;
+  EXPECT(hipGraphInstantiate(&executable, graph, 0, 0, 0) == OUT_OF_MEMORY);
+  EXPECT(hipGetLastError() == OUT_OF_MEMORY);
+  return 0;
+}
+
+static void no_room_on_a_new_thread(void) {
+  void* graph;
+  pthread_t thread;
+  HIP(hipGraphCreate(&graph, 0));
+  EXPECT(pthread_create(&thread, 0, instantiate_in_vain, graph) == 0);
+  EXPECT(pthread_join(thread, 0) == 0);
+}
+
 int main(int argc, char** argv) {
   const Scenario scenarios[] = {
       SCENARIO(repeats), SCENARIO(plugin), SCENARIO(plugin_by_rtld_next), SCENARIO(deep_bound_plugin), SCENARIO(transport),
-      SCENARIO(hsa_by_dlsym), SCENARIO(queued_repeats),
+      SCENARIO(hsa_by_dlsym), SCENARIO(queued_repeats), SCENARIO(no_room_on_a_new_thread),
       SCENARIO(missing_functions), SCENARIO(children), SCENARIO(exit_handler), SCENARIO(waste), SCENARIO(never_repeats),
       SCENARIO(only_seems_to_repeat), SCENARIO(stream_ordered_wrapper), SCENARIO(dropped_atomic), SCENARIO(persistent),
   };

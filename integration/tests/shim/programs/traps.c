@@ -519,6 +519,8 @@ static void pool_gives_way(void) {
     if (is_busy) HIP(LAUNCH(fill, 1, 0, &spot, INT(1), INT(MARK)));
     if (is_dirty) hipSetDevice(99);
     HIP(hipMalloc(&all, free));
+    int (*status_of_last_call)(void) = dlsym(RTLD_DEFAULT, "hipExtGetLastError");
+    EXPECT(!after_a_success || status_of_last_call() == 0);
     EXPECT(hipGetLastError() == (is_dirty ? after_a_success : 0));
     HIP(hipFree(all));
   }
@@ -551,6 +553,35 @@ static void hopeless_allocation_does_not_wait(void) {
   HIP(hipDeviceSynchronize());
 }
 
+int hipDeviceGetDefaultMemPool(void*, int), hipMallocFromPoolAsync(void*, size_t, void*, Stream);
+
+static void room_is_made_on_one_device(void) {
+  int* flag = host_array(1, 1);
+  size_t free, total;
+  void* all;
+  alarm(60);
+  HIP(hipMemGetInfo(&free, &total));
+  call_wrapper(6, 0);
+  HIP(hipSetDevice(1));
+  call_wrapper(6, 0);
+  HIP(LAUNCH(wait_for, 1, new_stream(1), &flag));
+  HIP(hipSetDevice(0));
+  HIP(hipMalloc(&all, free));
+  __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
+}
+
+static void room_is_made_for_the_pool_of_another_device(void) {
+  size_t free, total;
+  void *all, *pool;
+  HIP(hipSetDevice(1));
+  HIP(hipMemGetInfo(&free, &total));
+  call_wrapper(6, 0);
+  HIP(hipSetDevice(0));
+  HIP(hipDeviceGetDefaultMemPool(&pool, 1));
+  HIP(hipMallocFromPoolAsync(&all, free, pool, new_stream(1)));
+  HIP(hipGetLastError());
+}
+
 // Until it is written, a page of a private mapping follows its file.
 static void download_into_a_private_mapping(void) {
   Bench b = new_bench(0);
@@ -577,7 +608,8 @@ int main(int argc, char** argv) {
       SCENARIO(peer_copy_orders_two_devices), SCENARIO(fill_3d), SCENARIO(table_changes_after_the_launch),
       SCENARIO(cpu_store), SCENARIO(read_into_device), SCENARIO(exported), SCENARIO(beside_a_waiting_kernel),
       SCENARIO(download_into_a_private_mapping), SCENARIO(behind_a_null_event), SCENARIO(capture_begins_meanwhile),
-      SCENARIO(hopeless_allocation_does_not_wait),
+      SCENARIO(hopeless_allocation_does_not_wait), SCENARIO(room_is_made_on_one_device),
+      SCENARIO(room_is_made_for_the_pool_of_another_device),
   };
   return run_scenario(scenarios, COUNT(scenarios), argc, argv);
 }
