@@ -39,7 +39,7 @@ impl State {
         }
         let mut bytes = Vec::new();
         for addresses in reach.flat_map(|part| part.demand.written()) {
-            for &id in self.guarded.iter().filter(|id| self.mirrors.contains_key(**id)) {
+            for &id in &self.guarded {
                 let mirrored = self.space.mirrored(id);
                 if !skip::out_of_reach(mirrored.exposed) {
                     let guarded = mirrored.holds.open_to_work(self.space[id].offsets_of(&addresses));
